@@ -1,0 +1,284 @@
+//! Arithmetic over counters: the language of the metric tables and of `--metric`.
+
+use serde::{Deserialize, Serialize};
+
+use crate::events::EventError;
+
+/// Both keep recursion shallow, in parsing and in evaluation.
+pub const MAX_NESTING: usize = 32;
+pub const MAX_OPERATIONS: usize = 100;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Input {
+    /// A counter's value, by its index in the setup.
+    Count(usize),
+    /// The nanoseconds during which that counter's target ran.
+    Time(usize),
+    /// An earlier formula of the same table.
+    Ratio(usize),
+    /// The interval, in nanoseconds.
+    Elapsed,
+    /// The busy time of whole CPUs according to procfs, in nanoseconds.
+    Busy,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Operator {
+    Add,
+    Subtract,
+    Multiply,
+    Divide,
+    /// Division that gives 0 for a zero denominator.
+    Share,
+    Min,
+    Max,
+    /// 1 or 0.
+    Greater,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Expression {
+    Number(f64),
+    Input(Input),
+    Apply(Operator, Box<Expression>, Box<Expression>),
+}
+
+impl Expression {
+    /// `meaning` says what a name stands for, or why it stands for nothing.
+    pub fn parse(
+        text: &str,
+        start: usize,
+        meaning: &mut dyn FnMut(&str) -> Result<Self, String>,
+    ) -> Result<Self, EventError> {
+        let mut parser = Parser { text, at: start, depth: 0, operations: 0, meaning };
+        let expression = parser.binary(0)?;
+        match parser.peek() {
+            None => Ok(expression),
+            Some(_) => Err(parser.error("expected an operator here: + - * / or >")),
+        }
+    }
+
+    pub fn apply(operator: Operator, left: Self, right: Self) -> Self {
+        Self::Apply(operator, Box::new(left), Box::new(right))
+    }
+
+    /// Absent if an input is, or on division by zero.
+    pub fn evaluate(&self, input: &mut dyn FnMut(Input) -> Option<f64>) -> Option<f64> {
+        let value = match self {
+            Self::Number(number) => *number,
+            Self::Input(which) => input(*which)?,
+            Self::Apply(operator, left, right) => {
+                let (left, right) = (left.evaluate(input)?, right.evaluate(input)?);
+                match operator {
+                    Operator::Add => left + right,
+                    Operator::Subtract => left - right,
+                    Operator::Multiply => left * right,
+                    Operator::Share if right == 0.0 => 0.0,
+                    Operator::Divide | Operator::Share => left / right,
+                    Operator::Min => left.min(right),
+                    Operator::Max => left.max(right),
+                    Operator::Greater => f64::from(u8::from(left > right)),
+                }
+            }
+        };
+        value.is_finite().then_some(value)
+    }
+
+    pub fn inputs(&self) -> Vec<Input> {
+        match self {
+            Self::Number(_) => Vec::new(),
+            Self::Input(input) => vec![*input],
+            Self::Apply(_, left, right) => [left.inputs(), right.inputs()].concat(),
+        }
+    }
+
+    /// The counters that it reads directly, in rising order.
+    pub fn counters(&self) -> Vec<usize> {
+        let counter = |input: Input| match input {
+            Input::Count(counter) | Input::Time(counter) => Some(counter),
+            _ => None,
+        };
+        let mut counters: Vec<usize> = self.inputs().into_iter().filter_map(counter).collect();
+        counters.sort_unstable();
+        counters.dedup();
+        counters
+    }
+}
+
+/// From the loosest binding to the tightest.
+const PRECEDENCE: [&[(char, Operator)]; 3] = [
+    &[('>', Operator::Greater)],
+    &[('+', Operator::Add), ('-', Operator::Subtract)],
+    &[('*', Operator::Multiply), ('/', Operator::Divide)],
+];
+
+struct Parser<'a> {
+    text: &'a str,
+    at: usize,
+    depth: usize,
+    operations: usize,
+    meaning: &'a mut dyn FnMut(&str) -> Result<Expression, String>,
+}
+
+impl<'a> Parser<'a> {
+    fn rest(&self) -> &'a str {
+        &self.text[self.at..]
+    }
+
+    fn peek(&mut self) -> Option<char> {
+        self.at = self.text.len() - self.rest().trim_start().len();
+        self.rest().chars().next()
+    }
+
+    fn take(&mut self, wanted: char) -> bool {
+        let found = self.peek() == Some(wanted);
+        self.at += usize::from(found);
+        found
+    }
+
+    fn expect(&mut self, wanted: char) -> Result<(), EventError> {
+        if self.take(wanted) {
+            Ok(())
+        } else {
+            Err(self.error(format!("expected `{wanted}` here")))
+        }
+    }
+
+    fn error(&self, message: impl Into<String>) -> EventError {
+        EventError::at(
+            self.text,
+            self.at,
+            self.at + self.rest().chars().next().map_or(0, char::len_utf8),
+            message,
+        )
+    }
+
+    fn combine(
+        &mut self,
+        operator: Operator,
+        left: Expression,
+        right: Expression,
+    ) -> Result<Expression, EventError> {
+        self.operations += 1;
+        if self.operations > MAX_OPERATIONS {
+            return Err(self.error(format!(
+                "this goes past the limit of {MAX_OPERATIONS} operations; split the metric"
+            )));
+        }
+        Ok(Expression::apply(operator, left, right))
+    }
+
+    fn binary(&mut self, level: usize) -> Result<Expression, EventError> {
+        let Some(operators) = PRECEDENCE.get(level) else { return self.nested() };
+        let mut left = self.binary(level + 1)?;
+        while let Some((_, operator)) = operators.iter().find(|(sign, _)| self.take(*sign)) {
+            let right = self.binary(level + 1)?;
+            left = self.combine(*operator, left, right)?;
+        }
+        Ok(left)
+    }
+
+    fn nested(&mut self) -> Result<Expression, EventError> {
+        if self.depth == MAX_NESTING {
+            return Err(self.error(format!(
+                "this nests deeper than the limit of {MAX_NESTING}; simplify the metric"
+            )));
+        }
+        self.depth += 1;
+        let operand = self.operand();
+        self.depth -= 1;
+        operand
+    }
+
+    fn operand(&mut self) -> Result<Expression, EventError> {
+        if self.take('-') {
+            let operand = self.nested()?;
+            return self.combine(Operator::Subtract, Expression::Number(0.0), operand);
+        }
+        if self.take('(') {
+            let inner = self.binary(0)?;
+            return self.expect(')').map(|()| inner);
+        }
+        let start = self.at;
+        let name = match self.peek() {
+            Some(quote @ ('"' | '\'')) => {
+                let (name, _) = self.rest()[1..]
+                    .split_once(quote)
+                    .ok_or_else(|| self.error("this quote is never closed"))?;
+                self.at += name.len() + 2;
+                name
+            }
+            Some('0'..='9' | '.') => return self.number(),
+            Some(first) if first.is_alphabetic() || first == '_' => self.name(),
+            _ => return Err(self.error("expected a number, an event or `(` here")),
+        };
+        let end = self.at;
+        if self.take('(') {
+            return self.call(name, start, end);
+        }
+        (self.meaning)(name).map_err(|problem| EventError::at(self.text, start, end, problem))
+    }
+
+    /// A hyphen between letters belongs to the name, as in `cache-misses`.
+    fn name(&mut self) -> &'a str {
+        let rest = self.rest();
+        let ends_name = |(at, c): &(usize, char)| match c {
+            '-' => !rest[at + 1..].starts_with(char::is_alphabetic),
+            _ => !c.is_alphanumeric() && !"_.:".contains(*c),
+        };
+        let name = &rest[..rest.char_indices().find(ends_name).map_or(rest.len(), |(at, _)| at)];
+        self.at += name.len();
+        name
+    }
+
+    fn number(&mut self) -> Result<Expression, EventError> {
+        let rest = self.rest();
+        let continues = |at: usize, c: char| {
+            c.is_ascii_alphanumeric()
+                || c == '.'
+                || ("+-".contains(c) && rest[..at].ends_with(['e', 'E']))
+        };
+        let digits = &rest[..rest
+            .char_indices()
+            .find(|(at, c)| !continues(*at, *c))
+            .map_or(rest.len(), |(at, _)| at)];
+        let number = digits.parse().ok().filter(|number: &f64| number.is_finite());
+        let number = number.ok_or_else(|| {
+            self.error(format!("`{digits}` is not a number; write it like 1000, 0.5 or 1e9"))
+        })?;
+        self.at += digits.len();
+        Ok(Expression::Number(number))
+    }
+
+    fn call(&mut self, name: &str, start: usize, end: usize) -> Result<Expression, EventError> {
+        let refuse = |message: String| Err(EventError::at(self.text, start, end, message));
+        let operator = match name.to_lowercase().as_str() {
+            "min" => Operator::Min,
+            "max" => Operator::Max,
+            "share" | "d_ratio" => Operator::Share,
+            "time" => {
+                let argument = self.binary(0)?;
+                self.expect(')')?;
+                return match argument {
+                    Expression::Input(Input::Count(counter)) => {
+                        Ok(Expression::Input(Input::Time(counter)))
+                    }
+                    _ => refuse("`time` takes one event, as in time(cycles)".into()),
+                };
+            }
+            _ => {
+                return refuse(format!(
+                    "there is no function `{name}`; use min, max, share or time"
+                ));
+            }
+        };
+        let left = self.binary(0)?;
+        self.expect(',')?;
+        let right = self.binary(0)?;
+        self.expect(')')?;
+        self.combine(operator, left, right)
+    }
+}

@@ -1,0 +1,218 @@
+//! Derived figures: the built-in ones of `assets/metrics.toml`, and the user's own.
+
+use std::sync::LazyLock;
+
+use serde::{Deserialize, Serialize};
+
+use super::expression::{Expression, Input, Operator};
+use super::figures::Figure;
+use crate::events::{Domain, Event, EventError, Resolver};
+use crate::text;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Metric {
+    /// Its key in JSON. Where one metric has several instances, a suffix tells them apart: `ipc:u`.
+    pub name: String,
+    /// What follows the number, such as `IPC` or `missed`.
+    pub label: String,
+    /// The unit in perf's CSV and JSON.
+    pub perf_label: String,
+    /// A fraction that people read as a percentage.
+    pub percent: bool,
+    pub description: String,
+    /// The requested counter beside which it is shown. A user's metric has a row of its own.
+    pub row: Option<usize>,
+    /// Its inputs should be counted in one group.
+    pub together: bool,
+    pub formula: Expression,
+}
+
+impl Metric {
+    pub fn is(&self, name: &str) -> bool {
+        self.name.split(':').next() == Some(name)
+    }
+
+    /// `1.42` or `~31.0%`.
+    pub fn number(&self, figure: Figure) -> String {
+        match figure.value {
+            value if self.percent => {
+                format!("{}{}%", figure.mark(), text::significant(value * 100.0))
+            }
+            value if value.abs() >= 1000.0 || (value != 0.0 && value.abs() < 0.005) => {
+                format!("{}{}", figure.mark(), text::compact(value))
+            }
+            value => format!("{}{}", figure.mark(), text::significant(value)),
+        }
+    }
+
+    /// `1.42 IPC` or `~31.0% missed`.
+    pub fn show(&self, figure: Figure) -> String {
+        format!("{} {}", self.number(figure), self.label)
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Definition {
+    name: String,
+    row: String,
+    formula: String,
+    label: String,
+    perf_label: String,
+    description: String,
+    #[serde(default)]
+    percent: bool,
+    #[serde(default)]
+    together: bool,
+    /// Only for whole CPUs, or only for anything else.
+    whole_cpus: Option<bool>,
+    /// Wrong unless the event counts in every mode.
+    #[serde(default)]
+    all_modes: bool,
+}
+
+#[derive(Deserialize)]
+struct Table {
+    metric: Vec<Definition>,
+}
+
+static BUILT_IN: LazyLock<Table> = LazyLock::new(|| {
+    toml::from_str(include_str!("../../assets/metrics.toml")).expect("the built-in table is valid")
+});
+
+/// Whether `event` is the generic or cache event `name`.
+fn answers_to(event: &Event, name: &str) -> bool {
+    event.generic == Some(name) || event.cache.as_deref() == Some(name)
+}
+
+fn pmus(event: &Event) -> Vec<&str> {
+    event.sources.iter().map(|source| source.pmu.as_str()).collect()
+}
+
+/// The built-in metrics whose inputs are among `events`, of which the first `requested` have rows.
+pub fn built_in(events: &[Event], requested: usize, whole_cpus: bool) -> Vec<Metric> {
+    let mut metrics = Vec::new();
+    for definition in BUILT_IN
+        .metric
+        .iter()
+        .filter(|definition| definition.whole_cpus.is_none_or(|wanted| wanted == whole_cpus))
+    {
+        let mut instances: Vec<(&Event, Metric)> = Vec::new();
+        for (row, anchor) in
+            events.iter().enumerate().filter(|(_, event)| answers_to(event, &definition.row))
+        {
+            // Both sides of a ratio must count the same modes on the same core types.
+            let comparable = |other: &Event| {
+                other.modifiers.filters() == anchor.modifiers.filters()
+                    && pmus(other) == pmus(anchor)
+            };
+            let mut meaning = |name: &str| match name {
+                "elapsed" => Ok(Expression::Input(Input::Elapsed)),
+                "busy" => Ok(Expression::Input(Input::Busy)),
+                _ => (events.iter().position(|event| answers_to(event, name) && comparable(event)))
+                    .map(|counter| Expression::Input(Input::Count(counter)))
+                    .ok_or_else(String::new),
+            };
+            let partial = anchor.modifiers.excludes_kernel() || anchor.modifiers.excludes_user();
+            if (definition.all_modes && partial)
+                || instances.iter().any(|(earlier, _)| comparable(earlier))
+            {
+                continue;
+            }
+            if let Ok(formula) = Expression::parse(&definition.formula, 0, &mut meaning) {
+                instances
+                    .push((anchor, definition.instance((row < requested).then_some(row), formula)));
+            }
+        }
+        let several = instances.len() > 1;
+        let widest = instances.iter().map(|(anchor, _)| anchor.sources.len()).max().unwrap_or(0);
+        let on_several_pmus =
+            instances.iter().any(|(anchor, _)| pmus(anchor) != pmus(instances[0].0));
+        for (anchor, mut metric) in instances {
+            let pmu = pmus(anchor)
+                .first()
+                .filter(|_| on_several_pmus && (widest == 1 || anchor.sources.len() < widest))
+                .map(|pmu| pmu.to_string());
+            let suffixes = pmu
+                .into_iter()
+                .chain([anchor.modifiers.filters().to_string()])
+                .filter(|suffix| several && !suffix.is_empty());
+            suffixes.for_each(|suffix| metric.name = format!("{}:{suffix}", metric.name));
+            if !metrics.iter().any(|known: &Metric| known.name == metric.name) {
+                metrics.push(metric);
+            }
+        }
+    }
+    metrics
+}
+
+impl Definition {
+    fn instance(&self, row: Option<usize>, formula: Expression) -> Metric {
+        Metric {
+            name: self.name.clone(),
+            label: self.label.clone(),
+            perf_label: self.perf_label.clone(),
+            percent: self.percent,
+            description: self.description.clone(),
+            row,
+            together: self.together,
+            formula,
+        }
+    }
+}
+
+/// Reads `name=expression`. `counter` finds an event among those counted, or adds it.
+pub fn parse_own(
+    text: &str,
+    resolver: &Resolver<'_>,
+    labelled: &[String],
+    counter: &mut dyn FnMut(Event) -> usize,
+) -> Result<Metric, EventError> {
+    let name = text.split_once('=').map(|(name, _)| name).unwrap_or_default();
+    if name.trim().is_empty()
+        || !name.trim().chars().all(|c| c.is_alphanumeric() || "_-.% ".contains(c))
+    {
+        let remedy = "a metric is a name, `=` and an expression, as in cpi=cycles/instructions";
+        return Err(EventError::at(text, 0, name.len(), remedy));
+    }
+    let mut meaning = |name: &str| {
+        if let Some(index) = labelled.iter().position(|label| label.eq_ignore_ascii_case(name)) {
+            return Ok(Expression::Input(Input::Count(index)));
+        }
+        if ["seconds", "duration_time"].iter().any(|word| word.eq_ignore_ascii_case(name)) {
+            return Ok(Expression::apply(
+                Operator::Divide,
+                Expression::Input(Input::Elapsed),
+                Expression::Number(1e9),
+            ));
+        }
+        let hint =
+            if name.contains('-') { " (to subtract, put spaces around the minus)" } else { "" };
+        let mut events = resolver.resolve(&[name]).map_err(|error| error.message + hint)?.events;
+        match (events.pop(), events.is_empty()) {
+            (Some(event), true) => Ok(Expression::Input(Input::Count(counter(event)))),
+            _ => Err(format!("`{name}` is several events; name each by itself")),
+        }
+    };
+    let formula = Expression::parse(text, name.len() + 1, &mut meaning)?;
+    let name = name.trim().to_string();
+    Ok(Metric {
+        label: name.clone(),
+        perf_label: name.clone(),
+        name,
+        percent: false,
+        description: text.into(),
+        row: None,
+        together: true,
+        formula,
+    })
+}
+
+/// The core events of `formula` on `pmu`, if there are several to keep together.
+pub fn bond(formula: &Expression, events: &[Event], pmu: &str) -> Option<Vec<usize>> {
+    let here = |counter: &usize| {
+        events[*counter].source_on(pmu).is_some_and(|source| source.domain == Domain::Core)
+    };
+    Some(formula.counters().into_iter().filter(here).collect::<Vec<_>>())
+        .filter(|counters| counters.len() > 1)
+}

@@ -1,0 +1,119 @@
+//! What the sampler saw in one interval: raw counts and times, with nothing scaled.
+
+use serde::{Deserialize, Serialize};
+
+use super::histogram::Histogram;
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Sample {
+    /// The end of the interval, from the start of counting.
+    pub time_ns: u64,
+    pub interval_ns: u64,
+    /// One per descriptor that moved. Those of one site and layout are adjacent.
+    pub readings: Vec<Reading>,
+    /// How far apart in time the reads at either end of the interval can be.
+    pub skew_ns: u64,
+    pub cost: ReadCost,
+    /// pmcwatch's own CPU time in this interval, all threads together.
+    pub own_cpu_ns: u64,
+    /// Threads of the target, as last seen.
+    pub threads: Option<u32>,
+    /// Taken less often than the counters, so most samples of a short interval have none.
+    pub time_split: Option<TimeSplit>,
+    /// With whole CPUs as the target: each one's busy time according to procfs.
+    pub busy_ns: Vec<(u32, u64)>,
+    pub warnings: Vec<String>,
+}
+
+/// Where a descriptor is attached.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Site {
+    /// A thread, together with whatever inherited from it.
+    Task(u32),
+    Cpu(u32),
+}
+
+/// By how much one group descriptor moved. A gauge gives its level instead.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Reading {
+    pub site: Site,
+    /// An index into the setup's groups.
+    pub group: usize,
+    pub enabled_ns: u64,
+    pub running_ns: u64,
+    pub values: Vec<u64>,
+    /// It does not span the interval exactly: a read failed, or the descriptor was reopened.
+    pub partial: bool,
+}
+
+/// The sampler's own read() calls in one interval.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct ReadCost {
+    pub durations: Histogram,
+    /// Exact, where the histogram's is only close.
+    pub median_ns: Option<u64>,
+}
+
+impl ReadCost {
+    pub fn of(durations_ns: &mut [u64]) -> Self {
+        durations_ns.sort_unstable();
+        Self {
+            durations: durations_ns.iter().copied().collect(),
+            median_ns: durations_ns.get(durations_ns.len() / 2).copied(),
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum TimeUse {
+    User,
+    Kernel,
+    Waiting,
+    Asleep,
+    Interrupts,
+    Steal,
+    IoWait,
+    Idle,
+}
+
+impl TimeUse {
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::User => "User",
+            Self::Kernel => "Kernel",
+            Self::Waiting => "Waiting for CPU",
+            Self::Asleep => "Asleep",
+            Self::Interrupts => "Interrupts",
+            Self::Steal => "Steal",
+            Self::IoWait => "I/O wait",
+            Self::Idle => "Idle",
+        }
+    }
+}
+
+/// Where the time of the target's threads, or of the CPUs, went according to procfs. Always an estimate.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct TimeSplit {
+    pub parts_ns: Vec<(TimeUse, u64)>,
+}
+
+impl TimeSplit {
+    pub fn shares(&self) -> impl Iterator<Item = (TimeUse, f64)> {
+        let total: f64 = self.parts_ns.iter().map(|(_, ns)| *ns as f64).sum();
+        self.parts_ns
+            .iter()
+            .filter(move |_| total > 0.0)
+            .map(move |(part, ns)| (*part, *ns as f64 / total))
+    }
+
+    pub fn add(&mut self, other: &Self) {
+        for (part, ns) in &other.parts_ns {
+            match self.parts_ns.iter_mut().find(|(known, _)| known == part) {
+                Some((_, sum)) => *sum = sum.saturating_add(*ns),
+                None => self.parts_ns.push((*part, *ns)),
+            }
+        }
+    }
+}

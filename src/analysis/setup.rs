@@ -1,0 +1,160 @@
+//! Everything that is needed to turn a sample into figures, on this machine or another.
+
+use serde::{Deserialize, Serialize};
+
+use super::metrics::Metric;
+use super::topdown::Method;
+use crate::events::{Absence, Domain, Event, Unit};
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Target {
+    Processes {
+        pids: Vec<u32>,
+        children: bool,
+    },
+    Threads(Vec<u32>),
+    /// The command that the sampler launches.
+    Command {
+        children: bool,
+    },
+    #[default]
+    System,
+    Cpus(Vec<u32>),
+}
+
+impl Target {
+    /// Counts whatever runs on some CPUs, idle time included.
+    pub fn is_whole_cpus(&self) -> bool {
+        matches!(self, Self::System | Self::Cpus(_))
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Setup {
+    /// Changes when the events or the target do. Totals do not carry across.
+    pub serial: u32,
+    pub target: Target,
+    /// Such as `pid 4121 postgres`. It holds outside text.
+    pub title: String,
+    /// Kernel mode is left out of every event that names no mode.
+    pub user_only: bool,
+    /// The requested events in order, then those that only feed a formula.
+    pub counters: Vec<Counter>,
+    pub requested: usize,
+    /// Every group opened so far. A new layout appends its own, so that older readings keep their meaning.
+    pub groups: Vec<Group>,
+    /// The layout of the core groups that are open now.
+    pub layout: u32,
+    pub as_given: bool,
+    /// One, or several on a hybrid CPU, or none without a PMU.
+    pub cores: Vec<CoreType>,
+    pub metrics: Vec<Metric>,
+    /// Why no core type has a topdown method.
+    pub no_topdown: Option<String>,
+    /// What limits every figure of this run.
+    pub notes: Vec<String>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Counter {
+    pub name: String,
+    /// The generic event that this is, such as `cycles`.
+    pub generic: Option<String>,
+    pub description: String,
+    pub unit: Unit,
+    pub absence: Option<Absence>,
+    /// A package event beside a narrower target: it counts the whole machine.
+    pub system_wide: bool,
+}
+
+impl From<&Event> for Counter {
+    fn from(event: &Event) -> Self {
+        Self {
+            name: event.name.clone(),
+            generic: event.generic.map(Into::into),
+            description: event.description.clone(),
+            unit: event.unit.clone(),
+            absence: event.absence.clone(),
+            system_wide: false,
+        }
+    }
+}
+
+/// Counters that the kernel schedules together.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Group {
+    pub pmu: String,
+    pub domain: Domain,
+    pub layout: u32,
+    /// Indices into the counters, leader first. A counter may have a copy in several groups.
+    pub members: Vec<usize>,
+    /// Members that are here for a ratio's sake and can run while another copy does. They add nothing to the count.
+    pub shadowed: Vec<usize>,
+    pub pinned: bool,
+    pub exclusive: bool,
+    /// The share of time that the scheduler model gives a core group.
+    pub predicted: Option<f64>,
+}
+
+impl Group {
+    pub fn new(pmu: &str, domain: Domain, members: Vec<usize>) -> Self {
+        Self {
+            pmu: pmu.into(),
+            domain,
+            layout: 0,
+            members,
+            shadowed: Vec::new(),
+            pinned: false,
+            exclusive: false,
+            predicted: None,
+        }
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct CoreType {
+    pub pmu: String,
+    /// Such as `Golden Cove`, or the PMU's name for an unknown core.
+    pub name: String,
+    /// On a hybrid CPU, the CPUs of this type.
+    pub cpus: Vec<u32>,
+    pub rotation_ms: u64,
+    /// General counters that a trial found free.
+    pub general_counters: u32,
+    /// Who competes for what, in one sentence.
+    pub contention: String,
+    pub topdown: Option<Method>,
+}
+
+impl Setup {
+    pub fn requested(&self) -> &[Counter] {
+        &self.counters[..self.requested]
+    }
+
+    pub fn is_hybrid(&self) -> bool {
+        self.cores.len() > 1
+    }
+
+    /// The core groups that are open now, each with its index in `groups`.
+    pub fn core_groups(&self) -> impl Iterator<Item = (usize, &Group)> {
+        self.groups
+            .iter()
+            .enumerate()
+            .filter(|(_, group)| group.domain == Domain::Core && group.layout == self.layout)
+    }
+
+    /// The first counter that is this generic event.
+    pub fn generic(&self, name: &str) -> Option<usize> {
+        self.counters.iter().position(|counter| counter.generic.as_deref() == Some(name))
+    }
+}
+
+/// `A` to `Z`, then `AA`: the name of a layout's nth group.
+pub fn group_label(position: usize) -> String {
+    let letter = char::from(b'A' + (position % 26) as u8);
+    match position / 26 {
+        0 => letter.into(),
+        lap => format!("{}{letter}", group_label(lap - 1)),
+    }
+}

@@ -1,0 +1,246 @@
+//! Scaling. Each descriptor is scaled by its own times before anything is added up.
+
+use super::sample::{Reading, Site};
+use super::setup::{Group, Setup};
+use crate::events::Domain;
+
+/// One event over some descriptors.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct Tally {
+    pub raw: u64,
+    /// Time in which it should have counted.
+    pub enabled_ns: u64,
+    pub running_ns: u64,
+    /// The scaled sum of the descriptors that ran at all.
+    scaled: f64,
+    /// Enabled time of the descriptors that never ran.
+    unseen_ns: u64,
+    inexact: bool,
+}
+
+impl Tally {
+    fn of(raw: u64, enabled_ns: u64, running_ns: u64, partial: bool) -> Self {
+        let enabled_ns = enabled_ns.max(running_ns);
+        let starved = running_ns == 0 && enabled_ns > 0;
+        let whole = running_ns == enabled_ns;
+        Self {
+            raw,
+            enabled_ns,
+            running_ns,
+            scaled: if whole {
+                raw as f64
+            } else if starved {
+                0.0
+            } else {
+                raw as f64 * enabled_ns as f64 / running_ns as f64
+            },
+            unseen_ns: if starved { enabled_ns } else { 0 },
+            inexact: partial || !whole,
+        }
+    }
+
+    /// Another thread, CPU or stretch of time.
+    fn plus(self, other: Self) -> Self {
+        Self {
+            raw: self.raw.saturating_add(other.raw),
+            enabled_ns: self.enabled_ns.saturating_add(other.enabled_ns),
+            running_ns: self.running_ns.saturating_add(other.running_ns),
+            scaled: self.scaled + other.scaled,
+            unseen_ns: self.unseen_ns.saturating_add(other.unseen_ns),
+            inexact: self.inexact || other.inexact,
+        }
+    }
+
+    /// Another copy of the event, which took turns with this one over the same time.
+    fn alongside(self, other: Self) -> Self {
+        if let Some(whole) =
+            [self, other].into_iter().find(|copy| copy.is_exact() && copy.running_ns > 0)
+        {
+            return whole;
+        }
+        let running_ns = self.running_ns.saturating_add(other.running_ns);
+        let enabled_ns = self.enabled_ns.max(other.enabled_ns);
+        let weighted = |copy: Self| {
+            copy.value().unwrap_or(0.0) * copy.running_ns as f64 / running_ns.max(1) as f64
+        };
+        Self {
+            raw: self.raw.saturating_add(other.raw),
+            enabled_ns,
+            running_ns: running_ns.min(enabled_ns),
+            scaled: weighted(self) + weighted(other),
+            unseen_ns: if running_ns == 0 { enabled_ns } else { 0 },
+            inexact: self.inexact || other.inexact,
+        }
+    }
+
+    /// Descriptors that never ran are taken to go at the others' rate. Absent if none ran.
+    pub fn value(self) -> Option<f64> {
+        match self.unseen_ns {
+            0 if self.inexact && self.running_ns == 0 => None,
+            0 => Some(self.scaled),
+            _ if self.running_ns == 0 => None,
+            unseen => Some(
+                self.scaled * self.enabled_ns as f64
+                    / self.enabled_ns.saturating_sub(unseen).max(1) as f64,
+            ),
+        }
+    }
+
+    pub fn is_exact(self) -> bool {
+        !self.inexact
+    }
+
+    /// The share of its time in which it counted. Absent if the target never ran.
+    pub fn counted(self) -> Option<f64> {
+        (self.enabled_ns > 0).then(|| self.running_ns as f64 / self.enabled_ns as f64)
+    }
+}
+
+/// A tally for each member of each group of a setup.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Tallies {
+    groups: Vec<Vec<Tally>>,
+}
+
+impl Tallies {
+    pub fn of<'a>(
+        setup: &Setup,
+        readings: impl IntoIterator<Item = &'a Reading>,
+        skew_ns: u64,
+    ) -> Self {
+        let mut tallies = Self {
+            groups: setup
+                .groups
+                .iter()
+                .map(|group| vec![Tally::default(); group.members.len()])
+                .collect(),
+        };
+        let readings: Vec<&Reading> = readings.into_iter().collect();
+        let place = |reading: &Reading| (reading.site, setup.groups[reading.group].layout);
+        for readings in readings.chunk_by(|one, next| place(one) == place(next)) {
+            tallies.add_site(&SiteReadings { setup, readings, skew_ns });
+        }
+        tallies
+    }
+
+    fn add_site(&mut self, site: &SiteReadings<'_>) {
+        for reading in site.readings {
+            let due_ns = site.due_ns(reading);
+            for (tally, raw) in self.groups[reading.group].iter_mut().zip(&reading.values) {
+                *tally = tally.plus(Tally::of(*raw, due_ns, reading.running_ns, reading.partial));
+            }
+        }
+    }
+
+    /// Adds a later interval of the same setup.
+    pub fn add(&mut self, later: &Self) {
+        for (sums, tallies) in self.groups.iter_mut().zip(&later.groups) {
+            sums.iter_mut().zip(tallies).for_each(|(sum, tally)| *sum = sum.plus(*tally));
+        }
+        self.groups.extend(later.groups.iter().skip(self.groups.len()).cloned());
+    }
+
+    /// The times of a group, with its leader's count.
+    pub fn group(&self, group: usize) -> Tally {
+        self.groups.get(group).and_then(|members| members.first()).copied().unwrap_or_default()
+    }
+
+    /// A counter over all its copies, on one PMU or on all. Where a group holds it together with
+    /// all of `beside`, only such groups are used, so that a ratio compares the same moments.
+    pub fn counter(
+        &self,
+        setup: &Setup,
+        counter: usize,
+        beside: &[usize],
+        pmu: Option<&str>,
+    ) -> Tally {
+        let copies: Vec<(&Group, Tally)> = (setup.groups.iter().zip(&self.groups))
+            .filter(|(group, _)| {
+                pmu.is_none_or(|pmu| group.domain != Domain::Core || group.pmu == pmu)
+            })
+            .filter_map(|(group, tallies)| {
+                Some((
+                    group,
+                    *tallies.get(group.members.iter().position(|member| *member == counter)?)?,
+                ))
+            })
+            .collect();
+        let combine = |copies: &[(&Group, Tally)]| {
+            let together = |(group, tally): &&(&Group, Tally)| {
+                beside.len() > 1
+                    && tally.running_ns > 0
+                    && beside.iter().all(|other| group.members.contains(other))
+            };
+            let counting = |(group, _): &&(&Group, Tally)| !group.shadowed.contains(&counter);
+            (copies.iter().filter(together).map(|(_, tally)| *tally).reduce(Tally::alongside))
+                .or_else(|| {
+                    copies.iter().filter(counting).map(|(_, tally)| *tally).reduce(Tally::alongside)
+                })
+        };
+        let same_layout = |(one, _): &(&Group, Tally), (next, _): &(&Group, Tally)| {
+            one.layout == next.layout && one.pmu == next.pmu
+        };
+        copies.chunk_by(same_layout).filter_map(combine).fold(Tally::default(), Tally::plus)
+    }
+}
+
+/// The readings of one thread or CPU under one layout. They shared the same stretch of time.
+struct SiteReadings<'a> {
+    setup: &'a Setup,
+    readings: &'a [&'a Reading],
+    skew_ns: u64,
+}
+
+impl SiteReadings<'_> {
+    /// The time in which a group should have counted. The kernel's enabled time is wrong for that in two cases.
+    fn due_ns(&self, reading: &Reading) -> u64 {
+        let group = &self.setup.groups[reading.group];
+        if group.domain != Domain::Core {
+            return reading.enabled_ns;
+        }
+        let mut due_ns = reading.enabled_ns;
+        if group.pinned {
+            // A pinned group that loses its counters stops both its clocks, and so would pass for exact.
+            let longest = self.readings.iter().map(|reading| reading.enabled_ns).max().unwrap_or(0);
+            if due_ns == 0 || longest - due_ns > self.skew_ns.saturating_add(longest / 20) {
+                due_ns = longest;
+            }
+        }
+        if self.setup.is_hybrid() && !matches!(reading.site, Site::Cpu(_)) {
+            // A task's group stays enabled while the task is on the other core type.
+            let everywhere: f64 =
+                self.setup.cores.iter().map(|core| self.presence(&core.pmu)).sum();
+            let here = if everywhere > 0.0 {
+                self.presence(&group.pmu) / everywhere
+            } else {
+                1.0 / self.setup.cores.len() as f64
+            };
+            let resident_ns = (due_ns as f64 * here) as u64;
+            let slack_ns = self.skew_ns.saturating_add(due_ns / 500).min(resident_ns / 4);
+            due_ns = if resident_ns <= reading.running_ns.saturating_add(slack_ns) {
+                reading.running_ns
+            } else {
+                resident_ns
+            };
+        }
+        due_ns
+    }
+
+    /// The share of the task's time that it seems to have spent on one core type.
+    fn presence(&self, pmu: &str) -> f64 {
+        let (mut seen, mut predicted, mut best, mut witnessed) = (0.0, 0.0, 0.0_f64, false);
+        for reading in self.readings.iter().filter(|reading| reading.enabled_ns > 0) {
+            let group = &self.setup.groups[reading.group];
+            if group.pmu == pmu {
+                let (share, expected) = (
+                    reading.running_ns as f64 / reading.enabled_ns as f64,
+                    group.predicted.unwrap_or(1.0),
+                );
+                (seen, predicted, best) = (seen + share, predicted + expected, best.max(share));
+                witnessed |= expected >= 1.0;
+            }
+        }
+        // A group that is never rotated out runs exactly while the task is there.
+        if witnessed || predicted == 0.0 { best } else { best.max(seen / predicted) }
+    }
+}

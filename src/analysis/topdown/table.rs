@@ -1,0 +1,156 @@
+//! Picks a PMU's method from `assets/topdown.toml` and binds its formulas to counters.
+
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
+use serde::Deserialize;
+
+use super::{Method, nodes};
+use crate::analysis::expression::{Expression, Input};
+use crate::events::Pmu;
+
+/// The table's header explains the fields.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Block {
+    name: String,
+    title: Option<String>,
+    cores: Vec<String>,
+    sysfs: Vec<String>,
+    smt: Option<bool>,
+    whole_cores: Option<bool>,
+    approximate: bool,
+    include: Vec<String>,
+    events: BTreeMap<String, String>,
+    inline: BTreeMap<String, String>,
+    ratios: BTreeMap<String, String>,
+    thresholds: BTreeMap<String, f64>,
+}
+
+#[derive(Deserialize)]
+struct Table {
+    block: Vec<Block>,
+}
+
+static TABLE: LazyLock<Table> = LazyLock::new(|| {
+    toml::from_str(include_str!("../../../assets/topdown.toml"))
+        .expect("the built-in table is valid")
+});
+
+/// What decides which method is right.
+#[derive(Debug, Clone, Copy)]
+pub struct Situation<'a> {
+    pub pmu: &'a Pmu,
+    pub smt: bool,
+    /// Every hardware thread of every core is counted.
+    pub whole_cores: bool,
+}
+
+impl Situation<'_> {
+    fn allows(&self, block: &Block) -> bool {
+        (block.cores.is_empty()
+            || self.pmu.core().is_some_and(|core| block.cores.contains(&core.id)))
+            && block.sysfs.iter().all(|name| self.pmu.alias(name).is_some())
+            && block.smt.is_none_or(|smt| smt == self.smt)
+            && block.whole_cores.is_none_or(|whole| whole == self.whole_cores)
+    }
+
+    /// The methods that suit it, best first. The caller takes the first whose events open.
+    pub fn recipes(&self) -> impl Iterator<Item = Recipe> {
+        let methods =
+            TABLE.block.iter().filter(|block| block.title.is_some() && self.allows(block));
+        methods.map(|method| {
+            let mut recipe = Recipe {
+                blocks: Vec::new(),
+                width: self.pmu.core().and_then(|core| core.width).or(self.pmu.slots),
+            };
+            self.gather(method, &mut recipe.blocks);
+            recipe
+        })
+    }
+
+    fn gather(&self, block: &'static Block, blocks: &mut Vec<&'static Block>) {
+        blocks.push(block);
+        for name in &block.include {
+            if let Some(included) =
+                TABLE.block.iter().find(|other| other.name == *name && self.allows(other))
+            {
+                self.gather(included, blocks);
+            }
+        }
+    }
+}
+
+/// A method before it has counters. An earlier block's definition hides a later one's.
+pub struct Recipe {
+    blocks: Vec<&'static Block>,
+    width: Option<u32>,
+}
+
+/// Finds or adds the counter for an event of the table, given its name and its terms.
+pub type Counters<'a> = dyn FnMut(&str, &str) -> Result<usize, String> + 'a;
+
+impl Recipe {
+    /// Fails with the reason if a level 1 event is missing. A level 2 share without its events is left out.
+    pub fn bind(&self, level: u8, counters: &mut Counters<'_>) -> Result<Method, String> {
+        let mut binder = Binder { recipe: self, counters, ratios: Vec::new() };
+        let defined = |name: &str| self.blocks.iter().any(|block| block.ratios.contains_key(name));
+        let level_1 =
+            nodes::all().iter().filter(|node| node.parent.is_none()).map(|node| node.name.as_str());
+        for name in level_1.chain(["total"]).filter(|name| defined(name)) {
+            binder.meaning(name)?;
+        }
+        let level_2 = nodes::all()
+            .iter()
+            .filter(|node| level > 1 && node.parent.is_some() && defined(&node.name));
+        let bound = level_2.filter(|node| binder.meaning(&node.name).is_ok()).count();
+        Ok(Method {
+            title: self.blocks[0].title.clone().unwrap_or_default(),
+            ratios: binder.ratios,
+            thresholds: self
+                .blocks
+                .iter()
+                .rev()
+                .flat_map(|block| block.thresholds.clone())
+                .collect(),
+            approximate: self.blocks.iter().any(|block| block.approximate),
+            whole_cores: self.blocks[0].whole_cores == Some(true),
+            lacks_level_2: level > 1 && bound == 0,
+        })
+    }
+}
+
+struct Binder<'a, 'b> {
+    recipe: &'a Recipe,
+    counters: &'a mut Counters<'b>,
+    ratios: Vec<(String, Expression)>,
+}
+
+impl Binder<'_, '_> {
+    fn meaning(&mut self, name: &str) -> Result<Expression, String> {
+        if let Some(index) = self.ratios.iter().position(|(known, _)| known == name) {
+            return Ok(Expression::Input(Input::Ratio(index)));
+        }
+        for block in &self.recipe.blocks {
+            if let Some(terms) = block.events.get(name) {
+                return Ok(Expression::Input(Input::Count((self.counters)(name, terms)?)));
+            }
+            if let Some(formula) = block.inline.get(name) {
+                return self.parse(formula);
+            }
+            if let Some(formula) = block.ratios.get(name) {
+                let formula = self.parse(formula)?;
+                self.ratios.push((name.into(), formula));
+                return Ok(Expression::Input(Input::Ratio(self.ratios.len() - 1)));
+            }
+        }
+        match (name, self.recipe.width) {
+            ("width", Some(width)) => Ok(Expression::Number(width.into())),
+            _ => Err(format!("this core's {name} is not known")),
+        }
+    }
+
+    fn parse(&mut self, formula: &str) -> Result<Expression, String> {
+        Expression::parse(formula, 0, &mut |name| self.meaning(name)).map_err(|error| error.message)
+    }
+}

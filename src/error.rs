@@ -1,0 +1,25 @@
+//! Failures that have an exit code of their own. Any other exits with 1.
+
+use crate::events::EventError;
+
+/// Wrong usage, or an unusable input file: exit code 2.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct UsageError(pub String);
+
+/// A command that could not be started: 127 if it was not found and 126 otherwise, as in a shell.
+#[derive(Debug, thiserror::Error)]
+#[error("cannot run `{program}`: {cause}; check its name, its permissions and PATH")]
+pub struct LaunchError {
+    pub program: String,
+    pub cause: std::io::Error,
+}
+
+pub fn exit_code(error: &anyhow::Error) -> u8 {
+    match error.downcast_ref::<LaunchError>() {
+        Some(launch) if launch.cause.kind() == std::io::ErrorKind::NotFound => 127,
+        Some(_) => 126,
+        None if error.is::<UsageError>() || error.is::<EventError>() => 2,
+        None => 1,
+    }
+}

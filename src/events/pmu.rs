@@ -1,0 +1,169 @@
+//! What a machine says about its performance monitoring units.
+
+use std::collections::BTreeMap;
+
+use super::cores::{Core, CpuId};
+use super::syntax::parse_number;
+use super::{Absence, Domain, Encoding, Source, Unit};
+
+/// The machine that event names are resolved for.
+pub trait Host {
+    /// One entry, or one per core type on a hybrid CPU, or none.
+    fn core_pmus(&self) -> &[Pmu];
+    /// A large server has hundreds, so they are only asked for when a name needs them.
+    fn other_pmus(&self) -> &[Pmu];
+    /// The tracing subsystems, or with `subsystem` its tracepoints.
+    fn tracepoints(&self, subsystem: Option<&str>) -> Tracing<Vec<String>>;
+    fn tracepoint_id(&self, subsystem: &str, name: &str) -> Tracing<u64>;
+    /// Whether cores run more than one hardware thread.
+    fn smt(&self) -> bool;
+}
+
+pub type Tracing<T> = Result<T, Absence>;
+
+/// A file in a PMU's `events/` directory.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Alias {
+    pub terms: String,
+    pub unit: Unit,
+    /// Every CPU of a socket reads the same value.
+    pub per_package: bool,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Pmu {
+    pub name: String,
+    /// The number for `attr.type`.
+    pub kind: u32,
+    pub domain: Domain,
+    /// Where to open it: a core type's `cpus`, or a package PMU's `cpumask`.
+    pub cpus: Option<Vec<u32>>,
+    /// Term to bit ranges, such as `config:0-7,32-35`.
+    pub formats: BTreeMap<String, String>,
+    pub aliases: BTreeMap<String, Alias>,
+    /// How often the kernel rotates groups that do not fit.
+    pub rotation_ms: u64,
+    /// The CPU behind a core PMU.
+    pub cpu: CpuId,
+    /// Arm's `caps/slots`, where it is not 0.
+    pub slots: Option<u32>,
+}
+
+impl Pmu {
+    pub fn alias(&self, name: &str) -> Option<&Alias> {
+        let mut aliases = self.aliases.iter();
+        aliases.find(|(known, _)| known.eq_ignore_ascii_case(name)).map(|(_, alias)| alias)
+    }
+
+    /// The raw code of a sysfs event.
+    pub fn code_of(&self, alias: &str) -> Option<u64> {
+        Some(self.encode(&self.alias(alias)?.terms).ok()?.config[0])
+    }
+
+    pub fn core(&self) -> Option<&'static Core> {
+        Core::identify(&self.cpu, &self.name)
+    }
+
+    pub fn source(&self, encoding: Encoding) -> Source {
+        let raw = self.domain == Domain::Core && encoding.kind == self.kind;
+        // Software groups may mix PMUs, so they all go under one name.
+        let pmu = if self.domain == Domain::Software { "software" } else { &self.name };
+        Source {
+            pmu: pmu.into(),
+            domain: self.domain,
+            encoding,
+            code: raw.then_some(encoding.config[0]),
+            counters: None,
+        }
+    }
+
+    /// Encodes terms as sysfs and the tables write them: `event=0x3c,any`.
+    pub fn encode(&self, terms: &str) -> Result<Encoding, String> {
+        let mut encoding = Encoding::new(self.kind, 0);
+        for term in terms.split(',').map(str::trim).filter(|term| !term.is_empty()) {
+            let (key, value) = term.split_once('=').unwrap_or((term, "1"));
+            // `?` marks a parameter that the user supplies.
+            if value != "?" && !is_sampling_term(key) {
+                let value =
+                    parse_number(value).ok_or_else(|| format!("`{term}` has no numeric value"))?;
+                self.set(&mut encoding, key, value)?;
+            }
+        }
+        Ok(encoding)
+    }
+
+    /// Spreads `value` over the term's bit ranges, lowest bit first.
+    pub fn set(&self, encoding: &mut Encoding, key: &str, value: u64) -> Result<(), String> {
+        let key = key.to_lowercase();
+        if let Some(word) = config_word(&key) {
+            encoding.config[word] = value;
+            return Ok(());
+        }
+        let format = self.formats.get(&key).ok_or_else(|| self.unknown_term(&key))?;
+        let (word, bits) = format
+            .split_once(':')
+            .and_then(|(word, bits)| Some((config_word(word)?, parse_ranges(bits, 63)?)))
+            .ok_or_else(|| format!("the kernel describes `{key}` as `{format}`, which is not understood; use config="))?;
+        if value.checked_shr(bits.len() as u32).unwrap_or(0) != 0 {
+            let largest = (1u64 << bits.len()) - 1;
+            return Err(format!(
+                "{value:#x} is too large for `{key}`; its largest value is {largest:#x}"
+            ));
+        }
+        for (index, bit) in bits.into_iter().enumerate() {
+            encoding.config[word] =
+                encoding.config[word] & !(1 << bit) | (value >> index & 1) << bit;
+        }
+        Ok(())
+    }
+
+    fn unknown_term(&self, key: &str) -> String {
+        let terms: Vec<&str> =
+            self.formats.keys().map(String::as_str).chain(["config", "name"]).collect();
+        let known = terms.iter().copied().chain(self.aliases.keys().map(String::as_str));
+        match super::nearest(key, known) {
+            Some(near) => {
+                format!("{} has no term or event `{key}`; did you mean `{near}`?", self.name)
+            }
+            None => format!(
+                "{} has no term or event `{key}`; its terms are {}",
+                self.name,
+                terms.join(", ")
+            ),
+        }
+    }
+}
+
+fn config_word(name: &str) -> Option<usize> {
+    ["config", "config1", "config2", "config3"].iter().position(|word| *word == name)
+}
+
+/// perf takes these on any event; they do not change a count.
+pub fn is_sampling_term(key: &str) -> bool {
+    ["period", "freq", "time", "call-graph", "stack-size", "max-stack", "metric-id"]
+        .iter()
+        .any(|term| term.eq_ignore_ascii_case(key))
+}
+
+/// Reads the kernel's `0-11,16-27` into sorted numbers, none above `largest`.
+pub fn parse_ranges(text: &str, largest: u32) -> Option<Vec<u32>> {
+    let mut numbers = std::collections::BTreeSet::new();
+    for range in text.split(',').map(str::trim).filter(|range| !range.is_empty()) {
+        let (first, last) = range.split_once('-').unwrap_or((range, range));
+        let (first, last): (u32, u32) = (first.trim().parse().ok()?, last.trim().parse().ok()?);
+        if first > last || last > largest {
+            return None;
+        }
+        numbers.extend(first..=last);
+    }
+    Some(numbers.into_iter().collect())
+}
+
+/// The inverse of [`parse_ranges`].
+pub fn format_ranges(numbers: &[u32]) -> String {
+    let runs = numbers.chunk_by(|low, high| low + 1 == *high).map(|run| match run {
+        [first, .., last] => format!("{first}-{last}"),
+        _ => run[0].to_string(),
+    });
+    runs.collect::<Vec<_>>().join(",")
+}

@@ -1,0 +1,230 @@
+//! Owned perf descriptors, alone and in groups.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, RawFd};
+
+use perf_event_open_sys::bindings::{self as sys, perf_event_attr};
+use perf_event_open_sys::{ioctls, perf_event_open};
+
+use crate::events::{Encoding, Modifiers};
+
+/// What a descriptor counts.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Subject {
+    /// One thread, by id.
+    Task(u32),
+    Cpu(u32),
+    /// A cgroup's tasks while they are on `cpu`. The caller keeps the directory open.
+    Cgroup {
+        directory: RawFd,
+        cpu: u32,
+    },
+}
+
+impl Subject {
+    pub const THIS_THREAD: Self = Self::Task(0);
+}
+
+/// Which of a task's future offspring count with it.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Inherit {
+    #[default]
+    Nothing,
+    Threads,
+    Everything,
+}
+
+/// What holds for a group as a whole. Every group opens disabled.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Options {
+    pub inherit: Inherit,
+    pub enable_on_exec: bool,
+    pub pinned: bool,
+    pub exclusive: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Member {
+    pub encoding: Encoding,
+    pub modifiers: Modifiers,
+}
+
+impl Member {
+    /// Needs the least privilege.
+    pub fn user_mode(encoding: Encoding) -> Self {
+        Self { encoding, modifiers: Modifiers { user: true, ..Modifiers::default() } }
+    }
+}
+
+#[derive(Debug)]
+pub struct Descriptor(File);
+
+impl Descriptor {
+    /// With `whole_group`, reading the leader gives every member's value.
+    pub fn open(
+        member: Member,
+        subject: Subject,
+        options: Options,
+        leader: Option<&Self>,
+        whole_group: bool,
+    ) -> io::Result<Self> {
+        let mut attr = attributes(member, options, leader.is_none());
+        attr.read_format |= u64::from(if whole_group { sys::PERF_FORMAT_GROUP } else { 0 });
+        let (pid, cpu, flags) = match subject {
+            Subject::Task(tid) => (tid as i32, -1, 0),
+            Subject::Cpu(cpu) => (-1, cpu as i32, 0),
+            Subject::Cgroup { directory, cpu } => {
+                (directory, cpu as i32, sys::PERF_FLAG_PID_CGROUP)
+            }
+        };
+        let leader = leader.map_or(-1, |leader| leader.0.as_raw_fd());
+        // SAFETY: `attr` is initialised, states its own size and outlives the call.
+        let fd = unsafe {
+            perf_event_open(&mut attr, pid, cpu, leader, (flags | sys::PERF_FLAG_FD_CLOEXEC).into())
+        };
+        if fd < 0 {
+            return Err(io::Error::last_os_error());
+        }
+        // SAFETY: the kernel has just made this descriptor, and nothing else owns it.
+        Ok(Self(unsafe { File::from_raw_fd(fd) }))
+    }
+
+    /// A disabled event that nothing inherits: enough to learn whether it opens.
+    pub fn probe(member: Member, subject: Subject) -> io::Result<Self> {
+        Self::open(member, subject, Options::default(), None, false)
+    }
+
+    fn control(&self, request: unsafe fn(i32, u32) -> i32, flags: u32) -> io::Result<()> {
+        // SAFETY: the descriptor is open, and these requests take a number, not a pointer.
+        let result = unsafe { request(self.0.as_raw_fd(), flags) };
+        if result < 0 { Err(io::Error::last_os_error()) } else { Ok(()) }
+    }
+
+    /// On a leader, starts its whole group.
+    pub fn enable(&self) -> io::Result<()> {
+        self.control(ioctls::ENABLE, 0)
+    }
+
+    /// One read(). Gives the number of bytes, which is 0 for a pinned group that lost its counters.
+    pub fn read(&self, buffer: &mut [u8]) -> io::Result<usize> {
+        (&self.0).read(buffer)
+    }
+}
+
+impl AsFd for Descriptor {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.0.as_fd()
+    }
+}
+
+fn attributes(
+    Member { encoding, modifiers }: Member,
+    options: Options,
+    leads: bool,
+) -> perf_event_attr {
+    let mut attr = perf_event_attr {
+        type_: encoding.kind,
+        size: size_of::<perf_event_attr>() as u32,
+        config: encoding.config[0],
+        config3: encoding.config[3],
+        bp_type: encoding.breakpoint_access,
+        read_format: u64::from(
+            sys::PERF_FORMAT_TOTAL_TIME_ENABLED | sys::PERF_FORMAT_TOTAL_TIME_RUNNING,
+        ),
+        ..perf_event_attr::default()
+    };
+    attr.__bindgen_anon_3.config1 = encoding.config[1];
+    attr.__bindgen_anon_4.config2 = encoding.config[2];
+    attr.set_exclude_user(modifiers.excludes_user().into());
+    attr.set_exclude_kernel(modifiers.excludes_kernel().into());
+    attr.set_exclude_hv(modifiers.excludes_hypervisor().into());
+    attr.set_exclude_idle(modifiers.not_idle.into());
+    attr.set_exclude_host((modifiers.guest && !modifiers.host).into());
+    attr.set_exclude_guest((modifiers.host && !modifiers.guest).into());
+    attr.set_inherit((options.inherit != Inherit::Nothing).into());
+    attr.set_inherit_thread((options.inherit == Inherit::Threads).into());
+    // Siblings stay enabled and follow their leader.
+    if leads {
+        attr.set_disabled(1);
+        attr.set_enable_on_exec(options.enable_on_exec.into());
+        attr.set_pinned(options.pinned.into());
+        attr.set_exclusive(options.exclusive.into());
+    }
+    attr
+}
+
+/// Events that the kernel schedules together, and that one read() returns.
+#[derive(Debug)]
+pub struct Group {
+    /// The leader first.
+    descriptors: Vec<Descriptor>,
+}
+
+/// A group's cumulative times and counts, borrowed from the read buffer.
+#[derive(Debug, Clone, Copy)]
+pub struct GroupCounts<'a> {
+    pub enabled_ns: u64,
+    pub running_ns: u64,
+    values: &'a [[u8; 8]],
+}
+
+impl<'a> GroupCounts<'a> {
+    pub fn values(self) -> impl ExactSizeIterator<Item = u64> + 'a {
+        self.values.iter().copied().map(u64::from_ne_bytes)
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum ReadError {
+    #[error("an inherited copy of the group is being built or torn down")]
+    Changing,
+    #[error("the pinned group lost its counters")]
+    Evicted,
+    #[error("the group dissolved when its CPU went offline")]
+    Dissolved,
+    #[error(transparent)]
+    Other(io::Error),
+}
+
+impl Group {
+    pub fn open(members: &[Member], subject: Subject, options: Options) -> io::Result<Self> {
+        let mut descriptors: Vec<Descriptor> = Vec::with_capacity(members.len());
+        for member in members {
+            descriptors.push(Descriptor::open(
+                *member,
+                subject,
+                options,
+                descriptors.first(),
+                true,
+            )?);
+        }
+        if descriptors.is_empty() {
+            Err(io::ErrorKind::InvalidInput.into())
+        } else {
+            Ok(Self { descriptors })
+        }
+    }
+
+    pub fn leader(&self) -> &Descriptor {
+        &self.descriptors[0]
+    }
+
+    pub fn read<'a>(&self, buffer: &'a mut Vec<u8>) -> Result<GroupCounts<'a>, ReadError> {
+        buffer.resize(8 * (3 + self.descriptors.len()), 0);
+        match self.leader().read(buffer) {
+            Ok(0) => Err(ReadError::Evicted),
+            Ok(bytes) if bytes < buffer.len() => Err(ReadError::Dissolved),
+            Ok(_) => {
+                let (words, _) = buffer.as_chunks::<8>();
+                Ok(GroupCounts {
+                    enabled_ns: u64::from_ne_bytes(words[1]),
+                    running_ns: u64::from_ne_bytes(words[2]),
+                    values: &words[3..],
+                })
+            }
+            Err(error) if error.raw_os_error() == Some(libc::ECHILD) => Err(ReadError::Changing),
+            Err(error) => Err(ReadError::Other(error)),
+        }
+    }
+}

@@ -1,0 +1,8 @@
+//! perf descriptors, sysfs and procfs. All the unsafe code is here.
+#![allow(unsafe_code)]
+
+pub mod descriptor;
+pub mod process;
+pub mod refusal;
+pub mod sysfs;
+pub mod tasks;

@@ -1,0 +1,230 @@
+//! PMUs, CPUs and tracepoints, as sysfs and procfs describe them.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::io::{self, BufRead, BufReader};
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+
+use crate::events::cores::{CpuId, Vendor};
+use crate::events::pmu::parse_ranges;
+use crate::events::{Absence, Alias, Domain, Host, Pmu, Tracing, Unit};
+
+/// Twice the kernel's own limit.
+pub const MAX_CPU: u32 = 16_383;
+
+#[derive(Debug)]
+pub struct Sysfs {
+    root: PathBuf,
+    core_pmus: OnceLock<Vec<Pmu>>,
+    other_pmus: OnceLock<Vec<Pmu>>,
+}
+
+/// A small file's text. Some hybrid event files end in NULs, which `trim` would keep.
+pub fn read_text(path: impl AsRef<Path>) -> Option<String> {
+    let text = fs::read_to_string(path).ok()?;
+    Some(text.split('\0').next().unwrap_or_default().trim().into())
+}
+
+fn read_cpus(path: PathBuf) -> Option<Vec<u32>> {
+    parse_ranges(&read_text(path)?, MAX_CPU)
+}
+
+fn entries(directory: impl AsRef<Path>) -> io::Result<Vec<String>> {
+    let mut names: Vec<String> = fs::read_dir(directory)?
+        .flatten()
+        .map(|entry| entry.file_name().to_string_lossy().into_owned())
+        .collect();
+    names.sort();
+    Ok(names)
+}
+
+impl Sysfs {
+    pub fn system() -> Self {
+        Self::at("/")
+    }
+
+    /// `root` holds `sys` and `proc`.
+    pub fn at(root: impl Into<PathBuf>) -> Self {
+        Self { root: root.into(), core_pmus: OnceLock::new(), other_pmus: OnceLock::new() }
+    }
+
+    fn cpu_file(&self, name: &str) -> PathBuf {
+        self.root.join("sys/devices/system/cpu").join(name)
+    }
+
+    pub fn online_cpus(&self) -> Vec<u32> {
+        read_cpus(self.cpu_file("online")).unwrap_or_default()
+    }
+
+    /// A number from `cpuN/topology/`, such as `core_id` or `physical_package_id`.
+    pub fn topology(&self, cpu: u32, name: &str) -> Option<u32> {
+        read_text(self.cpu_file(&format!("cpu{cpu}/topology/{name}")))?.parse().ok()
+    }
+
+    /// A number from `/proc/sys/kernel/`.
+    pub fn sysctl(&self, name: &str) -> Option<i32> {
+        read_text(self.root.join("proc/sys/kernel").join(name))?.parse().ok()
+    }
+
+    pub fn pmu(&self, name: &str) -> Option<&Pmu> {
+        let named = |pmu: &&Pmu| pmu.name == name;
+        self.core_pmus().iter().find(named).or_else(|| self.other_pmus().iter().find(named))
+    }
+
+    fn load_pmus(&self, cores: bool) -> Vec<Pmu> {
+        let devices = self.root.join("sys/bus/event_source/devices");
+        let is_core = |name: &String| name == "cpu" || devices.join(name).join("cpus").exists();
+        let names =
+            entries(&devices).unwrap_or_default().into_iter().filter(|name| is_core(name) == cores);
+        let mut pmus: Vec<Pmu> =
+            names.filter_map(|name| self.load_pmu(&devices.join(&name), name, cores)).collect();
+        // The large cores come first, as they do in CPU numbering.
+        pmus.sort_by_key(|pmu| {
+            pmu.cpus.as_ref().filter(|_| cores).map(|cpus| cpus.first().copied().unwrap_or(MAX_CPU))
+        });
+        pmus
+    }
+
+    fn load_pmu(&self, directory: &Path, name: String, is_core: bool) -> Option<Pmu> {
+        let files = |folder: &str| -> BTreeMap<String, String> {
+            let folder = directory.join(folder);
+            entries(&folder)
+                .unwrap_or_default()
+                .into_iter()
+                .filter_map(|file| Some((file.clone(), read_text(folder.join(file))?)))
+                .collect()
+        };
+        let cpus = read_cpus(directory.join(if is_core { "cpus" } else { "cpumask" }));
+        Some(Pmu {
+            name,
+            kind: read_text(directory.join("type"))?.parse().ok()?,
+            domain: match (is_core, &cpus) {
+                (true, _) => Domain::Core,
+                (false, Some(_)) => Domain::Package,
+                (false, None) => Domain::Software,
+            },
+            formats: files("format"),
+            aliases: aliases(&files("events")),
+            rotation_ms: read_text(directory.join("perf_event_mux_interval_ms"))
+                .and_then(|ms| ms.parse().ok())
+                .unwrap_or(4),
+            cpu: if is_core {
+                self.cpu_id(cpus.iter().flatten().next().copied().unwrap_or(0))
+            } else {
+                CpuId::default()
+            },
+            slots: read_hex(directory.join("caps/slots"))
+                .map(|slots| slots as u32)
+                .filter(|slots| *slots > 0),
+            cpus,
+        })
+    }
+
+    pub fn cpu_id(&self, cpu: u32) -> CpuId {
+        if let Some(midr) =
+            read_hex(self.cpu_file(&format!("cpu{cpu}/regs/identification/midr_el1")))
+        {
+            return CpuId::from_midr(midr);
+        }
+        let info = self.first_cpu_info();
+        let number = |key: &str| info.get(key).and_then(|value| value.parse().ok()).unwrap_or(0);
+        let vendor = match info.get("vendor_id").map(String::as_str) {
+            Some("GenuineIntel") => Vendor::Intel,
+            Some("AuthenticAMD" | "HygonGenuine") => Vendor::Amd,
+            _ => Vendor::Other,
+        };
+        CpuId {
+            vendor,
+            family: number("cpu family"),
+            model: number("model"),
+            stepping: number("stepping"),
+        }
+    }
+
+    /// The first block of `/proc/cpuinfo`; the whole file is slow to produce on a large machine.
+    pub fn first_cpu_info(&self) -> BTreeMap<String, String> {
+        let lines = File::open(self.root.join("proc/cpuinfo"))
+            .into_iter()
+            .flat_map(|file| BufReader::new(file).lines());
+        let field = |line: io::Result<String>| {
+            line.ok()?.split_once(':').map(|(key, value)| (key.trim().into(), value.trim().into()))
+        };
+        lines.map_while(field).collect()
+    }
+
+    fn tracing<T>(&self, read: impl Fn(PathBuf) -> io::Result<T>) -> Tracing<T> {
+        let mut mounts = ["sys/kernel/tracing/events", "sys/kernel/debug/tracing/events"]
+            .map(|path| self.root.join(path))
+            .into_iter();
+        let found = mounts.find(|mount| mount.try_exists().unwrap_or(true));
+        match found.map(read) {
+            Some(Ok(value)) => Ok(value),
+            Some(Err(error)) if error.kind() == io::ErrorKind::PermissionDenied => {
+                Err(Absence::denied("tracefs is closed to this user: run as root"))
+            }
+            Some(Err(error)) => {
+                Err(Absence::unsupported(format!("tracefs gives no id for it: {error}")))
+            }
+            None => Err(Absence::unsupported(
+                "tracefs is not mounted: run `sudo mount -t tracefs tracefs /sys/kernel/tracing`",
+            )),
+        }
+    }
+}
+
+fn read_hex(path: PathBuf) -> Option<u64> {
+    u64::from_str_radix(read_text(path)?.trim_start_matches("0x"), 16).ok()
+}
+
+fn aliases(files: &BTreeMap<String, String>) -> BTreeMap<String, Alias> {
+    let is_event = |name: &String| {
+        ![".scale", ".unit", ".snapshot", ".per-pkg"].iter().any(|suffix| name.ends_with(suffix))
+    };
+    let alias = |(name, terms): (&String, &String)| {
+        let extra = |suffix: &str| files.get(&format!("{name}.{suffix}"));
+        let unit = Unit {
+            scale: extra("scale").and_then(|scale| scale.parse().ok()).unwrap_or(1.0),
+            label: extra("unit").cloned().unwrap_or_default(),
+            gauge: extra("snapshot").is_some(),
+        };
+        (
+            name.clone(),
+            Alias { terms: terms.clone(), unit, per_package: extra("per-pkg").is_some() },
+        )
+    };
+    files.iter().filter(|(name, _)| is_event(name)).map(alias).collect()
+}
+
+impl Host for Sysfs {
+    fn core_pmus(&self) -> &[Pmu] {
+        self.core_pmus.get_or_init(|| self.load_pmus(true))
+    }
+
+    fn other_pmus(&self) -> &[Pmu] {
+        self.other_pmus.get_or_init(|| self.load_pmus(false))
+    }
+
+    fn tracepoints(&self, subsystem: Option<&str>) -> Tracing<Vec<String>> {
+        self.tracing(|events| {
+            let directory = events.join(subsystem.unwrap_or_default());
+            Ok(entries(&directory)?
+                .into_iter()
+                .filter(|name| directory.join(name).is_dir())
+                .collect())
+        })
+    }
+
+    fn tracepoint_id(&self, subsystem: &str, name: &str) -> Tracing<u64> {
+        self.tracing(|events| {
+            fs::read_to_string(events.join(subsystem).join(name).join("id"))?
+                .trim()
+                .parse()
+                .map_err(io::Error::other)
+        })
+    }
+
+    fn smt(&self) -> bool {
+        read_text(self.cpu_file("smt/active")).is_some_and(|active| active == "1")
+    }
+}

@@ -1,0 +1,9 @@
+//! The inside of the `pmcwatch` binary. It is a library only so that tests can reach it:
+//! nothing here is an API, and any of it may change in any release.
+#![doc(hidden)]
+
+pub mod analysis;
+pub mod error;
+pub mod events;
+pub mod kernel;
+pub mod text;
