@@ -23,3 +23,9 @@ pub fn exit_code(error: &anyhow::Error) -> u8 {
         None => 1,
     }
 }
+
+/// The reader of our output has had enough, as `head` does.
+pub fn is_closed_pipe(error: &anyhow::Error) -> bool {
+    let mut causes = error.chain().filter_map(|cause| cause.downcast_ref::<std::io::Error>());
+    causes.any(|cause| cause.kind() == std::io::ErrorKind::BrokenPipe)
+}

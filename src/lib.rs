@@ -3,7 +3,14 @@
 #![doc(hidden)]
 
 pub mod analysis;
+pub mod cli;
+pub mod commands;
 pub mod error;
 pub mod events;
 pub mod kernel;
+pub mod probes;
+pub mod report;
+pub mod sampler;
+pub mod store;
 pub mod text;
+pub mod tui;

@@ -1,5 +1,7 @@
 //! What the sampler saw in one interval: raw counts and times, with nothing scaled.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
 use super::histogram::Histogram;
@@ -22,7 +24,31 @@ pub struct Sample {
     pub time_split: Option<TimeSplit>,
     /// With whole CPUs as the target: each one's busy time according to procfs.
     pub busy_ns: Vec<(u32, u64)>,
+    pub per_thread: Option<PerThread>,
     pub warnings: Vec<String>,
+}
+
+/// What the counters of single threads saw. They run beside those that give the totals.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct PerThread {
+    /// The threads that had counters in this interval, by id. Samples share it while it is unchanged.
+    pub threads: Arc<Vec<Thread>>,
+    /// In the order of `threads`; a thread that slept has none.
+    pub readings: Vec<Reading>,
+    pub descriptors: u32,
+    /// The sampler's time for finding, opening and reading them.
+    pub cost_ns: u64,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Thread {
+    pub tid: u32,
+    /// Its start in clock ticks since boot, which tells it from a later thread with the same id.
+    pub born: u64,
+    /// Outside text.
+    pub name: String,
+    /// This is its last interval.
+    pub exited: bool,
 }
 
 /// Where a descriptor is attached.

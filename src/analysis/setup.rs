@@ -21,12 +21,19 @@ pub enum Target {
     #[default]
     System,
     Cpus(Vec<u32>),
+    /// A cgroup and those below it, as the user named it.
+    Cgroup(String),
 }
 
 impl Target {
     /// Counts whatever runs on some CPUs, idle time included.
     pub fn is_whole_cpus(&self) -> bool {
         matches!(self, Self::System | Self::Cpus(_))
+    }
+
+    /// Its counters are opened on CPUs, so each CPU has figures of its own.
+    pub fn is_per_cpu(&self) -> bool {
+        self.is_whole_cpus() || matches!(self, Self::Cgroup(_))
     }
 }
 
@@ -49,6 +56,8 @@ pub struct Setup {
     pub as_given: bool,
     /// One, or several on a hybrid CPU, or none without a PMU.
     pub cores: Vec<CoreType>,
+    /// With a per-CPU target: every CPU counted so far, in order.
+    pub cpus: Vec<Cpu>,
     pub metrics: Vec<Metric>,
     /// Why no core type has a topdown method.
     pub no_topdown: Option<String>,
@@ -79,6 +88,16 @@ impl From<&Event> for Counter {
             system_wide: false,
         }
     }
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Cpu {
+    pub id: u32,
+    /// Unique within its socket.
+    pub core: u32,
+    pub socket: u32,
+    /// False once it has been offline for a whole interval.
+    pub online: bool,
 }
 
 /// Counters that the kernel schedules together.

@@ -64,6 +64,18 @@ impl Pmu {
         Core::identify(&self.cpu, &self.name)
     }
 
+    /// Intel's `topdown-*` events are fractions of `slots`, and open only in a group that it leads.
+    pub fn needs_slots(&self, source: &Source) -> bool {
+        let is_metric = |code: u64| code & !0x700 == 0x8000;
+        source.pmu == self.name
+            && source.code.is_some_and(is_metric)
+            && self.alias("slots").is_some()
+    }
+
+    pub fn is_slots(&self, source: &Source) -> bool {
+        source.pmu == self.name && source.code.is_some() && source.code == self.code_of("slots")
+    }
+
     pub fn source(&self, encoding: Encoding) -> Source {
         let raw = self.domain == Domain::Core && encoding.kind == self.kind;
         // Software groups may mix PMUs, so they all go under one name.

@@ -21,6 +21,11 @@ impl<'a> Resolver<'a> {
         Self { host }
     }
 
+    /// Vendor names that are not built in come from the JSON files there.
+    pub fn with_event_dir(self, _directory: Option<&std::path::Path>) -> Self {
+        self
+    }
+
     pub fn host(&self) -> &'a dyn Host {
         self.host
     }

@@ -2,7 +2,12 @@
 #![allow(unsafe_code)]
 
 pub mod descriptor;
+pub mod environment;
+pub mod known_work;
+pub mod page;
 pub mod process;
 pub mod refusal;
 pub mod sysfs;
 pub mod tasks;
+pub mod timer;
+pub mod trial;

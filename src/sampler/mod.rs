@@ -1,5 +1,89 @@
-//! The sampling thread. It owns every descriptor, wakes on absolute deadlines and takes orders over a channel.
+//! Attaching counters to a target, and the thread that reads them.
 
+pub mod layout;
 mod request;
+pub mod selection;
 
-pub use request::*;
+use std::ops::ControlFlow;
+use std::process::Command;
+use std::sync::Arc;
+use std::sync::mpsc::Sender;
+use std::thread::JoinHandle;
+use std::time::Duration;
+
+pub use request::{Choice, INTERVALS, Request, Schedule};
+
+use crate::analysis::sample::Sample;
+use crate::analysis::setup::Setup;
+
+/// An order to the sampling thread.
+#[derive(Debug)]
+pub enum Control {
+    SetInterval(Duration),
+    /// Lays the core groups out again. Totals carry on.
+    SetAsGiven(bool),
+    /// Opens or closes the counters of single threads. Totals carry on.
+    SetPerThread(bool),
+    /// Other events, modes or target. If they do not open, the running set stays and `Refused` says why.
+    Replace(Request),
+    /// Passes a signal on to the launched command. Without one, it stops the sampler.
+    Signal(i32),
+    /// Takes a last sample and ends. A launched command that still runs gets SIGTERM.
+    Stop,
+}
+
+#[derive(Debug)]
+pub enum Update {
+    /// Counting has begun with this setup: at the start, and after each `Replace` that succeeds.
+    Attached(Arc<Setup>),
+    Sample(Arc<Setup>, Box<Sample>),
+    /// Why an order was not carried out.
+    Refused(String),
+    /// Nothing follows, and orders are no longer taken.
+    Ended(Ending),
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Ending {
+    /// The target or the launched command ended by itself.
+    pub target_exited: bool,
+    /// The launched command's code, or 128 plus its signal. 0 without one, or if the sampler ended it.
+    pub exit_code: u8,
+}
+
+/// Sends orders from any thread. Orders to a sampler that has ended are dropped.
+#[derive(Debug, Clone)]
+pub struct Controller(Sender<Control>);
+
+impl Controller {
+    pub fn send(&self, control: Control) {
+        let _ = self.0.send(control);
+    }
+}
+
+pub struct Sampler {
+    controller: Controller,
+    thread: JoinHandle<Ending>,
+}
+
+impl Sampler {
+    /// Attaches, launches `command`, and returns once counting has begun. `sink` is called on the
+    /// sampling thread, so a slow one delays the next sample; `Break` is the same as `Stop`.
+    pub fn start(
+        _request: Request,
+        _schedule: Schedule,
+        _command: Option<Command>,
+        _sink: impl FnMut(Update) -> ControlFlow<()> + Send + 'static,
+    ) -> anyhow::Result<Self> {
+        anyhow::bail!("the sampler is not built yet")
+    }
+
+    pub fn controller(&self) -> Controller {
+        self.controller.clone()
+    }
+
+    /// Blocks until the sampler has ended.
+    pub fn wait(self) -> Ending {
+        self.thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    }
+}

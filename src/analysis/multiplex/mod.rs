@@ -1,0 +1,1 @@
+//! How the kernel shares counters among groups, and how to do better.

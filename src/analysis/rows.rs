@@ -1,0 +1,1 @@
+//! Figures for each thread and each CPU.

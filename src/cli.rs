@@ -1,0 +1,78 @@
+//! The command line, and how a failure leaves the process.
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use crate::commands::{
+    check, completions, cost, demo, list, man, monitor, overhead, plan, record, replay, stat,
+};
+use crate::{error, text};
+
+/// A terminal monitor for Linux performance counters
+///
+/// Without a subcommand it opens the live monitor, on the whole system unless a target is given.
+#[derive(Debug, Parser)]
+#[command(name = "pmcwatch", version, args_conflicts_with_subcommands = true, max_term_width = 100)]
+pub struct Cli {
+    #[command(subcommand)]
+    command: Option<Command>,
+    #[command(flatten)]
+    monitor: monitor::Args,
+}
+
+#[derive(Debug, Subcommand)]
+enum Command {
+    /// Print the monitor's figures as a table, CSV or JSON
+    Stat(stat::Args),
+    /// Save a run to a file
+    Record(record::Args),
+    /// Open a saved run
+    Replay(replay::Args),
+    /// Replay a built-in recording, to see every pane without a PMU
+    Demo(demo::Args),
+    /// Measure what one read of a counter costs
+    Cost(cost::Args),
+    /// Measure how much counting slows a workload
+    Overhead(overhead::Args),
+    /// Check that this kernel counts correctly, and compare it with a baseline
+    Check(check::Args),
+    /// Show how events will share the counters
+    Plan(plan::Args),
+    /// List the events of this machine, and whether each opens
+    List(list::Args),
+    /// Print a completion script for a shell
+    Completions(completions::Args),
+    /// Print the manual page
+    Man(man::Args),
+}
+
+pub fn main() -> ExitCode {
+    let cli = Cli::parse();
+    let outcome = match cli.command {
+        None => monitor::run(cli.monitor),
+        Some(Command::Stat(args)) => stat::run(args),
+        Some(Command::Record(args)) => record::run(args),
+        Some(Command::Replay(args)) => replay::run(args),
+        Some(Command::Demo(args)) => demo::run(args),
+        Some(Command::Cost(args)) => cost::run(args),
+        Some(Command::Overhead(args)) => overhead::run(args),
+        Some(Command::Check(args)) => check::run(args),
+        Some(Command::Plan(args)) => plan::run(args),
+        Some(Command::List(args)) => list::run(args),
+        Some(Command::Completions(args)) => completions::run(args),
+        Some(Command::Man(args)) => man::run(args),
+    };
+    ExitCode::from(outcome.unwrap_or_else(|failure| report(&failure)))
+}
+
+fn report(failure: &anyhow::Error) -> u8 {
+    if error::is_closed_pipe(failure) {
+        return 0;
+    }
+    let lines: Vec<String> = format!("{failure:#}").lines().map(text::printable).collect();
+    // With stderr gone too, the exit code is all that is left to tell.
+    let _ = writeln!(io::stderr(), "pmcwatch: {}", lines.join("\n"));
+    error::exit_code(failure)
+}

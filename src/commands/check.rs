@@ -1,0 +1,8 @@
+//! `pmcwatch check`.
+
+#[derive(Debug, clap::Args)]
+pub struct Args {}
+
+pub fn run(_: Args) -> anyhow::Result<u8> {
+    anyhow::bail!("check is not built yet")
+}

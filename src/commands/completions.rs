@@ -1,0 +1,8 @@
+//! `pmcwatch completions`.
+
+#[derive(Debug, clap::Args)]
+pub struct Args {}
+
+pub fn run(_: Args) -> anyhow::Result<u8> {
+    anyhow::bail!("completions is not built yet")
+}

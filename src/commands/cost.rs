@@ -1,0 +1,8 @@
+//! `pmcwatch cost`.
+
+#[derive(Debug, clap::Args)]
+pub struct Args {}
+
+pub fn run(_: Args) -> anyhow::Result<u8> {
+    anyhow::bail!("cost is not built yet")
+}

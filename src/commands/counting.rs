@@ -1,0 +1,172 @@
+//! The flags that say what to count and how often, for every command that runs the sampler.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::process::Command;
+use std::time::Duration;
+
+use crate::analysis::setup::Target;
+use crate::error::UsageError;
+use crate::events::pmu::parse_ranges;
+use crate::kernel::sysfs::MAX_CPU;
+use crate::sampler::{Choice, INTERVALS, Request, Schedule};
+use crate::store::config;
+
+#[derive(Debug, Clone, clap::Args)]
+pub struct CountArgs {
+    #[command(flatten)]
+    pub target: TargetArgs,
+    /// Also count each thread by itself, which slows the target
+    #[arg(long, help_heading = "Target")]
+    pub per_thread: bool,
+    #[command(flatten)]
+    pub events: EventArgs,
+    /// Time between figures, in milliseconds or with a unit: 100, 250ms, 2s
+    #[arg(short = 'I', long, alias = "interval-print", value_name = "MS", value_parser = parse_interval, help_heading = "Timing")]
+    pub interval: Option<Duration>,
+    /// Stop after this many intervals
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..), help_heading = "Timing")]
+    pub interval_count: Option<u64>,
+}
+
+#[derive(Debug, Clone, clap::Args)]
+#[command(next_help_heading = "Target")]
+pub struct TargetArgs {
+    /// These processes, with their threads and descendants, present and future
+    #[arg(short, long, value_name = "PID", value_delimiter = ',', value_parser = parse_task, conflicts_with_all = ["tid", "all_cpus", "cpu", "cgroup"])]
+    pid: Vec<u32>,
+    /// These threads alone
+    #[arg(short, long, value_name = "TID", value_delimiter = ',', value_parser = parse_task, conflicts_with_all = ["all_cpus", "cpu", "cgroup"])]
+    tid: Vec<u32>,
+    /// The whole system
+    #[arg(short, long)]
+    all_cpus: bool,
+    /// These CPUs, such as 0-3,8
+    #[arg(short = 'C', long, value_name = "CPULIST", value_parser = parse_cpus, conflicts_with = "cgroup")]
+    cpu: Option<CpuList>,
+    /// A cgroup and those below it, such as system.slice/ssh.service
+    #[arg(short = 'G', long)]
+    cgroup: Option<String>,
+    /// Leave out child processes; threads still count
+    #[arg(long)]
+    no_children: bool,
+    /// A command to launch and count. With another target it only sets the duration
+    #[arg(last = true, value_name = "COMMAND")]
+    command: Vec<OsString>,
+}
+
+/// One value to clap, which would take a `Vec` for several.
+type CpuList = Vec<u32>;
+
+#[derive(Debug, Clone, clap::Args)]
+#[command(next_help_heading = "Events")]
+pub struct EventArgs {
+    /// Events in perf's syntax, separated by commas; repeatable. `pmcwatch list` shows them
+    #[arg(short, long = "event", value_name = "EVENTS")]
+    events: Vec<String>,
+    /// A named set of events: cache, branch, tlb, frontend, scheduler, or one from the config file
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    preset: Vec<String>,
+    /// Add the topdown breakdown to events given with -e or --preset
+    #[arg(long)]
+    topdown: bool,
+    /// Depth of the topdown breakdown, 1 or 2; implies --topdown
+    #[arg(long, value_name = "LEVEL", value_parser = clap::value_parser!(u8).range(1..=2))]
+    td_level: Option<u8>,
+    /// A figure of your own, such as 'cpi=cycles/instructions'; repeatable
+    #[arg(long, value_name = "NAME=EXPRESSION")]
+    metric: Vec<String>,
+    /// Open the events as perf would, without planning how they share the counters
+    #[arg(long)]
+    as_given: bool,
+    /// Leave out kernel mode
+    #[arg(long)]
+    all_user: bool,
+    /// A directory of Intel's or perf's JSON event files [default: $XDG_DATA_HOME/pmcwatch/events]
+    #[arg(long, value_name = "DIR")]
+    event_dir: Option<PathBuf>,
+}
+
+impl CountArgs {
+    /// Without a target, the whole system.
+    pub fn request(&self) -> anyhow::Result<Request> {
+        Ok(Request {
+            target: self.target.given().unwrap_or_default(),
+            choice: self.events.choice()?,
+            per_thread: self.per_thread,
+            time_split: true,
+        })
+    }
+
+    /// `default` is the interval without `-I`.
+    pub fn schedule(&self, default: Option<Duration>) -> Result<Schedule, UsageError> {
+        let interval = self.interval.or(default);
+        if interval.is_none() && self.interval_count.is_some() {
+            return Err(UsageError("--interval-count needs an interval: add -I 1000".into()));
+        }
+        Ok(Schedule { interval, first: None, count: self.interval_count })
+    }
+}
+
+impl TargetArgs {
+    pub fn given(&self) -> Option<Target> {
+        let children = !self.no_children;
+        match (&self.cpu, &self.cgroup) {
+            (Some(cpus), _) => Some(Target::Cpus(cpus.clone())),
+            (_, Some(cgroup)) => Some(Target::Cgroup(cgroup.clone())),
+            _ if self.all_cpus => Some(Target::System),
+            _ if !self.pid.is_empty() => {
+                Some(Target::Processes { pids: self.pid.clone(), children })
+            }
+            _ if !self.tid.is_empty() => Some(Target::Threads(self.tid.clone())),
+            _ => (!self.command.is_empty()).then_some(Target::Command { children }),
+        }
+    }
+
+    pub fn command(&self) -> Option<Command> {
+        let (program, arguments) = self.command.split_first()?;
+        let mut command = Command::new(program);
+        command.args(arguments);
+        Some(command)
+    }
+}
+
+impl EventArgs {
+    pub fn choice(&self) -> anyhow::Result<Choice> {
+        let mut events = self.events.clone();
+        for name in &self.preset {
+            events.push(config::preset_events(name)?);
+        }
+        Ok(Choice {
+            topdown: self.td_level.unwrap_or(u8::from(self.topdown || events.is_empty())),
+            events: if events.is_empty() { Choice::default().events } else { events },
+            metrics: self.metric.clone(),
+            as_given: self.as_given,
+            user_only: self.all_user,
+            event_dir: self.event_dir.clone(),
+        })
+    }
+}
+
+fn parse_task(text: &str) -> Result<u32, String> {
+    let id = text.trim().parse().ok().filter(|id| (1..=i32::MAX as u32).contains(id));
+    id.ok_or_else(|| "give the id as a number above 0; `pgrep NAME` finds it".into())
+}
+
+fn parse_cpus(text: &str) -> Result<CpuList, String> {
+    let cpus = parse_ranges(text, MAX_CPU).filter(|cpus| !cpus.is_empty());
+    cpus.ok_or_else(|| format!("give CPU numbers up to {MAX_CPU}, and ranges, such as 0-3,8"))
+}
+
+fn parse_interval(text: &str) -> Result<Duration, String> {
+    let text = text.trim().to_lowercase();
+    let (number, unit_ms) = match (text.strip_suffix("ms"), text.strip_suffix('s')) {
+        (Some(number), _) => (number, 1.0),
+        (None, Some(number)) => (number, 1000.0),
+        (None, None) => (text.as_str(), 1.0),
+    };
+    let seconds = number.trim().parse::<f64>().ok().map(|number| number * unit_ms / 1000.0);
+    (seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()))
+        .filter(|interval| INTERVALS.contains(interval))
+        .ok_or_else(|| "give a time from 1 ms to one day, such as 100, 250ms or 2s".into())
+}

@@ -1,0 +1,8 @@
+//! `pmcwatch demo`.
+
+#[derive(Debug, clap::Args)]
+pub struct Args {}
+
+pub fn run(_: Args) -> anyhow::Result<u8> {
+    anyhow::bail!("demo is not built yet")
+}

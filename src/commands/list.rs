@@ -1,0 +1,8 @@
+//! `pmcwatch list`.
+
+#[derive(Debug, clap::Args)]
+pub struct Args {}
+
+pub fn run(_: Args) -> anyhow::Result<u8> {
+    anyhow::bail!("list is not built yet")
+}

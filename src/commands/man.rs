@@ -1,0 +1,8 @@
+//! `pmcwatch man`.
+
+#[derive(Debug, clap::Args)]
+pub struct Args {}
+
+pub fn run(_: Args) -> anyhow::Result<u8> {
+    anyhow::bail!("man is not built yet")
+}

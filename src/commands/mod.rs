@@ -1,0 +1,15 @@
+//! One file per subcommand: its flags, and the wiring. Each `run` gives the exit code.
+
+pub mod check;
+pub mod completions;
+pub mod cost;
+pub mod counting;
+pub mod demo;
+pub mod list;
+pub mod man;
+pub mod monitor;
+pub mod overhead;
+pub mod plan;
+pub mod record;
+pub mod replay;
+pub mod stat;

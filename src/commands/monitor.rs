@@ -1,0 +1,8 @@
+//! `pmcwatch monitor`.
+
+#[derive(Debug, clap::Args)]
+pub struct Args {}
+
+pub fn run(_: Args) -> anyhow::Result<u8> {
+    anyhow::bail!("monitor is not built yet")
+}

@@ -1,0 +1,8 @@
+//! `pmcwatch overhead`.
+
+#[derive(Debug, clap::Args)]
+pub struct Args {}
+
+pub fn run(_: Args) -> anyhow::Result<u8> {
+    anyhow::bail!("overhead is not built yet")
+}

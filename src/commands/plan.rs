@@ -1,0 +1,8 @@
+//! `pmcwatch plan`.
+
+#[derive(Debug, clap::Args)]
+pub struct Args {}
+
+pub fn run(_: Args) -> anyhow::Result<u8> {
+    anyhow::bail!("plan is not built yet")
+}

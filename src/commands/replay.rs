@@ -1,0 +1,8 @@
+//! `pmcwatch replay`.
+
+#[derive(Debug, clap::Args)]
+pub struct Args {}
+
+pub fn run(_: Args) -> anyhow::Result<u8> {
+    anyhow::bail!("replay is not built yet")
+}

@@ -1,0 +1,8 @@
+//! `pmcwatch stat`.
+
+#[derive(Debug, clap::Args)]
+pub struct Args {}
+
+pub fn run(_: Args) -> anyhow::Result<u8> {
+    anyhow::bail!("stat is not built yet")
+}

@@ -1,0 +1,1 @@
+//! What describes this kernel and machine.

@@ -1,0 +1,1 @@
+//! Work whose counts are known in advance.

@@ -1,0 +1,1 @@
+//! Reading counters from user space, through the mmap page.

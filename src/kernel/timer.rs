@@ -1,0 +1,1 @@
+//! Timers, and calls whose cost is known.

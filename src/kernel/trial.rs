@@ -1,0 +1,1 @@
+//! Finding out by trial how many counters are free.

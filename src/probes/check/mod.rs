@@ -1,0 +1,1 @@
+//! Known answers, costs and the environment.

@@ -1,0 +1,58 @@
+//! What to count, and when to read it.
+
+use std::ops::RangeInclusive;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use crate::analysis::setup::Target;
+
+pub const INTERVALS: RangeInclusive<Duration> =
+    Duration::from_millis(1)..=Duration::from_secs(86_400);
+
+const DEFAULT_EVENTS: &str = "task-clock,context-switches,cpu-migrations,page-faults,\
+    cycles,instructions,branches,branch-misses,cache-references,cache-misses";
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Request {
+    pub target: Target,
+    pub choice: Choice,
+    pub per_thread: bool,
+    /// Also ask procfs where the time went, when there is no topdown.
+    pub time_split: bool,
+}
+
+/// The events and figures wanted, whatever the target.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Choice {
+    /// Lists in perf's syntax.
+    pub events: Vec<String>,
+    /// The level, or 0 to add no events for it.
+    pub topdown: u8,
+    /// Each `name=expression`.
+    pub metrics: Vec<String>,
+    pub as_given: bool,
+    pub user_only: bool,
+    pub event_dir: Option<PathBuf>,
+}
+
+impl Default for Choice {
+    fn default() -> Self {
+        Self {
+            events: DEFAULT_EVENTS.split(',').map(Into::into).collect(),
+            topdown: 1,
+            metrics: Vec::new(),
+            as_given: false,
+            user_only: false,
+            event_dir: None,
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Schedule {
+    /// Without one, the whole run is a single sample.
+    pub interval: Option<Duration>,
+    /// A shorter first interval after each attach, so that a screen fills at once. It does not add to `count`.
+    pub first: Option<Duration>,
+    pub count: Option<u64>,
+}

@@ -1,0 +1,207 @@
+//! From a choice of events to everything that must be counted for it, with its formulas.
+
+use super::Choice;
+use crate::analysis::metrics::{self, Metric};
+use crate::analysis::setup::Target;
+use crate::analysis::topdown::Method;
+use crate::analysis::topdown::table::Situation;
+use crate::events::{Absence, Domain, Event, EventError, Pmu, Resolver, Source};
+
+/// Rules an event out if it cannot be counted, and narrows it to user mode where that is all there is.
+pub type Vet<'a> = dyn FnMut(&mut Event) + 'a;
+
+#[derive(Debug, Clone, Default)]
+pub struct Selection {
+    /// The requested events in order, then those that only feed a formula.
+    pub events: Vec<Event>,
+    pub requested: usize,
+    /// The user's `{groups}`.
+    pub groups: Vec<Vec<usize>>,
+    pub metrics: Vec<Metric>,
+    /// One per core PMU of the host.
+    pub methods: Vec<Option<Method>>,
+    pub no_topdown: Option<String>,
+}
+
+impl Selection {
+    pub fn new(
+        resolver: &Resolver<'_>,
+        choice: &Choice,
+        target: &Target,
+        vet: &mut Vet<'_>,
+    ) -> Result<Self, EventError> {
+        let mut list = resolver.resolve(&choice.events)?;
+        list.events.iter_mut().for_each(&mut *vet);
+        let requested = list.events.len();
+        let mut builder = Builder { resolver, vet, events: list.events };
+        let labels: Vec<String> = builder.events.iter().map(|event| event.name.clone()).collect();
+        let own: Vec<Metric> = (choice.metrics.iter())
+            .map(|text| {
+                metrics::parse_own(text, resolver, &labels, &mut |event| builder.find_or_add(event))
+            })
+            .collect::<Result<_, _>>()?;
+        let pmus = resolver.host().core_pmus();
+        let methods: Vec<Result<Method, String>> =
+            pmus.iter().map(|pmu| builder.method(pmu, choice.topdown, target)).collect();
+        let no_topdown = match methods.iter().find(|method| method.is_ok()).or(methods.first()) {
+            Some(method) => method.as_ref().err().cloned(),
+            None => Some(Absence::no_pmu().reason),
+        };
+        builder.add_helpers(target)?;
+        let mut metrics = metrics::built_in(&builder.events, requested, target.is_whole_cpus());
+        metrics.retain(|built_in| own.iter().all(|metric| metric.name != built_in.name));
+        metrics.extend(own);
+        Ok(Self {
+            events: builder.events,
+            requested,
+            groups: list.groups,
+            metrics,
+            methods: methods.into_iter().map(Result::ok).collect(),
+            no_topdown,
+        })
+    }
+
+    /// The sets of events on the host's `core`th PMU that some formula wants in one group.
+    pub fn bonds(&self, core: usize, pmu: &Pmu) -> Vec<Vec<usize>> {
+        let shares =
+            self.methods[core].iter().flat_map(|method| &method.ratios).map(|(_, formula)| formula);
+        let ratios =
+            self.metrics.iter().filter(|metric| metric.together).map(|metric| &metric.formula);
+        shares
+            .chain(ratios)
+            .filter_map(|formula| metrics::bond(formula, &self.events, &pmu.name))
+            .collect()
+    }
+}
+
+struct Builder<'a, 'b> {
+    resolver: &'a Resolver<'a>,
+    vet: &'a mut Vet<'b>,
+    events: Vec<Event>,
+}
+
+impl Builder<'_, '_> {
+    fn vetted(&mut self, text: &str) -> Result<Event, EventError> {
+        let mut event = self.resolver.resolve(&[text])?.events.remove(0);
+        (self.vet)(&mut event);
+        Ok(event)
+    }
+
+    /// An event that is counted already wherever `event` would be, and counts the same there.
+    fn find(&self, event: &Event) -> Option<usize> {
+        self.events.iter().position(|known| {
+            let mut there = known.clone();
+            there.sources.retain(|source| event.source_on(&source.pmu).is_some());
+            there.counts_like(event)
+        })
+    }
+
+    fn find_or_add(&mut self, mut event: Event) -> usize {
+        (self.vet)(&mut event);
+        self.events
+            .iter()
+            .position(|known| known.counts_like(&event))
+            .unwrap_or_else(|| self.add(event))
+    }
+
+    fn add(&mut self, event: Event) -> usize {
+        self.events.push(event);
+        self.events.len() - 1
+    }
+
+    /// The best method whose events open. At level 0 it may only use events that are counted anyway.
+    fn method(&mut self, pmu: &Pmu, level: u8, target: &Target) -> Result<Method, String> {
+        let situation = Situation {
+            pmu,
+            smt: self.resolver.host().smt(),
+            whole_cores: *target == Target::System,
+        };
+        let name = pmu.core().map_or("this CPU", |core| &core.name);
+        let mut failure =
+            format!("no topdown on {name}: it has no events that account for pipeline slots");
+        for recipe in situation.recipes() {
+            let before = self.events.len();
+            let bound = recipe.bind(if level == 0 { 2 } else { level }, &mut |name, terms| {
+                let mut event = self
+                    .vetted(&format!("{}/{terms}/", pmu.name))
+                    .map_err(|error| error.message)?;
+                event.name = name.into();
+                match (self.find(&event), &event.absence) {
+                    (Some(known), _) => Ok(known),
+                    (None, Some(absence)) => {
+                        Err(format!("no topdown without {name}: {}", absence.reason))
+                    }
+                    (None, None) if level == 0 => Err("topdown is off: add --topdown".into()),
+                    (None, None) => Ok(self.add(event)),
+                }
+            });
+            match bound {
+                Ok(method) => {
+                    return Ok(Method {
+                        lacks_level_2: method.lacks_level_2 && level > 1,
+                        ..method
+                    });
+                }
+                Err(reason) => failure = reason,
+            }
+            self.events.truncate(before);
+        }
+        if level > 0 {
+            self.add_stall_events(pmu);
+        }
+        Err(failure)
+    }
+
+    /// What a CPU without topdown can still tell.
+    fn add_stall_events(&mut self, pmu: &Pmu) {
+        for name in ["stalled-cycles-frontend", "stalled-cycles-backend"] {
+            let wanted = [name, "cycles"].map(|name| {
+                self.vetted(&format!("{}/{name}/", pmu.name))
+                    .ok()
+                    .filter(|event| event.absence.is_none())
+            });
+            if let [Some(stalls), Some(cycles)] = wanted {
+                [stalls, cycles].into_iter().for_each(|event| self.ensure(event));
+            }
+        }
+    }
+
+    fn ensure(&mut self, event: Event) {
+        if event.absence.is_none() && self.find(&event).is_none() {
+            self.add(event);
+        }
+    }
+
+    /// Events that nobody asked for, but without which others do not open or cannot be scaled.
+    fn add_helpers(&mut self, target: &Target) -> Result<(), EventError> {
+        let pmus = self.resolver.host().core_pmus();
+        for pmu in pmus {
+            let led = |event: &&Event| event.sources.iter().any(|source| pmu.needs_slots(source));
+            let modes: Vec<_> =
+                self.events.iter().filter(led).map(|event| event.modifiers.filters()).collect();
+            for modifiers in modes {
+                let slots = self.vetted(&format!("{}/slots/{modifiers}", pmu.name))?;
+                self.ensure(Event { name: "slots".into(), ..slots });
+            }
+        }
+        let counts_on = |events: &[Event], domain: Domain| {
+            events
+                .iter()
+                .flat_map(|event| &event.sources)
+                .any(|source: &Source| source.domain == domain)
+        };
+        if counts_on(&self.events, Domain::Core) {
+            // Only a software group knows for sure how long the target ran.
+            if !counts_on(&self.events, Domain::Software) {
+                let clock = self.vetted("task-clock")?;
+                self.ensure(clock);
+            }
+            // Only a counter on each core type knows how that time was split.
+            if pmus.len() > 1 && !target.is_per_cpu() {
+                let cycles = self.vetted("cycles")?;
+                self.ensure(cycles);
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,5 @@
+//! The files that users keep: recordings, baselines and the config.
+
+pub mod baseline;
+pub mod config;
+pub mod recording;
