@@ -1,0 +1,1 @@
+//! What `pmcwatch check` prints.

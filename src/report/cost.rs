@@ -1,0 +1,1 @@
+//! What `pmcwatch cost` prints.

@@ -1,0 +1,1 @@
+//! What `pmcwatch overhead` prints.
