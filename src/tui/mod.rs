@@ -1,1 +1,8 @@
-//! The live monitor.
+//! The full-screen monitor.
+
+pub mod cost;
+pub mod keys;
+pub mod multiplex;
+pub mod scene;
+pub mod theme;
+pub mod widgets;

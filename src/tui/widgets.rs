@@ -1,0 +1,192 @@
+//! The pieces that panes are drawn from. Each clips to its area, however small.
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::Rect;
+use ratatui::style::Style;
+use ratatui::text::{Line, Span};
+use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
+
+use super::theme;
+use crate::analysis::histogram::Histogram;
+use crate::text;
+
+const EIGHTHS: [char; 9] = [' ', '▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
+/// Room for a chart's scale, such as ` 1.50µs ┤`.
+pub const AXIS_WIDTH: u16 = 9;
+
+/// Writes one row of `area`, from its left edge.
+pub fn line<'a>(buffer: &mut Buffer, area: Rect, row: u16, line: impl Into<Line<'a>>) {
+    if row < area.height && area.width > 0 {
+        buffer.set_line(area.x, area.y + row, &line.into(), area.width);
+    }
+}
+
+/// Writes one row of `area`, ending at its right edge.
+pub fn line_right<'a>(buffer: &mut Buffer, area: Rect, row: u16, content: impl Into<Line<'a>>) {
+    let content = content.into();
+    let spare = usize::from(area.width).saturating_sub(content.width());
+    line(buffer, right_of(area, spare as u16), row, content);
+}
+
+/// Wraps text, and gives the rows that it took.
+pub fn paragraph(buffer: &mut Buffer, area: Rect, text: &str, style: Style) -> u16 {
+    let rows = textwrap::wrap(text, usize::from(area.width).max(1));
+    for (row, text) in (0..area.height).zip(&rows) {
+        line(buffer, area, row, Span::styled(text.as_ref(), style));
+    }
+    rows.len().min(area.height.into()) as u16
+}
+
+/// What is left of `area` under its first rows.
+pub fn below(area: Rect, rows: u16) -> Rect {
+    let rows = rows.min(area.height);
+    Rect { y: area.y + rows, height: area.height - rows, ..area }
+}
+
+/// What is left of `area` beside its first columns.
+pub fn right_of(area: Rect, columns: u16) -> Rect {
+    let columns = columns.min(area.width);
+    Rect { x: area.x + columns, width: area.width - columns, ..area }
+}
+
+/// Exactly `width` columns: padded, or cut with an ellipsis. Safe for outside text.
+pub fn fit(text: &str, width: usize) -> String {
+    let mut text = text::printable(text);
+    if text.width() > width {
+        let mut used = 0;
+        text.retain(|symbol| {
+            used += symbol.width().unwrap_or(0);
+            used < width
+        });
+        text.extend((width > 0).then_some('…'));
+    }
+    let spare = width.saturating_sub(text.width());
+    text + &" ".repeat(spare)
+}
+
+/// Draws a rule with a title and, if it fits, a note at the right. Gives the room under it, less a margin.
+pub fn pane(buffer: &mut Buffer, area: Rect, title: &str, note: &str, focused: bool) -> Rect {
+    let (rule, rule_style, title_style) = match focused {
+        true => ("━", theme::ACCENT, theme::SELECTED),
+        false => ("─", theme::FAINT, theme::STRONG),
+    };
+    let title = format!(" {} ", text::printable(title));
+    let room = usize::from(area.width).saturating_sub(title.width() + 2);
+    let fits = !note.is_empty() && note.width() + 3 <= room;
+    let note = if fits { format!(" {note} ") } else { String::new() };
+    let spans = vec![
+        Span::styled(rule, rule_style),
+        Span::styled(title, title_style),
+        Span::styled(rule.repeat(room - note.width()), rule_style),
+        Span::styled(note, theme::FAINT),
+        Span::styled(rule, rule_style),
+    ];
+    line(buffer, area, 0, spans);
+    let inner = right_of(below(area, 1), 1);
+    Rect { width: inner.width.saturating_sub(1), ..inner }
+}
+
+/// A gauge of `width` cells. Only nothing is empty, and only everything is full.
+pub fn bar(fraction: f64, width: usize, style: Style) -> [Span<'static>; 2] {
+    let filled = match (fraction * width as f64).round() as usize {
+        0 if fraction >= 0.005 => 1,
+        cells if cells >= width && fraction < 1.0 => width.saturating_sub(1),
+        cells => cells,
+    };
+    let filled = filled.min(width);
+    [
+        Span::styled("■".repeat(filled), style),
+        Span::styled("·".repeat(width - filled), theme::FAINT),
+    ]
+}
+
+/// The largest of `values`, or 0.
+pub fn peak(values: &[Option<f64>]) -> f64 {
+    values.iter().flatten().copied().fold(0.0, f64::max)
+}
+
+fn last<T>(values: &[T], count: usize) -> &[T] {
+    &values[values.len().saturating_sub(count)..]
+}
+
+/// The latest values on a scale from 0 to `top`, ending at the right. An absent one is a gap.
+pub fn sparkline(values: &[Option<f64>], top: f64, width: usize) -> String {
+    let values = last(values, width);
+    // The full block is left out, so that the lines of adjacent rows do not touch.
+    let symbol = |value: &Option<f64>| {
+        value.map_or(' ', |value| EIGHTHS[1 + ((value / top * 6.0).round() as usize).min(6)])
+    };
+    std::iter::repeat_n(' ', width - values.len()).chain(values.iter().map(symbol)).collect()
+}
+
+/// A column for each of the latest values, ending at the right. An absent one is a gap, and 0 a faint floor.
+pub fn columns(buffer: &mut Buffer, area: Rect, values: &[Option<f64>], top: f64, style: Style) {
+    let values = last(values, area.width.into());
+    for (x, value) in (area.right() - values.len() as u16..).zip(values) {
+        let Some(value) = value else { continue };
+        let style = if *value > 0.0 { style } else { theme::FAINT };
+        let mut eighths = ((value / top * f64::from(area.height) * 8.0).round() as usize).max(1);
+        for y in (area.top()..area.bottom()).rev() {
+            if eighths > 0 {
+                buffer[(x, y)].set_char(EIGHTHS[eighths.min(8)]).set_style(style);
+            }
+            eighths = eighths.saturating_sub(8);
+        }
+    }
+}
+
+/// Draws a scale from 0 to `top`, and gives the room beside it.
+pub fn axis(buffer: &mut Buffer, area: Rect, top: f64, label: impl Fn(f64) -> String) -> Rect {
+    let width = usize::from(AXIS_WIDTH) - 2;
+    for row in 0..area.height {
+        let text = match row {
+            0 => format!("{:>width$} ┤", label(top)),
+            _ if row + 1 == area.height => format!("{:>width$} ┤", 0),
+            _ if row * 2 == area.height && row > 2 => format!("{:>width$} ┤", label(top / 2.0)),
+            _ => format!("{:width$} │", ""),
+        };
+        line(buffer, area, row, Span::styled(text, theme::FAINT));
+    }
+    right_of(area, AXIS_WIDTH)
+}
+
+/// The latest values as columns, beside a scale that ends at a round number.
+pub fn chart(
+    buffer: &mut Buffer,
+    area: Rect,
+    values: &[Option<f64>],
+    label: impl Fn(f64) -> String,
+    style: Style,
+) {
+    let values = last(values, area.width.saturating_sub(AXIS_WIDTH).into());
+    let top = round_up(peak(values));
+    let plot = axis(buffer, area, top, label);
+    columns(buffer, plot, values, top, style);
+}
+
+fn round_up(value: f64) -> f64 {
+    let decade = 10f64.powf(value.log10().floor());
+    let steps = [1.0, 1.2, 1.5, 2.0, 2.5, 3.0, 4.0, 5.0, 6.0, 8.0, 10.0].map(|step| step * decade);
+    steps.into_iter().find(|top| *top >= value && *top > 0.0).unwrap_or(1.0)
+}
+
+/// Durations from `low` to `high` ns on a logarithmic scale, which the last of several rows labels.
+pub fn histogram(
+    buffer: &mut Buffer,
+    area: Rect,
+    durations: &Histogram,
+    (low, high): (u64, u64),
+    style: Style,
+) {
+    let plot = Rect { height: area.height - u16::from(area.height > 1), ..area };
+    let bins = durations.logarithmic_bins(low, high, area.width.into());
+    let bins: Vec<Option<f64>> = bins.into_iter().map(|count| Some(count as f64)).collect();
+    columns(buffer, plot, &bins, peak(&bins), style);
+    let label = |ns: f64| Span::styled(text::nanoseconds(ns), theme::FAINT);
+    line(buffer, area, plot.height, label(low as f64));
+    line_right(buffer, area, plot.height, label(high as f64));
+    if area.width >= 24 {
+        let middle = label((low.max(1) as f64 * high as f64).sqrt());
+        line(buffer, right_of(area, (area.width - middle.width() as u16) / 2), plot.height, middle);
+    }
+}
