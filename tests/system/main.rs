@@ -1,1 +1,33 @@
-fn main() {}
+//! Tests that run the binary, or need perf_event, root, a C compiler or the lab.
+//! A test whose needs this machine does not meet is listed as ignored, with the reason.
+
+#[macro_use]
+mod support;
+
+mod check;
+mod cost;
+mod counting;
+mod events;
+mod faults;
+mod hardware;
+mod multiplex;
+mod output;
+mod recording;
+mod terminal;
+
+fn main() -> std::process::ExitCode {
+    let tests = [
+        check::tests(),
+        cost::tests(),
+        counting::tests(),
+        events::tests(),
+        faults::tests(),
+        hardware::tests(),
+        multiplex::tests(),
+        output::tests(),
+        recording::tests(),
+        terminal::tests(),
+    ];
+    let arguments = libtest_mimic::Arguments::from_args();
+    libtest_mimic::run(&arguments, tests.into_iter().flatten().collect()).exit_code()
+}
