@@ -17,6 +17,7 @@ struct Block {
     title: Option<String>,
     cores: Vec<String>,
     sysfs: Vec<String>,
+    lacks: Vec<String>,
     smt: Option<bool>,
     whole_cores: Option<bool>,
     approximate: bool,
@@ -51,6 +52,7 @@ impl Situation<'_> {
         (block.cores.is_empty()
             || self.pmu.core().is_some_and(|core| block.cores.contains(&core.id)))
             && block.sysfs.iter().all(|name| self.pmu.alias(name).is_some())
+            && block.lacks.iter().all(|name| self.pmu.alias(name).is_none())
             && block.smt.is_none_or(|smt| smt == self.smt)
             && block.whole_cores.is_none_or(|whole| whole == self.whole_cores)
     }
