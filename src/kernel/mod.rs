@@ -7,6 +7,7 @@ pub mod known_work;
 pub mod page;
 pub mod process;
 pub mod refusal;
+mod registers;
 pub mod sysfs;
 pub mod tasks;
 pub mod timer;
