@@ -1,7 +1,9 @@
 //! Event syntax, names and encodings: from `-e` text to the numbers that the kernel takes.
 
+pub mod constraints;
 pub mod cores;
 pub mod generic;
+pub mod machines;
 pub mod modifiers;
 pub mod pmu;
 mod probe_points;
