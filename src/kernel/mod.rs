@@ -8,6 +8,7 @@ pub mod page;
 pub mod process;
 pub mod refusal;
 mod registers;
+pub mod signals;
 pub mod sysfs;
 pub mod tasks;
 pub mod timer;

@@ -5,6 +5,7 @@ pub mod cost;
 pub mod list;
 pub mod overhead;
 pub mod plan;
+pub mod stat;
 pub mod table;
 
 use std::io::{self, Write};

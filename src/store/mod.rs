@@ -2,4 +2,5 @@
 
 pub mod baseline;
 pub mod config;
+pub mod output_file;
 pub mod recording;

@@ -1,0 +1,239 @@
+//! `--frames`: one JSON object for each interval. Users' scripts read these keys, so they only grow.
+
+use std::io;
+
+use serde::{Serialize, Serializer};
+
+use super::{Block, Span};
+use crate::analysis::figures::{Figures, State};
+use crate::analysis::frame::Frame;
+use crate::analysis::rows::{self, Key, Level, Row};
+use crate::analysis::sample::TimeUse;
+use crate::analysis::setup::Setup;
+use crate::report::write_json;
+
+const VERSION: u32 = 1;
+
+/// An object whose keys keep their order.
+struct Object<K, V>(Vec<(K, V)>);
+
+impl<K: Serialize, V: Serialize> Serialize for Object<K, V> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_map(self.0.iter().map(|(key, value)| (key, value)))
+    }
+}
+
+#[derive(Serialize)]
+struct FrameObject<'a> {
+    version: u32,
+    time: f64,
+    interval: f64,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    summary: bool,
+    #[serde(flatten)]
+    figures: FiguresObject<'a>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    no_topdown: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    time_split: Option<Object<TimeUse, f64>>,
+    groups: Vec<GroupObject<'a>>,
+    read_cost: CostObject,
+    own_cpu_ns: u64,
+    user_only: bool,
+    #[serde(flatten)]
+    rows: Object<&'static str, Vec<RowObject<'a>>>,
+    warnings: Vec<&'a String>,
+}
+
+#[derive(Serialize)]
+struct FiguresObject<'a> {
+    counters: Vec<CounterObject<'a>>,
+    metrics: Object<&'a str, f64>,
+    /// The metrics that are estimates.
+    estimates: Vec<&'a str>,
+    topdown: Vec<TopdownObject<'a>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    core_types: Vec<CoreTypeObject<'a>>,
+}
+
+#[derive(Serialize)]
+struct CounterObject<'a> {
+    event: &'a str,
+    state: State,
+    value: Option<f64>,
+    raw: u64,
+    counted: Option<f64>,
+    #[serde(skip_serializing_if = "str::is_empty")]
+    unit: &'a str,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    system_wide: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reason: Option<&'a str>,
+}
+
+#[derive(Serialize)]
+struct TopdownObject<'a> {
+    pmu: &'a str,
+    valid: bool,
+    shares: Object<&'a str, f64>,
+    estimate: bool,
+    bottleneck: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reason: Option<&'a str>,
+}
+
+#[derive(Serialize)]
+struct CoreTypeObject<'a> {
+    pmu: &'a str,
+    name: &'a str,
+    time_share: Option<f64>,
+    ipc: Option<f64>,
+    estimate: bool,
+}
+
+#[derive(Serialize)]
+struct GroupObject<'a> {
+    pmu: &'a str,
+    events: Vec<&'a str>,
+    counted: Option<f64>,
+    predicted: Option<f64>,
+}
+
+#[derive(Serialize)]
+struct CostObject {
+    reads: u64,
+    median_ns: Option<u64>,
+    p99_ns: Option<u64>,
+    total_ns: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    per_thread_ns: Option<u64>,
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Identity<'a> {
+    Thread { tid: Option<u32>, name: &'a str, exited: bool },
+    Cpu { cpu: u32, online: bool },
+    Core { socket: u32, core: u32, cpus: u32 },
+    Socket { socket: u32, cpus: u32 },
+    CoreType { pmu: &'a str, name: &'a str, cpus: u32 },
+}
+
+#[derive(Serialize)]
+struct RowObject<'a> {
+    #[serde(flatten)]
+    identity: Identity<'a>,
+    cpu_share: Option<f64>,
+    #[serde(flatten)]
+    figures: FiguresObject<'a>,
+}
+
+pub(super) fn write(out: &mut Vec<u8>, block: &Block<'_>) -> io::Result<()> {
+    let (frame, setup) = (block.frame, &*block.frame.setup);
+    let key = |level: Level| match level {
+        Level::Cpu => "cpus",
+        Level::Core => "per_core",
+        Level::Socket => "per_socket",
+        Level::CoreType => "per_core_type",
+    };
+    let threads = Some(("threads", &block.threads)).filter(|(_, rows)| !rows.is_empty());
+    let rows = (threads.into_iter())
+        .chain(block.cpus.iter().map(|(level, rows)| (key(*level), rows)))
+        .map(|(key, rows)| (key, rows.iter().map(|row| row_object(setup, row)).collect()));
+    let time_split = frame.time_split.as_ref().map(|split| Object(split.shares().collect()));
+    let reads = &frame.cost.durations;
+    let object = FrameObject {
+        version: VERSION,
+        time: frame.time_ns as f64 / 1e9,
+        interval: frame.period.elapsed_ns as f64 / 1e9,
+        summary: block.span == Span::Summary,
+        figures: figures_object(setup, &frame.figures),
+        no_topdown: setup.no_topdown.as_deref(),
+        time_split: time_split.filter(|shares| !shares.0.is_empty()),
+        groups: group_objects(frame),
+        read_cost: CostObject {
+            reads: reads.count(),
+            median_ns: frame.cost.median_ns,
+            p99_ns: reads.quantile(0.99),
+            total_ns: reads.sum(),
+            per_thread_ns: block.per_thread.map(|per_thread| per_thread.cost_ns),
+        },
+        own_cpu_ns: frame.own_cpu_ns,
+        user_only: setup.user_only,
+        rows: Object(rows.collect()),
+        warnings: setup.notes.iter().chain(&frame.warnings).collect(),
+    };
+    write_json(out, &object)
+}
+
+fn group_objects(frame: &Frame) -> Vec<GroupObject<'_>> {
+    let setup = &frame.setup;
+    let objects = setup.core_groups().map(|(index, group)| GroupObject {
+        pmu: &group.pmu,
+        events: group.members.iter().map(|member| setup.counters[*member].name.as_str()).collect(),
+        counted: frame.tallies.group(index).counted(),
+        predicted: group.predicted,
+    });
+    objects.collect()
+}
+
+fn row_object<'a>(setup: &'a Setup, row: &'a Row) -> RowObject<'a> {
+    let (name, cpus) = (&*row.name, row.cpus);
+    RowObject {
+        identity: match row.key {
+            Key::Thread { tid, .. } => Identity::Thread { tid: Some(tid), name, exited: row.ended },
+            Key::Other => Identity::Thread { tid: None, name, exited: false },
+            Key::Cpu(cpu) => Identity::Cpu { cpu, online: !row.ended },
+            Key::Core { socket, core } => Identity::Core { socket, core, cpus },
+            Key::Socket(socket) => Identity::Socket { socket, cpus },
+            Key::CoreType(index) => Identity::CoreType { pmu: &setup.cores[index].pmu, name, cpus },
+        },
+        cpu_share: row.cpu_share.map(|share| share.value),
+        figures: figures_object(setup, &row.figures),
+    }
+}
+
+fn figures_object<'a>(setup: &'a Setup, figures: &'a Figures) -> FiguresObject<'a> {
+    let counters = setup.counters.iter().zip(&figures.counts).enumerate();
+    let counters = counters.map(|(index, (counter, count))| CounterObject {
+        event: &counter.name,
+        state: count.state,
+        value: count.value,
+        raw: count.raw,
+        counted: count.counted,
+        unit: &counter.unit.label,
+        system_wide: counter.system_wide,
+        reason: rows::reason(setup, figures, index),
+    });
+    let metrics = || {
+        let all = setup.metrics.iter().zip(&figures.metrics);
+        all.filter_map(|(metric, figure)| Some((metric.name.as_str(), (*figure)?)))
+    };
+    let cores = || setup.cores.iter().zip(&figures.cores);
+    let topdown = cores().filter_map(|(core, figures)| {
+        let breakdown = figures.topdown.as_ref()?;
+        let shares = breakdown.shares.iter().map(|(node, share)| (node.name.as_str(), *share));
+        Some(TopdownObject {
+            pmu: &core.pmu,
+            valid: breakdown.problem.is_none(),
+            shares: Object(shares.collect()),
+            estimate: breakdown.estimate,
+            bottleneck: breakdown.bottleneck.map(|node| node.name.as_str()),
+            reason: breakdown.problem.as_deref(),
+        })
+    });
+    let core_types = cores().filter(|_| setup.is_hybrid()).map(|(core, figures)| CoreTypeObject {
+        pmu: &core.pmu,
+        name: &core.name,
+        time_share: figures.time_share.map(|share| share.value),
+        ipc: figures.ipc.map(|ipc| ipc.value),
+        estimate: figures.time_share.iter().chain(&figures.ipc).any(|figure| figure.estimate),
+    });
+    FiguresObject {
+        counters: counters.collect(),
+        metrics: Object(metrics().map(|(name, figure)| (name, figure.value)).collect()),
+        estimates: metrics().filter(|(_, figure)| figure.estimate).map(|(name, _)| name).collect(),
+        topdown: topdown.collect(),
+        core_types: core_types.collect(),
+    }
+}
