@@ -1,1 +1,14 @@
-//! How the kernel shares counters among groups, and how to do better.
+//! A model of how the kernel shares one PMU's counters among groups, and a planner on top of it.
+
+mod contention;
+mod counters;
+mod planner;
+mod problem;
+mod rotation;
+mod search;
+
+pub use contention::contention;
+pub use counters::{Demand, FIRST_FIXED, Hardware, Occupancy, general_mask};
+pub use planner::{Plan, plan};
+pub use problem::{Bundle, Problem, Wishes};
+pub use rotation::Forecast;

@@ -1,0 +1,135 @@
+//! Who competes for what, in one sentence.
+
+use std::collections::BTreeSet;
+
+use super::counters::Register;
+use super::{Demand, Forecast, Problem, general_mask};
+use crate::events::Event;
+use crate::events::pmu::format_ranges;
+use crate::text;
+
+/// Events that want more of something than there is.
+struct Shortage {
+    /// Wanted, as a multiple of what there is.
+    load: f64,
+    sentence: String,
+}
+
+/// Names the scarcest thing. `holder` is whoever has the counters that are not free.
+pub fn contention(problem: &Problem, events: &[Event], holder: &str) -> String {
+    let given = problem.as_given();
+    let members = given.iter().flat_map(|bundle| &bundle.members).copied();
+    let members: BTreeSet<usize> =
+        members.filter(|event| problem.demand(*event).counters != 0).collect();
+    let rivals = Rivals { problem, events, members };
+    let shortages = Register::ALL.iter().filter_map(|register| rivals.for_register(*register));
+    let worst = shortages
+        .chain(rivals.for_counters())
+        .reduce(|worst, next| if next.load > worst.load { next } else { worst });
+    let mut sentence = match worst {
+        _ if rivals.members.is_empty() => "No event of this list needs one of its counters".into(),
+        _ if Forecast::of(problem, &given).is_steady() => {
+            "Every event has a counter of its own, so none takes turns".into()
+        }
+        _ if given.iter().any(|bundle| bundle.exclusive) => {
+            "A group marked :e runs alone, so the others wait for it".into()
+        }
+        Some(shortage) => shortage.sentence,
+        None if problem.doubled => {
+            "Each thread's own counters compete with those of the totals".into()
+        }
+        None => "The groups do not all fit at once, so they take turns".into(),
+    };
+    if !problem.hardware.held.is_empty() {
+        sentence +=
+            &format!("; {holder} holds {}", text::plural(problem.hardware.held.len(), "counter"));
+    }
+    sentence + "."
+}
+
+struct Rivals<'a> {
+    problem: &'a Problem,
+    events: &'a [Event],
+    members: BTreeSet<usize>,
+}
+
+impl Rivals<'_> {
+    fn those(&self, wanted: impl Fn(Demand) -> bool) -> Vec<usize> {
+        self.members.iter().copied().filter(|event| wanted(self.problem.demand(*event))).collect()
+    }
+
+    /// The subject of a sentence, and the ending that its verb takes.
+    fn subject(&self, rivals: &[usize]) -> (String, &'static str) {
+        let name = |event: &usize| text::printable(&self.events[*event].name);
+        match rivals {
+            [only] => (name(only), "s"),
+            [one, other] if name(one) != name(other) => {
+                (format!("{} and {}", name(one), name(other)), "")
+            }
+            _ => (text::plural(rivals.len(), "event"), ""),
+        }
+    }
+
+    fn for_register(&self, register: Register) -> Option<Shortage> {
+        let rivals = self.those(|demand| demand.register.is_some_and(|(kind, _)| kind == register));
+        let values: BTreeSet<_> =
+            rivals.iter().map(|event| self.problem.demand(*event).register).collect();
+        let place = match register {
+            Register::Frontend => "the one frontend register",
+            Register::LoadLatency => "the one load-latency register",
+            Register::Offcore => "the two offcore registers",
+        };
+        (values.len() > register.copies()).then(|| Shortage {
+            load: values.len() as f64 / register.copies() as f64,
+            sentence: format!(
+                "{} need different values in {place}, so they take turns",
+                self.subject(&rivals).0
+            ),
+        })
+    }
+
+    fn for_counters(&self) -> Vec<Shortage> {
+        let hardware = &self.problem.hardware;
+        let all = general_mask(hardware.general);
+        let demands = self.members.iter().map(|event| self.problem.demand(*event));
+        let counting = demands.filter(|demand| demand.takes_a_counter());
+        let masks: BTreeSet<u64> = counting
+            .map(|demand| if demand.general() == 0 { demand.counters } else { demand.general() })
+            .collect();
+        let shortage = |mask: u64| {
+            let within = |demand: Demand| demand.counters & !mask == 0;
+            let mut rivals = self.those(within);
+            if mask == all {
+                // Those that find their fixed counter taken spill over to the general ones.
+                let mut occupancy = hardware.leftover();
+                let spilling = self.those(|demand| demand.fixed() != 0 && demand.general() != 0);
+                let fixed = |event: usize| Demand::any_of(self.problem.demand(event).fixed());
+                rivals.extend(spilling.into_iter().filter(|event| !occupancy.take(fixed(*event))));
+            }
+            let wanted: u32 =
+                rivals.iter().map(|event| 1 + u32::from(self.problem.demand(*event).paired)).sum();
+            let free = hardware.leftover().room_for(Demand::any_of(mask));
+            let (who, s) = self.subject(&rivals);
+            let numbers: Vec<u32> =
+                (0..hardware.general).filter(|bit| mask >> bit & 1 == 1).collect();
+            let sentence = match numbers.len() {
+                _ if free == 0 => format!("{who} find{s} no free counter"),
+                0 => format!("{who} need{s} the same fixed counter, so they take turns"),
+                _ if mask == all => {
+                    format!(
+                        "{who} take{s} turns on {}",
+                        text::plural(free as usize, "general counter")
+                    )
+                }
+                1 => format!("{who} can only use counter {}, so they take turns", numbers[0]),
+                _ => format!(
+                    "{who} can only use counters {}, so they take turns",
+                    format_ranges(&numbers)
+                ),
+            };
+            (wanted > free)
+                .then(|| Shortage { load: f64::from(wanted) / f64::from(free), sentence })
+        };
+        masks.into_iter().chain([all]).filter_map(shortage).collect()
+    }
+}

@@ -1,0 +1,225 @@
+//! An event list on one PMU: what must stay together, and what perf would make of it.
+
+use super::{Demand, Hardware, Occupancy};
+use crate::events::{Domain, Event, Pmu};
+
+/// A group to be.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Bundle {
+    /// Indices into the event list, leader first.
+    pub members: Vec<usize>,
+    pub pinned: bool,
+    pub exclusive: bool,
+}
+
+impl Bundle {
+    pub fn flexible(members: Vec<usize>) -> Self {
+        Self { members, ..Self::default() }
+    }
+
+    pub fn holds(&self, events: &[usize]) -> bool {
+        events.iter().all(|event| self.members.contains(event))
+    }
+}
+
+/// What the user and the formulas ask for.
+#[derive(Debug, Clone, Copy)]
+pub struct Wishes<'a> {
+    pub events: &'a [Event],
+    /// The events after this many only feed a formula.
+    pub requested: usize,
+    /// The user's `{groups}`.
+    pub groups: &'a [Vec<usize>],
+    /// The inputs of each ratio.
+    pub bonds: &'a [Vec<usize>],
+    /// A software event may ride in its user's group. With two core types it would need one on each.
+    pub software_rides: bool,
+}
+
+/// One item of the list: a `{group}`, or a lone event.
+#[derive(Debug, Clone)]
+pub(super) struct Item {
+    pub bundle: Bundle,
+    /// The user grouped it, without `:W`.
+    pub whole: bool,
+}
+
+#[derive(Debug, Clone)]
+pub struct Problem {
+    pub hardware: Hardware,
+    /// The planner may pin events that the user did not.
+    pub may_pin: bool,
+    /// Every group is opened twice on the same task.
+    pub doubled: bool,
+    /// The most counters that a group may need, where larger ones starved for no visible reason.
+    pub largest: usize,
+    /// The user's groups that do not fit even an empty PMU, and lack `:W`. They are left out.
+    pub oversized: Vec<Vec<usize>>,
+    pub(super) items: Vec<Item>,
+    pub(super) bonds: Vec<Vec<usize>>,
+    requested: usize,
+    /// For each topdown metric, the `slots` event that must lead it.
+    leaders: Vec<Option<usize>>,
+}
+
+impl Problem {
+    pub fn new(pmu: &Pmu, hardware: Hardware, wishes: Wishes<'_>) -> Self {
+        let mut problem = Self {
+            hardware,
+            may_pin: true,
+            doubled: false,
+            largest: usize::MAX,
+            oversized: Vec::new(),
+            items: Vec::new(),
+            bonds: Vec::new(),
+            requested: wishes.requested,
+            leaders: leaders(pmu, wishes),
+        };
+        let mut next = 0;
+        while next < wishes.events.len() {
+            let group = wishes.groups.iter().find(|group| group.first() == Some(&next));
+            let listed = group.cloned().unwrap_or_else(|| vec![next]);
+            next += listed.len();
+            problem.add_item(&listed, wishes);
+        }
+        problem.gather_metrics();
+        let listed = |event: &usize| problem.items.iter().any(|item| item.bundle.holds(&[*event]));
+        let bonds = wishes.bonds.iter().filter(|bond| bond.iter().all(listed));
+        problem.bonds = bonds.map(|bond| problem.led(bond.iter().copied())).collect();
+        problem
+    }
+
+    fn add_item(&mut self, listed: &[usize], wishes: Wishes<'_>) {
+        let on_core = |event: &usize| self.demand(*event) != Demand::default();
+        let rides = |event: &usize| {
+            let mut sources = wishes.events[*event].sources.iter();
+            wishes.software_rides && sources.any(|source| source.domain == Domain::Software)
+        };
+        let core: Vec<usize> = listed.iter().copied().filter(on_core).collect();
+        if core.is_empty() {
+            return;
+        }
+        let modifiers = listed.iter().map(|event| wishes.events[*event].modifiers);
+        let modifiers = modifiers.reduce(|all, one| all.union(one)).unwrap_or_default();
+        let bundle =
+            |members| Bundle { members, pinned: modifiers.pinned, exclusive: modifiers.exclusive };
+        let members = self.led(core.iter().copied().chain(listed.iter().copied().filter(rides)));
+        if self.opens(&members) {
+            let whole = listed.len() > 1 && !modifiers.weak;
+            self.items.push(Item { bundle: bundle(members), whole });
+        } else if modifiers.weak {
+            for event in core {
+                self.items.push(Item { bundle: bundle(self.led([event])), whole: false });
+            }
+        } else {
+            self.oversized.push(core);
+        }
+    }
+
+    /// There is one `slots` counter, so lone metrics join the first item that has it, as in perf.
+    fn gather_metrics(&mut self) {
+        let mut gathered: Vec<Item> = Vec::new();
+        for item in std::mem::take(&mut self.items) {
+            let leader = item.bundle.members[0];
+            let is_topdown = |item: &Item| {
+                let led = |event: &usize| *event == leader || self.leaders[*event] == Some(leader);
+                !item.whole && item.bundle.members.iter().all(led)
+            };
+            let host = gathered.iter_mut().find_map(|host| {
+                let joins =
+                    host.bundle.members[0] == leader && (is_topdown(&item) || is_topdown(host));
+                let both = host.bundle.members.iter().chain(&item.bundle.members).copied();
+                joins
+                    .then(|| self.led(both))
+                    .filter(|both| self.opens(both))
+                    .map(|both| (host, both))
+            });
+            match host {
+                Some((host, members)) => {
+                    let pinned = host.bundle.pinned || item.bundle.pinned;
+                    let exclusive = host.bundle.exclusive || item.bundle.exclusive;
+                    host.bundle = Bundle { members, pinned, exclusive };
+                    host.whole |= item.whole;
+                }
+                None => gathered.push(item),
+            }
+        }
+        self.items = gathered;
+    }
+
+    pub fn demand(&self, event: usize) -> Demand {
+        self.hardware.demands[event]
+    }
+
+    /// These events once each, behind the leader that they need.
+    pub fn led(&self, events: impl IntoIterator<Item = usize>) -> Vec<usize> {
+        let mut members = Vec::new();
+        for event in events {
+            if !members.contains(&event) {
+                members.push(event);
+            }
+        }
+        if let Some(leader) = members.iter().find_map(|event| self.leaders[*event]) {
+            members.retain(|event| *event != leader);
+            members.insert(0, leader);
+        }
+        members
+    }
+
+    pub(super) fn add_to(&self, occupancy: &mut Occupancy, members: &[usize]) -> bool {
+        members.iter().all(|event| occupancy.take(self.demand(*event)))
+    }
+
+    /// The kernel checks a new group against an empty PMU.
+    pub fn opens(&self, members: &[usize]) -> bool {
+        let led = |event: &usize| self.leaders[*event].is_none_or(|leader| leader == members[0]);
+        members.iter().all(led) && self.add_to(&mut Occupancy::default(), members)
+    }
+
+    /// How many general and fixed counters a group needs.
+    pub fn size(&self, members: &[usize]) -> usize {
+        members.iter().filter(|event| self.demand(**event).takes_a_counter()).count()
+    }
+
+    /// The groups that perf would open. Events that a formula added come last, grouped as it needs.
+    pub fn as_given(&self) -> Vec<Bundle> {
+        let mut bundles: Vec<Bundle> = Vec::new();
+        let mut first_added = None;
+        for Item { bundle, .. } in &self.items {
+            let added = bundle.members.iter().all(|event| *event >= self.requested);
+            if added {
+                let first = *first_added.get_or_insert(bundles.len());
+                let joined = bundles[first..].last_mut().and_then(|last| {
+                    let both = self.led(last.members.iter().chain(&bundle.members).copied());
+                    self.opens(&both).then(|| last.members = both)
+                });
+                if joined.is_some() {
+                    continue;
+                }
+            }
+            bundles.push(bundle.clone());
+        }
+        bundles
+    }
+
+    /// The list as given, with `:e` on every group that is not pinned.
+    pub fn all_exclusive(&self) -> Vec<Bundle> {
+        let alone =
+            |bundle: Bundle| Bundle { exclusive: bundle.exclusive || !bundle.pinned, ..bundle };
+        self.as_given().into_iter().map(alone).collect()
+    }
+}
+
+fn leaders(pmu: &Pmu, Wishes { events, groups, .. }: Wishes<'_>) -> Vec<Option<usize>> {
+    let leader = |(index, metric): (usize, &Event)| {
+        metric.source_on(&pmu.name).filter(|source| pmu.needs_slots(source))?;
+        let own_group = groups.iter().filter(|group| group.contains(&index)).flatten().copied();
+        let is_slots = |event: &usize| {
+            events[*event].source_on(&pmu.name).is_some_and(|source| pmu.is_slots(source))
+        };
+        let same_modes =
+            |event: &usize| events[*event].modifiers.filters() == metric.modifiers.filters();
+        own_group.chain((0..events.len()).filter(same_modes)).find(is_slots)
+    };
+    events.iter().enumerate().map(leader).collect()
+}
