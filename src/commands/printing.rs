@@ -11,6 +11,7 @@ use crate::analysis::setup::{Setup, Target};
 use crate::error::UsageError;
 use crate::report::stat::{Format, Options, Printed, Report};
 use crate::store::output_file::OutputFile;
+use crate::text::printable;
 
 #[derive(Debug, Clone, Default, clap::Args)]
 #[command(next_help_heading = "Output")]
@@ -66,7 +67,7 @@ impl PrintArgs {
             summary: self.summary && intervals,
             per_thread,
             per_cpu: self.per_cpu,
-            on_stderr: false,
+            ..Options::default()
         })
     }
 }
@@ -79,6 +80,11 @@ fn parse_separator(text: &str) -> Result<String, String> {
         }
         _ => Ok(text.into()),
     }
+}
+
+/// A remark on stderr. Without stderr the run is still worth having.
+pub fn tell(remark: &str) {
+    let _ = io::stderr().write_all(format!("pmcwatch: {}\n", printable(remark)).as_bytes());
 }
 
 /// A report on its way to a stream, with one write for each interval.
@@ -121,8 +127,7 @@ impl Printer {
 
 impl Stream {
     fn write(&mut self, printed: &Printed<'_>) -> anyhow::Result<()> {
-        // Without stderr the figures are still worth having.
-        let _ = io::stderr().write_all(printed.warnings);
+        printed.warnings.iter().for_each(|warning| tell(warning));
         self.out.write_all(printed.text).with_context(|| format!("cannot write to {}", self.name))
     }
 }

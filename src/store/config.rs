@@ -1,6 +1,107 @@
 //! Presets: the built-in ones, and those of the user's config file.
 
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::io::{ErrorKind, Read};
+use std::path::Path;
+
+use anyhow::{bail, ensure};
+use serde::Deserialize;
+
+use crate::error::UsageError;
+use crate::events::nearest;
+
+/// Some thousands of presets.
+pub const MAX_BYTES: usize = 1 << 20;
+
+const BUILT_IN: &str = include_str!("../../assets/presets.toml");
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Preset {
+    pub name: String,
+    pub description: String,
+    /// A list in perf's syntax.
+    pub events: String,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Config {
+    #[serde(default)]
+    presets: BTreeMap<String, Entry>,
+}
+
+#[derive(Deserialize)]
+#[serde(
+    deny_unknown_fields,
+    expecting = "a table such as [presets.NAME] with events = \"cs,faults\""
+)]
+struct Entry {
+    #[serde(default)]
+    description: String,
+    events: Events,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "give the events as \"cs,faults\" or as [\"cs\", \"faults\"]")]
+enum Events {
+    Text(String),
+    List(Vec<String>),
+}
+
+/// By name. A user's preset replaces a built-in one of the same name.
+pub fn presets() -> anyhow::Result<Vec<Preset>> {
+    let path = xdg::BaseDirectories::with_prefix("pmcwatch").get_config_file("config.toml");
+    let unusable = |path: &Path, cause| UsageError(format!("{}: {cause:#}", path.display()));
+    let own = path.map(|path| read(&path).map_err(|cause| unusable(&path, cause))).transpose()?;
+    let all = parse(BUILT_IN.as_bytes())?.into_iter().chain(own.into_iter().flatten());
+    let by_name: BTreeMap<_, _> = all.map(|preset| (preset.name.to_lowercase(), preset)).collect();
+    Ok(by_name.into_values().collect())
+}
+
 /// The event list of a preset.
 pub fn preset_events(name: &str) -> anyhow::Result<String> {
-    anyhow::bail!("preset {name} is not built yet")
+    let (presets, name) = (presets()?, name.trim());
+    let wanted = name.to_lowercase();
+    if let Some(preset) = presets.iter().find(|preset| preset.name.to_lowercase() == wanted) {
+        return Ok(preset.events.clone());
+    }
+    let names: Vec<&str> = presets.iter().map(|preset| preset.name.as_str()).collect();
+    let remedy = match nearest(name, names.iter().copied()) {
+        Some(near) => format!("did you mean `{near}`?"),
+        None => format!("there are {}", names.join(", ")),
+    };
+    Err(UsageError(format!("no preset is named `{name}`; {remedy}")).into())
+}
+
+fn read(path: &Path) -> anyhow::Result<Vec<Preset>> {
+    match fs::metadata(path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
+        found => ensure!(found?.is_file(), "it is not a regular file; remove it"),
+    }
+    let mut bytes = Vec::new();
+    File::open(path)?.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+    parse(&bytes)
+}
+
+pub fn parse(bytes: &[u8]) -> anyhow::Result<Vec<Preset>> {
+    ensure!(bytes.len() <= MAX_BYTES, "a config file may hold {} MiB at most", MAX_BYTES >> 20);
+    let (text, _, _) = encoding_rs::UTF_8.decode(bytes);
+    let config: Config = toml::from_str(&text)?;
+    let preset = |(name, Entry { description, events }): (String, Entry)| {
+        let lists = match events {
+            Events::Text(text) => vec![text],
+            Events::List(lists) => lists,
+        };
+        // A string of several lines may have an event on each, with or without commas.
+        let lines = lists.iter().flat_map(|list| list.lines());
+        let lines = lines.map(|line| line.trim().trim_end_matches(','));
+        let events = lines.filter(|line| !line.is_empty()).collect::<Vec<_>>().join(",");
+        if events.is_empty() {
+            bail!("preset `{name}` has no events; give it some, as in events = \"cs,faults\"");
+        }
+        ensure!(!name.contains(','), "--preset splits at commas, so rename preset `{name}`");
+        Ok(Preset { name, description, events })
+    };
+    config.presets.into_iter().map(preset).collect()
 }

@@ -5,7 +5,7 @@ mod perf;
 mod tables;
 
 use std::collections::BTreeSet;
-use std::io::{self, Write};
+use std::io;
 use std::sync::Arc;
 
 use crate::analysis::frame::Frame;
@@ -13,7 +13,6 @@ use crate::analysis::rows::{self, Level, Row, RowTotals};
 use crate::analysis::sample::{PerThread, ReadCost, Sample};
 use crate::analysis::setup::Setup;
 use crate::analysis::totals::Totals;
-use crate::text::printable;
 
 /// Past this many, warnings that were given before may be given again.
 const REMEMBERED_WARNINGS: usize = 256;
@@ -40,6 +39,8 @@ pub struct Options {
     pub per_cpu: bool,
     /// The figures go to stderr, so a warning there must not break their format.
     pub on_stderr: bool,
+    /// Where a recording came from, for the table's heading.
+    pub origin: Option<String>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -64,7 +65,6 @@ struct Block<'a> {
 pub struct Report {
     options: Options,
     text: Vec<u8>,
-    warnings: Vec<u8>,
     told: BTreeSet<String>,
     setup: Option<Arc<Setup>>,
     time_ns: u64,
@@ -77,7 +77,7 @@ pub struct Report {
 pub struct Printed<'a> {
     pub text: &'a [u8],
     /// For stderr: perf's formats have no place for them.
-    pub warnings: &'a [u8],
+    pub warnings: Vec<String>,
 }
 
 impl Report {
@@ -162,27 +162,31 @@ impl Report {
 
     fn print(&mut self, block: &Block<'_>) -> io::Result<Printed<'_>> {
         self.text.clear();
-        self.warnings.clear();
+        let mut warnings = Vec::new();
         let (frame, setup) = (block.frame, &block.frame.setup);
         let first = self.setup.replace(setup.clone()).is_none_or(|old| old.serial != setup.serial);
         match self.options.format {
             Format::Frames => frames::write(&mut self.text, block)?,
             Format::Table => {
                 let notes = self.news(setup.notes.iter());
-                tables::write(&mut self.text, block, first, &notes)?;
+                tables::write(
+                    &mut self.text,
+                    block,
+                    self.options.origin.as_deref(),
+                    first,
+                    &notes,
+                )?;
             }
             Format::Csv(_) | Format::Json => {
                 let absences = setup.requested().iter().filter_map(|event| event.absence.as_ref());
                 let denials = absences.filter(|why| why.denied).map(|why| &why.reason);
                 let mut news = self.news(setup.notes.iter().chain(denials).chain(&frame.warnings));
                 if !self.options.on_stderr {
-                    for warning in news.drain(..) {
-                        writeln!(self.warnings, "pmcwatch: {}", printable(warning))?;
-                    }
+                    warnings.extend(news.drain(..).map(String::from));
                 }
                 perf::write(&mut self.text, block, &self.options.format, &news)?;
             }
         }
-        Ok(Printed { text: &self.text, warnings: &self.warnings })
+        Ok(Printed { text: &self.text, warnings })
     }
 }

@@ -17,11 +17,14 @@ const INDENT: usize = 2;
 pub(super) fn write(
     out: &mut Vec<u8>,
     block: &Block<'_>,
+    origin: Option<&str>,
     first: bool,
     notes: &[&str],
 ) -> io::Result<()> {
     let (frame, setup) = (block.frame, &*block.frame.setup);
     heading(out, block)?;
+    origin.iter().try_for_each(|origin| writeln!(out, "({})", printable(origin)))?;
+    writeln!(out)?;
     counters(out, frame)?;
     for (core, figures) in setup.cores.iter().zip(&frame.figures.cores) {
         core_type(out, setup, core, figures)?;
@@ -68,9 +71,9 @@ fn heading(out: &mut Vec<u8>, block: &Block<'_>) -> io::Result<()> {
     write!(out, ", {}: ", if setup.user_only { "user mode only" } else { "user+kernel" })?;
     let (end, length) = (frame.time_ns as f64 / 1e9, frame.period.elapsed_ns as f64 / 1e9);
     match block.span {
-        Span::Run => writeln!(out, "{length:.6} s\n"),
+        Span::Run => writeln!(out, "{length:.6} s"),
         Span::Interval => writeln!(out, "{:.3} to {end:.3} s\n", (end - length).max(0.0)),
-        Span::Summary => writeln!(out, "summary of {length:.3} s\n"),
+        Span::Summary => writeln!(out, "summary of {length:.3} s"),
     }
 }
 
