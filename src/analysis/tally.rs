@@ -201,7 +201,9 @@ impl SiteReadings<'_> {
         let mut due_ns = reading.enabled_ns;
         if group.pinned {
             // A pinned group that loses its counters stops both its clocks, and so would pass for exact.
-            let longest = self.readings.iter().map(|reading| reading.enabled_ns).max().unwrap_or(0);
+            let same_target = (self.readings.iter())
+                .filter(|reading| self.setup.groups[reading.group].domain != Domain::Package);
+            let longest = same_target.map(|reading| reading.enabled_ns).max().unwrap_or(0);
             if due_ns == 0 || longest - due_ns > self.skew_ns.saturating_add(longest / 20) {
                 due_ns = longest;
             }

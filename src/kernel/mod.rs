@@ -1,9 +1,12 @@
 //! perf descriptors, sysfs and procfs. All the unsafe code is here.
 #![allow(unsafe_code)]
 
+pub mod cgroup;
 pub mod descriptor;
 pub mod environment;
+pub mod held_child;
 pub mod known_work;
+pub mod live_file;
 pub mod page;
 pub mod process;
 pub mod refusal;

@@ -1,12 +1,12 @@
 //! This process's limits and clocks, and waiting for other processes.
 
 use std::io;
-use std::os::fd::{AsFd, FromRawFd, OwnedFd};
+use std::os::fd::{AsFd, BorrowedFd, FromRawFd, OwnedFd};
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 use std::sync::OnceLock;
 
-use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use nix::fcntl::{FcntlArg, fcntl};
 use nix::sched::{CpuSet, sched_setaffinity};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::time::{ClockId, clock_getcpuclockid};
@@ -14,14 +14,22 @@ use nix::unistd::Pid;
 
 static ORIGINAL_DESCRIPTOR_LIMIT: OnceLock<(u64, u64)> = OnceLock::new();
 
-/// Makes room for `needed` descriptors, up to the hard limit, which it gives.
-pub fn raise_descriptor_limit(needed: u64) -> io::Result<u64> {
+/// Raises the soft limit on descriptors to the hard one, which it gives.
+pub fn raise_descriptor_limit() -> io::Result<u64> {
     let (soft, hard) = getrlimit(Resource::RLIMIT_NOFILE)?;
-    if needed > soft {
+    if soft < hard {
         ORIGINAL_DESCRIPTOR_LIMIT.get_or_init(|| (soft, hard));
         setrlimit(Resource::RLIMIT_NOFILE, hard, hard)?;
     }
     Ok(hard)
+}
+
+/// Grows the descriptor table in one step. With threads, each doubling would wait for an RCU grace period.
+pub fn reserve_descriptors(count: usize) {
+    if let Ok(high) = fcntl(io::stderr(), FcntlArg::F_DUPFD_CLOEXEC(count as i32)) {
+        // SAFETY: the kernel has just made this descriptor, and nothing else owns it.
+        drop(unsafe { OwnedFd::from_raw_fd(high) });
+    }
 }
 
 /// Programs that use select() break under a raised limit, so a child gets the original.
@@ -40,9 +48,18 @@ pub fn own_cpu_ns() -> u64 {
     nanoseconds(ClockId::CLOCK_PROCESS_CPUTIME_ID).unwrap_or(0)
 }
 
-/// CPU time of all of a process's threads, living and dead.
-pub fn cpu_ns(pid: u32) -> Option<u64> {
-    nanoseconds(clock_getcpuclockid(Pid::from_raw(pid as i32)).ok()?)
+/// CPU time of all of a process's threads, living and dead. A running thread adds its own once a tick.
+#[derive(Debug, Clone, Copy)]
+pub struct CpuClock(ClockId);
+
+impl CpuClock {
+    pub fn of(pid: u32) -> Option<Self> {
+        clock_getcpuclockid(Pid::from_raw(pid as i32)).ok().map(Self)
+    }
+
+    pub fn now_ns(self) -> Option<u64> {
+        nanoseconds(self.0)
+    }
 }
 
 pub fn pin_this_thread(cpus: &[u32]) -> io::Result<()> {
@@ -65,18 +82,11 @@ impl ProcessHandle {
         // SAFETY: the kernel has just made this descriptor, and nothing else owns it.
         Ok(Self(unsafe { OwnedFd::from_raw_fd(fd as i32) }))
     }
+}
 
-    /// True once every thread is gone, reaped or not.
-    pub fn has_exited(&self) -> bool {
-        poll(&mut [PollFd::new(self.0.as_fd(), PollFlags::POLLIN)], PollTimeout::ZERO)
-            .is_ok_and(|ready| ready > 0)
-    }
-
-    /// Blocks until the process exits (true), or until `cancel`'s other end is closed (false).
-    pub fn wait(&self, cancel: &impl AsFd) -> bool {
-        let mut watched =
-            [self.0.as_fd(), cancel.as_fd()].map(|fd| PollFd::new(fd, PollFlags::POLLIN));
-        while poll(&mut watched, PollTimeout::NONE) == Err(nix::Error::EINTR) {}
-        watched[0].any().unwrap_or(false)
+/// Readable once every thread is gone, reaped or not.
+impl AsFd for ProcessHandle {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.0.as_fd()
     }
 }

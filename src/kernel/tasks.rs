@@ -2,9 +2,12 @@
 
 use std::collections::BTreeSet;
 use std::fs;
+use std::path::PathBuf;
 
 use procfs::FromRead;
 use procfs::process::{Schedstat, Stat};
+
+use super::cgroup;
 
 fn numbered_entries(directory: &str) -> Vec<u32> {
     let entries = fs::read_dir(directory).into_iter().flatten().flatten();
@@ -30,6 +33,12 @@ pub fn thread_stat(tid: u32) -> Option<Stat> {
 
 pub fn thread_schedstat(tid: u32) -> Option<Schedstat> {
     Schedstat::from_file(format!("/proc/{tid}/schedstat")).ok()
+}
+
+/// Outside text.
+pub fn thread_name(tid: u32) -> Option<String> {
+    let name = fs::read(format!("/proc/{tid}/comm")).ok()?;
+    Some(String::from_utf8_lossy(name.strip_suffix(b"\n")?).into_owned())
 }
 
 /// The process that a thread belongs to.
@@ -91,8 +100,39 @@ impl Family {
         self.seen = living;
         self.members.iter().copied().collect()
     }
+}
+
+/// The tasks that a target consists of.
+#[derive(Debug, Clone)]
+pub enum Population {
+    Family(Family),
+    Threads(Vec<u32>),
+    Cgroup(PathBuf),
+    Everyone,
+}
+
+impl Population {
+    /// None, for single threads.
+    pub fn processes(&mut self) -> Vec<u32> {
+        let mut found = match self {
+            Self::Family(family) => return family.processes(),
+            Self::Threads(_) => Vec::new(),
+            Self::Cgroup(directory) => cgroup::members(directory, &["cgroup.procs"]),
+            Self::Everyone => processes(),
+        };
+        found.retain(|pid| *pid != std::process::id());
+        found
+    }
 
     pub fn threads(&mut self) -> BTreeSet<u32> {
-        self.processes().into_iter().flat_map(threads).collect()
+        match self {
+            Self::Threads(tids) => {
+                tids.iter().copied().filter(|tid| thread_name(*tid).is_some()).collect()
+            }
+            Self::Cgroup(directory) => {
+                cgroup::members(directory, &["cgroup.threads", "tasks"]).into_iter().collect()
+            }
+            _ => self.processes().into_iter().flat_map(threads).collect(),
+        }
     }
 }

@@ -1,17 +1,37 @@
 //! Attaching counters to a target, and the thread that reads them.
 
+pub mod access;
+mod attach;
+mod census;
+mod counters;
+mod coverage;
+mod cpu_times;
+mod cpus;
+mod dead_counters;
+mod launch;
 pub mod layout;
+mod pattern;
 mod request;
+mod runner;
+mod scope;
 pub mod selection;
+mod session;
+mod starvation;
+mod station;
+mod threads;
+mod timetable;
+mod upkeep;
 
+use std::io::{self, PipeWriter, Write};
 use std::ops::ControlFlow;
 use std::process::Command;
 use std::sync::Arc;
-use std::sync::mpsc::Sender;
-use std::thread::JoinHandle;
+use std::sync::mpsc::{self, Sender};
+use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 pub use request::{Choice, INTERVALS, Request, Schedule};
+use runner::{Inbox, Runner, Sink};
 
 use crate::analysis::sample::Sample;
 use crate::analysis::setup::Setup;
@@ -53,11 +73,16 @@ pub struct Ending {
 
 /// Sends orders from any thread. Orders to a sampler that has ended are dropped.
 #[derive(Debug, Clone)]
-pub struct Controller(Sender<Control>);
+pub struct Controller {
+    orders: Sender<Control>,
+    bell: Arc<PipeWriter>,
+}
 
 impl Controller {
     pub fn send(&self, control: Control) {
-        let _ = self.0.send(control);
+        if self.orders.send(control).is_ok() {
+            let _ = (&*self.bell).write(&[0]);
+        }
     }
 }
 
@@ -70,12 +95,19 @@ impl Sampler {
     /// Attaches, launches `command`, and returns once counting has begun. `sink` is called on the
     /// sampling thread, so a slow one delays the next sample; `Break` is the same as `Stop`.
     pub fn start(
-        _request: Request,
-        _schedule: Schedule,
-        _command: Option<Command>,
-        _sink: impl FnMut(Update) -> ControlFlow<()> + Send + 'static,
+        request: Request,
+        schedule: Schedule,
+        command: Option<Command>,
+        sink: impl FnMut(Update) -> ControlFlow<()> + Send + 'static,
     ) -> anyhow::Result<Self> {
-        anyhow::bail!("the sampler is not built yet")
+        let (orders, received) = mpsc::channel();
+        let (rung, bell) = io::pipe()?;
+        let runner = Runner::start(request, schedule, command)?;
+        let (inbox, mut sink) = (Inbox { orders: received, bell: rung }, Box::new(sink) as Sink);
+        let thread = thread::Builder::new()
+            .name("sampler".into())
+            .spawn(move || runner.run(&inbox, &mut sink))?;
+        Ok(Self { controller: Controller { orders, bell: Arc::new(bell) }, thread })
     }
 
     pub fn controller(&self) -> Controller {

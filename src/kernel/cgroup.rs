@@ -1,0 +1,51 @@
+//! Finding a cgroup's directory, and its tasks.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use procfs::process::{MountInfo, Process};
+
+use crate::error::UsageError;
+
+/// `name` is a path below the hierarchy's root, with or without the mount point before it.
+pub fn directory(name: &str) -> anyhow::Result<PathBuf> {
+    let mounts = Process::myself()?.mountinfo()?;
+    // Once perf_event is mounted as a v1 controller, the v2 hierarchy no longer has it.
+    let v1 = |mount: &&MountInfo| {
+        mount.fs_type == "cgroup" && mount.super_options.contains_key("perf_event")
+    };
+    let v2 = |mount: &&MountInfo| mount.fs_type == "cgroup2";
+    let Some(mount) = mounts.iter().find(v1).or_else(|| mounts.iter().find(v2)) else {
+        anyhow::bail!(
+            "no cgroup hierarchy is mounted: run `sudo mount -t cgroup2 none /sys/fs/cgroup`"
+        );
+    };
+    let root = &mount.mount_point;
+    let below = Path::new(name).strip_prefix(root).unwrap_or(name.trim_start_matches('/').as_ref());
+    let found = root.join(below).canonicalize().ok();
+    found.filter(|path| path.starts_with(root) && path.is_dir()).ok_or_else(|| {
+        UsageError(format!(
+            "there is no cgroup `{name}` under {}: `cat /proc/PID/cgroup` names that of a process",
+            root.display()
+        ))
+        .into()
+    })
+}
+
+/// The ids in a cgroup and in those below it, from the first of `files` that this version has.
+pub fn members(directory: &Path, files: &[&str]) -> Vec<u32> {
+    let text = files.iter().find_map(|file| fs::read_to_string(directory.join(file)).ok());
+    // A task outside our pid namespace is listed as 0.
+    let mut ids: Vec<u32> = text
+        .iter()
+        .flat_map(|text| text.lines())
+        .flat_map(str::parse)
+        .filter(|id| *id > 0)
+        .collect();
+    for entry in fs::read_dir(directory).into_iter().flatten().flatten() {
+        if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+            ids.extend(members(&entry.path(), files));
+        }
+    }
+    ids
+}

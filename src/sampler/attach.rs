@@ -1,0 +1,140 @@
+//! Opening counters on threads that come and go.
+//!
+//! A thread born during the attach may or may not have inherited its creator's counters, and no call
+//! tells which. Opening its own could count it twice, so the whole attach starts again instead.
+
+use std::collections::BTreeSet;
+use std::time::{Duration, Instant};
+
+use anyhow::bail;
+
+use super::pattern::{self, Pattern};
+use super::station::{OpenError, Reader, Station};
+use crate::events::generic;
+use crate::kernel::descriptor::{Descriptor, Inherit, Member, Options, Subject};
+use crate::kernel::tasks::Population;
+use crate::kernel::{process, refusal};
+use crate::text;
+
+/// After this long, an attach that newcomers keep disturbing stands as it is.
+const PATIENCE: Duration = Duration::from_millis(80);
+const MIN_ATTEMPTS: u32 = 3;
+/// For the terminal, output files and procfs.
+const SPARE_DESCRIPTORS: usize = 16;
+
+#[derive(Debug, Default)]
+pub struct Attachment {
+    pub stations: Vec<Station>,
+    /// What it may have missed.
+    pub notes: Vec<String>,
+}
+
+/// Fails, giving both numbers, if the hard limit leaves no room for `needed` descriptors.
+pub fn make_room(needed: usize, what: &str) -> anyhow::Result<()> {
+    let (needed, limit) = (needed + SPARE_DESCRIPTORS, process::raise_descriptor_limit()?);
+    if needed as u64 > limit {
+        bail!(
+            "counting {what} needs {needed} descriptors, but the hard limit is {limit}: \
+             raise it with `ulimit -n` as root or in limits.conf, or ask for fewer events"
+        );
+    }
+    process::reserve_descriptors(needed - 1);
+    Ok(())
+}
+
+pub fn attach(
+    population: &mut Population,
+    patterns: &[Pattern],
+    inherit: Inherit,
+) -> anyhow::Result<Attachment> {
+    let started = Instant::now();
+    let mut listed = population.threads();
+    let mut attempts = 0;
+    // It goes only once the next one is open, so that the kernel keeps its hooks patched in.
+    let mut keepsake = None;
+    loop {
+        make_room(
+            listed.len() * pattern::descriptors(patterns),
+            &text::plural(listed.len(), "thread"),
+        )?;
+        let mut attachment = attempt(&listed, patterns, inherit)?;
+        drop(keepsake.take());
+        let relisted = population.threads();
+        let newcomers = relisted.difference(&listed).count();
+        attempts += 1;
+        if newcomers == 0 {
+            return Ok(attachment);
+        }
+        if attempts >= MIN_ATTEMPTS && started.elapsed() > PATIENCE {
+            attachment.notes.push(format!(
+                "may undercount: {} began during the attach, and may be missed with all that they start; \
+                 launch the program under pmcwatch to be sure",
+                text::plural(newcomers, "thread")
+            ));
+            return Ok(attachment);
+        }
+        drop(attachment);
+        keepsake = patterns
+            .first()
+            .and_then(|first| first.open(Subject::THIS_THREAD, Options::default()).ok());
+        listed = relisted;
+    }
+}
+
+fn attempt(
+    tids: &BTreeSet<u32>,
+    patterns: &[Pattern],
+    inherit: Inherit,
+) -> anyhow::Result<Attachment> {
+    let mut attachment = Attachment::default();
+    let mut foreign = Vec::new();
+    for tid in tids {
+        match open_thread(*tid, patterns, Options { inherit, ..Options::default() }) {
+            Ok(station) => attachment.stations.extend(station),
+            Err(error) if refusal::is_denial(&error.cause) => foreign.push(*tid),
+            Err(error) => return Err(error.into()),
+        }
+    }
+    attachment.notes.extend(foreign.first().map(|tid| {
+        let threads = text::plural(foreign.len(), "thread");
+        format!("undercounts by {threads} of the target: {}", refusal::foreign_task(*tid))
+    }));
+    Ok(attachment)
+}
+
+/// Gives none for a thread that has exited.
+pub fn open_thread(
+    tid: u32,
+    patterns: &[Pattern],
+    options: Options,
+) -> Result<Option<Station>, OpenError> {
+    const TRIES: u32 = 8;
+    let subject = Subject::Task(tid);
+    let mut guards = Vec::new();
+    let mut tries = 0;
+    loop {
+        tries += 1;
+        match Station::open(subject, patterns, options) {
+            Err(error) if error.is(libc::ESRCH) => return Ok(None),
+            // The kernel swapped the half-built group to another thread. Events that nothing
+            // inherits prevent that; before Linux 6.2, software and hardware each need one.
+            Err(error) if tries < TRIES && (error.is(libc::EINVAL) || error.is(libc::ENODEV)) => {
+                guards = Vec::from(
+                    [generic::DUMMY, generic::CYCLES]
+                        .map(|encoding| Descriptor::probe(Member::user_mode(encoding), subject)),
+                );
+            }
+            Err(error) => return Err(error),
+            Ok(mut station) => {
+                drop(std::mem::take(&mut guards));
+                // A thread that inherited a half-built group spoils every read for as long as it lives.
+                if options.inherit != Inherit::Nothing {
+                    station.refresh(&mut Reader::new(Duration::from_millis(5)));
+                }
+                if !station.is_unread() || tries == TRIES {
+                    return Ok(Some(station));
+                }
+            }
+        }
+    }
+}

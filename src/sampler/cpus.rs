@@ -1,0 +1,137 @@
+//! Counters on CPUs, which can go offline and come back.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::io;
+use std::os::unix::fs::MetadataExt;
+
+use super::attach::make_room;
+use super::pattern::{self, Pattern};
+use super::scope::Scope;
+use super::station::Station;
+use crate::analysis::setup::{Cpu, Setup, Target};
+use crate::events::Domain;
+use crate::kernel::descriptor::{Options, Subject};
+use crate::kernel::live_file::LiveFile;
+use crate::kernel::sysfs::Sysfs;
+use crate::text;
+
+const CPU_DIRECTORY: &str = "/sys/devices/system/cpu";
+
+/// The target's CPUs that are online.
+#[derive(Debug)]
+pub struct OnlineCpus {
+    list: LiveFile,
+    listed: String,
+    chosen: Option<Vec<u32>>,
+    /// Each CPU with the inode of its `topology` directory, which is new each time it comes online.
+    lives: BTreeMap<u32, u64>,
+}
+
+#[derive(Debug, Default)]
+pub struct Hotplug {
+    pub left: Vec<u32>,
+    pub came: Vec<u32>,
+}
+
+impl OnlineCpus {
+    pub fn new(target: &Target, sysfs: &Sysfs) -> io::Result<Self> {
+        let mut cpus = Self {
+            list: LiveFile::open(&format!("{CPU_DIRECTORY}/online"), 4096)?,
+            listed: String::new(),
+            chosen: if let Target::Cpus(cpus) = target { Some(cpus.clone()) } else { None },
+            lives: BTreeMap::new(),
+        };
+        cpus.changes(sysfs);
+        Ok(cpus)
+    }
+
+    pub fn ids(&self) -> Vec<u32> {
+        self.lives.keys().copied().collect()
+    }
+
+    pub fn contains(&self, cpu: u32) -> bool {
+        self.lives.contains_key(&cpu)
+    }
+
+    /// Cheap enough for every tick, but blind to a CPU that left and came back.
+    pub fn list_has_changed(&mut self) -> bool {
+        self.list.read() != self.listed
+    }
+
+    pub fn changes(&mut self, sysfs: &Sysfs) -> Hotplug {
+        self.listed = self.list.read().into();
+        let life = |cpu: u32| {
+            let topology = fs::metadata(format!("{CPU_DIRECTORY}/cpu{cpu}/topology"));
+            (cpu, topology.map_or(0, |directory| directory.ino()))
+        };
+        let wanted = |cpu: &u32| self.chosen.as_ref().is_none_or(|chosen| chosen.contains(cpu));
+        let lives = sysfs.online_cpus().into_iter().filter(wanted).map(life).collect();
+        let only_in = |one: &BTreeMap<u32, u64>, other: &BTreeMap<u32, u64>| {
+            one.iter()
+                .filter(|(cpu, life)| other.get(cpu) != Some(life))
+                .map(|(cpu, _)| *cpu)
+                .collect()
+        };
+        let hotplug =
+            Hotplug { left: only_in(&self.lives, &lives), came: only_in(&lives, &self.lives) };
+        self.lives = lives;
+        hotplug
+    }
+
+    /// The next `changes` reports it as new, so that its counters are opened again.
+    pub fn forget(&mut self, cpu: u32) {
+        self.lives.entry(cpu).and_modify(|life| *life = u64::MAX);
+        self.listed.clear();
+    }
+}
+
+/// A CPU that goes offline meanwhile gets no station.
+pub fn open(
+    scope: &Scope,
+    cpus: &[u32],
+    patterns: &[Pattern],
+    sysfs: &Sysfs,
+) -> anyhow::Result<Vec<Station>> {
+    make_room(cpus.len() * pattern::descriptors(patterns), &text::plural(cpus.len(), "CPU"))?;
+    let mut stations = Vec::new();
+    for cpu in cpus {
+        let here = |pattern: &&Pattern| {
+            let pmu = (pattern.group.domain == Domain::Core).then(|| sysfs.pmu(&pattern.group.pmu));
+            pmu.flatten().and_then(|pmu| pmu.cpus.as_ref()).is_none_or(|cpus| cpus.contains(cpu))
+        };
+        match Station::open(scope.on_cpu(*cpu), patterns.iter().filter(here), Options::default()) {
+            Ok(station) => stations.push(station),
+            Err(error) if error.is(libc::ENODEV) => {}
+            Err(error) => return Err(error.into()),
+        }
+    }
+    Ok(stations)
+}
+
+/// Each on the CPUs of its PMU's `cpumask`. The kernel moves them when such a CPU goes offline.
+pub fn open_packages(patterns: &[Pattern], sysfs: &Sysfs) -> anyhow::Result<Vec<Station>> {
+    let mut stations = Vec::new();
+    for pattern in patterns {
+        for cpu in sysfs.pmu(&pattern.group.pmu).iter().flat_map(|pmu| pmu.cpus.iter().flatten()) {
+            stations.push(Station::open(Subject::Cpu(*cpu), [pattern], Options::default())?);
+        }
+    }
+    Ok(stations)
+}
+
+/// Adds CPUs that have come online to the setup, each to its core type.
+pub fn describe(setup: &mut Setup, cpus: &[u32], sysfs: &Sysfs) {
+    for id in cpus.iter().copied() {
+        let core = sysfs.topology(id, "core_id").unwrap_or(id);
+        let socket = sysfs.topology(id, "physical_package_id").unwrap_or(0);
+        setup.cpus.retain(|cpu| cpu.id != id);
+        setup.cpus.push(Cpu { id, core, socket, online: true });
+    }
+    setup.cpus.sort_by_key(|cpu| cpu.id);
+    for core in setup.cores.iter_mut().filter(|core| !core.cpus.is_empty()) {
+        core.cpus.extend(sysfs.pmu(&core.pmu).iter().flat_map(|pmu| pmu.cpus.iter().flatten()));
+        core.cpus.sort_unstable();
+        core.cpus.dedup();
+    }
+}
