@@ -153,11 +153,16 @@ impl Counters {
         self.layout_notes.clear();
         let (mut core_groups, mut placed) = (Vec::new(), Vec::new());
         for (core, arrangement) in setup.cores.iter_mut().zip(arrangements) {
-            let Arrangement { groups, general_counters, contention, .. } = arrangement;
+            let Arrangement { groups, general_counters, contention, notes, refused } = arrangement;
+            self.layout_notes.extend(notes);
+            for (event, absence) in refused {
+                setup.counters[event].absence = Some(absence);
+            }
             (core.general_counters, core.contention) = (general_counters, contention);
             placed.extend(groups.iter().flat_map(|group| group.members.clone()));
             core_groups.extend(groups);
         }
+        self.layout_notes.dedup();
         setup.notes.extend(self.layout_notes.iter().cloned());
 
         let mut loose: Vec<usize> =

@@ -91,7 +91,7 @@ impl Upkeep {
     }
 
     /// The counters must have just been refreshed.
-    pub fn feed_starved_groups(&mut self, counters: &mut Counters, rows: Option<&mut ThreadRows>) {
+    fn feed_starved_groups(&mut self, counters: &mut Counters, rows: Option<&mut ThreadRows>) {
         let Some(watch) = &mut self.starvation else { return };
         let Some(starved) = watch.look(&counters.setup, &mut counters.stations) else {
             self.starving = None;
