@@ -9,6 +9,9 @@ use super::figures::Figure;
 use crate::events::{Domain, Event, EventError, Resolver};
 use crate::text;
 
+/// How many metrics a user may add.
+pub const MAX_OWN: usize = 64;
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Metric {
     /// Its key in JSON. Where one metric has several instances, a suffix tells them apart: `ipc:u`.

@@ -49,6 +49,8 @@ pub struct Core {
     /// `MODEL[-MODEL][@PMU]` in hex. `@PMU` picks one core type of a hybrid CPU.
     models: String,
     max_stepping: Option<u32>,
+    #[serde(default)]
+    products: String,
 }
 
 #[derive(Deserialize)]
@@ -63,6 +65,17 @@ static CORES: LazyLock<Table> = LazyLock::new(|| {
 impl Core {
     pub fn identify(cpu: &CpuId, pmu: &str) -> Option<&'static Self> {
         CORES.core.iter().find(|core| core.matches(cpu, pmu))
+    }
+
+    /// The core that a file's name, such as `alderlake_gracemont_core.json`, is about.
+    pub fn named_in(file: &str) -> Option<&'static Self> {
+        let intels = CORES.core.iter().filter(|core| core.vendor == Vendor::Intel);
+        let by_product =
+            |core: &&Self| core.products.split_whitespace().any(|name| file.contains(name));
+        intels
+            .clone()
+            .find(|core| file.contains(&core.id))
+            .or_else(|| intels.clone().find(by_product))
     }
 
     fn matches(&self, cpu: &CpuId, pmu: &str) -> bool {

@@ -1,5 +1,6 @@
 //! Event syntax, names and encodings: from `-e` text to the numbers that the kernel takes.
 
+pub mod catalogue;
 pub mod constraints;
 pub mod cores;
 pub mod generic;
@@ -9,6 +10,8 @@ pub mod pmu;
 mod probe_points;
 mod resolve;
 pub mod syntax;
+mod terms;
+pub mod vendor;
 
 use serde::{Deserialize, Serialize};
 

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::cores::{Core, CpuId};
 use super::syntax::parse_number;
+use super::vendor::built_in;
 use super::{Absence, Domain, Encoding, Source, Unit};
 
 /// The machine that event names are resolved for.
@@ -17,6 +18,10 @@ pub trait Host {
     fn tracepoint_id(&self, subsystem: &str, name: &str) -> Tracing<u64>;
     /// Whether cores run more than one hardware thread.
     fn smt(&self) -> bool;
+    /// The first CPU's identity.
+    fn cpu(&self) -> CpuId {
+        self.core_pmus().first().map(|pmu| pmu.cpu).unwrap_or_default()
+    }
 }
 
 pub type Tracing<T> = Result<T, Absence>;
@@ -53,6 +58,29 @@ impl Pmu {
     pub fn alias(&self, name: &str) -> Option<&Alias> {
         let mut aliases = self.aliases.iter();
         aliases.find(|(known, _)| known.eq_ignore_ascii_case(name)).map(|(_, alias)| alias)
+    }
+
+    /// What one of its sysfs events counts.
+    pub fn describe(&self, alias: &str) -> String {
+        let known = built_in::describe_alias(self, alias).map(Into::into);
+        known.unwrap_or_else(|| format!("An event of the {} PMU", self.family()))
+    }
+
+    /// Its name without the number that tells boxes of one kind apart: `uncore_imc` for `uncore_imc_0`.
+    pub fn family(&self) -> &str {
+        let numbered = self.name.rsplit_once('_').filter(|(_, index)| index.parse::<u32>().is_ok());
+        numbered.map_or(&self.name, |(family, _)| family)
+    }
+
+    /// By its name or its family's, where `uncore_` may be left out. `cpu` is every core PMU.
+    pub fn answers_to(&self, name: &str) -> bool {
+        let short = |known: &'_ str| {
+            known.strip_prefix("uncore_").is_some_and(|short| short.eq_ignore_ascii_case(name))
+        };
+        (self.domain == Domain::Core && name.eq_ignore_ascii_case("cpu"))
+            || [&self.name, self.family()]
+                .iter()
+                .any(|known| known.eq_ignore_ascii_case(name) || short(known))
     }
 
     /// The raw code of a sysfs event.

@@ -9,6 +9,8 @@ use wildmatch::WildMatch;
 use super::syntax::Span;
 use super::{Encoding, Event, EventError, Host, Modifiers, Source, nearest};
 
+pub const TRACEPOINT: &str = "Passes through a kernel tracepoint";
+
 /// `mem:ADDRESS[/LENGTH][:rwx][:MODIFIERS]`, from after the first colon.
 pub fn breakpoint(spec: Span<'_>) -> Result<Event, EventError> {
     let (place, suffixes) = spec.split_once(':');
@@ -32,7 +34,7 @@ pub fn breakpoint(spec: Span<'_>) -> Result<Event, EventError> {
         },
     };
     let length = match length {
-        Some(length) if matches!(length.number()?, 1..=8) => length.number()?,
+        Some(length) if matches!(length.number()?, 1 | 2 | 4 | 8) => length.number()?,
         Some(length) => return Err(length.error("a breakpoint covers 1, 2, 4 or 8 bytes")),
         // x86 wants the size of a pointer for code; elsewhere an instruction has four bytes.
         None if breakpoint_access == HW_BREAKPOINT_X && cfg!(target_arch = "x86_64") => 8,
@@ -57,8 +59,7 @@ pub fn tracepoints(
     subsystem: Span<'_>,
     name: Span<'_>,
 ) -> Result<Vec<Event>, EventError> {
-    let blank =
-        Event { description: "Passes through a kernel tracepoint".into(), ..Event::default() };
+    let blank = Event { description: TRACEPOINT.into(), ..Event::default() };
     let subsystems = match host.tracepoints(None) {
         Ok(subsystems) => subsystems,
         Err(absence) => return Ok(vec![Event { absence: Some(absence), ..blank }]),

@@ -4,26 +4,40 @@ use perf_event_open_sys::bindings::{
     PERF_TYPE_HARDWARE, PERF_TYPE_HW_CACHE, PERF_TYPE_RAW, PERF_TYPE_SOFTWARE,
 };
 
+use super::cores::Vendor;
 use super::generic::{self, GENERIC, Generic};
-use super::pmu::is_sampling_term;
 use super::syntax::{Span, Term, is_breakpoint, parse_list, parse_number, parse_terms};
+use super::terms::raw_code;
+use super::vendor::{Definition, Vendors, built_in};
 use super::{
     Absence, Domain, Encoding, Event, EventError, EventList, Host, MAX_EVENTS, Modifiers, Pmu,
     Source, nearest, probe_points,
 };
 
+const WHERE_TO_LOOK: &str =
+    "`pmcwatch list` shows the events of this machine, and --event-dir adds the vendor's full list";
+
 pub struct Resolver<'a> {
     host: &'a dyn Host,
+    vendors: Vendors,
 }
 
 impl<'a> Resolver<'a> {
     pub fn new(host: &'a dyn Host) -> Self {
-        Self { host }
+        Self { host, vendors: Vendors::default() }
     }
 
-    /// Vendor names that are not built in come from the JSON files there.
-    pub fn with_event_dir(self, _directory: Option<&std::path::Path>) -> Self {
-        self
+    /// Adds the vendor names of the JSON files there, or without one in the XDG data directory.
+    pub fn with_event_dir(self, directory: Option<&std::path::Path>) -> Self {
+        Self { vendors: Vendors::with_directory(directory), ..self }
+    }
+
+    pub(super) fn vendor_events(&self) -> Result<&[Definition], EventError> {
+        self.vendors.all(self.host)
+    }
+
+    pub(super) fn vendor_named(&self, name: &str) -> Result<Vec<&Definition>, EventError> {
+        self.vendors.named(self.host, name)
     }
 
     pub fn host(&self) -> &'a dyn Host {
@@ -32,6 +46,7 @@ impl<'a> Resolver<'a> {
 
     /// Resolves the arguments of every `-e`, in order.
     pub fn resolve(&self, lists: &[impl AsRef<str>]) -> Result<EventList, EventError> {
+        self.vendors.check(self.host)?;
         let mut resolved = EventList::default();
         for list in lists {
             for item in parse_list(list.as_ref())? {
@@ -71,17 +86,29 @@ impl<'a> Resolver<'a> {
                 });
                 (vec![self.with_terms(head, &parse_terms(terms))?], letters)
             }
-            (_, (name, suffix)) => match (self.named(name)?, suffix) {
-                (Some(event), _) => (vec![event], suffix),
-                (None, Some(suffix)) if Modifiers::parse(suffix.text()).is_err() => {
-                    let (point, letters) = suffix.split_once(':');
-                    (self.pair(name, point)?, letters)
+            (_, (left, Some(right))) if Modifiers::parse(right.text()).is_err() => {
+                let (point, letters) = right.split_once(':');
+                match self.pair(left, point) {
+                    Ok(events) if events.iter().any(|event| event.absence.is_none()) => {
+                        (events, letters)
+                    }
+                    // No such tracepoint is in sight, so this may be a slip in an event's modifiers.
+                    _ if self.named(left)?.is_some() => (Vec::new(), Some(right)),
+                    events => (events?, letters),
                 }
-                (None, _) => return Err(self.unknown(name)),
-            },
+            }
+            (_, (name, letters)) => {
+                (vec![self.named(name)?.ok_or_else(|| self.unknown(name))?], letters)
+            }
         };
         let modifiers = letters.map_or(Ok(Modifiers::default()), Span::modifiers)?;
-        events.iter_mut().for_each(|event| event.modifiers = modifiers);
+        for event in &mut events {
+            event.modifiers = modifiers;
+            // What a wildcard matched has a name of its own, which still lacks the modifiers.
+            if !event.name.is_empty() && !word.text().contains('/') && letters.is_some() {
+                event.name += &format!(":{modifiers}");
+            }
+        }
         Ok(events)
     }
 
@@ -101,8 +128,8 @@ impl<'a> Resolver<'a> {
         }])
     }
 
-    /// Looks a bare name up: generic, cache, sysfs, then a raw code.
-    fn named(&self, name: Span<'_>) -> Result<Option<Event>, EventError> {
+    /// Looks a bare name up: generic, cache, a raw code, sysfs, then the vendors' names.
+    pub(super) fn named(&self, name: Span<'_>) -> Result<Option<Event>, EventError> {
         let text = name.text();
         if let Some(generic) = generic::named(text) {
             return Ok(Some(match generic.is_hardware() {
@@ -121,16 +148,34 @@ impl<'a> Resolver<'a> {
                 self.on_cores(Encoding::new(PERF_TYPE_RAW, code?), "A raw event code"),
             ));
         }
-        let offering = |pmus: &'a [Pmu]| {
-            pmus.iter().filter(|pmu| pmu.alias(text).is_some()).collect::<Vec<_>>()
-        };
-        let mut pmus = offering(self.host.core_pmus());
+        let mut pmus = self.pmus_where(|pmu| pmu.alias(text).is_some());
         if pmus.is_empty() {
-            pmus = offering(self.host.other_pmus());
+            let definitions = self.vendor_named(text)?;
+            pmus =
+                self.pmus_where(|pmu| definitions.iter().any(|definition| definition.is_on(pmu)));
+            if pmus.is_empty() {
+                return Ok(self.not_here(text, definitions.first().copied()));
+            }
         }
-        (!pmus.is_empty())
-            .then(|| self.on_pmus(&pmus, &[Term { key: name, value: None }]))
-            .transpose()
+        self.on_pmus(&pmus, &[Term { key: name, value: None }]).map(Some)
+    }
+
+    /// A real name whose PMU this machine lacks, so that a list of events works on any machine.
+    fn not_here(&self, name: &str, definition: Option<&Definition>) -> Option<Event> {
+        match definition {
+            Some(Definition { pmu, description, .. }) if pmu != "cpu" => {
+                let reason = format!("not on this machine: the kernel offers no {pmu} PMU");
+                Some(Event {
+                    absence: Some(Absence::unsupported(reason)),
+                    ..counted_by(Vec::new(), description)
+                })
+            }
+            Some(definition) => Some(counted_by(Vec::new(), &definition.description)),
+            None if self.host.core_pmus().is_empty() => {
+                Some(counted_by(Vec::new(), built_in::elsewhere(name)?))
+            }
+            None => None,
+        }
     }
 
     /// A generic, cache or raw event, on every core type.
@@ -141,7 +186,7 @@ impl<'a> Resolver<'a> {
         )
     }
 
-    fn core_source(&self, pmu: &Pmu, mut encoding: Encoding) -> Source {
+    pub(super) fn core_source(&self, pmu: &Pmu, mut encoding: Encoding) -> Source {
         if encoding.kind == PERF_TYPE_RAW {
             return pmu.source(Encoding { kind: pmu.kind, ..encoding });
         }
@@ -149,141 +194,15 @@ impl<'a> Resolver<'a> {
             .iter()
             .find(|generic| generic.encoding == encoding)
             .and_then(|generic| code_on(generic, pmu));
-        // Without its PMU in the upper half, a generic event counts on one core type only.
         if self.host.core_pmus().len() > 1 {
+            // Older Arm drivers refuse the form below, and all take their own codes.
+            if let Some(code) = code.filter(|_| pmu.cpu.vendor == Vendor::Arm) {
+                return pmu.source(Encoding::new(pmu.kind, code));
+            }
+            // Without its PMU in the upper half, a generic event counts on one core type only.
             encoding.config[0] |= u64::from(pmu.kind) << 32;
         }
         Source { code, ..pmu.source(encoding) }
-    }
-
-    /// `head/terms/`, where the head is a PMU or, as in `faults/name=pf/`, an event.
-    fn with_terms(&self, head: Span<'_>, terms: &[Term<'_>]) -> Result<Event, EventError> {
-        let is_name = |term: &Term<'_>| term.key.text().eq_ignore_ascii_case("name");
-        let selecting: Vec<Term<'_>> = terms
-            .iter()
-            .filter(|term| !is_name(term) && !is_sampling_term(term.key.text()))
-            .copied()
-            .collect();
-        let pmus = self.pmus_called(head.text());
-        let mut event = if !pmus.is_empty() {
-            self.on_pmus(&pmus, &selecting)?
-        } else if head.text().eq_ignore_ascii_case("cpu") {
-            counted_by(Vec::new(), "")
-        } else if let Some(mut event) = self.named(head)? {
-            for source in &mut event.sources {
-                self.adjust(source, &selecting)?;
-            }
-            event
-        } else {
-            return Err(self.unknown_pmu(head));
-        };
-        if let Some(name) = terms.iter().rfind(|term| is_name(term)).and_then(|term| term.value) {
-            event.name = name.text().trim_matches(['\'', '"']).into();
-        }
-        Ok(event)
-    }
-
-    /// Applies terms to an event that a name has already encoded.
-    fn adjust(&self, source: &mut Source, terms: &[Term<'_>]) -> Result<(), EventError> {
-        let Some(first) = terms.first() else { return Ok(()) };
-        let (Some(pmu), Some(code)) =
-            (self.host.core_pmus().iter().find(|pmu| pmu.name == source.pmu), source.code)
-        else {
-            return Err(first
-                .key
-                .error("this event takes no terms but `name`; write it as `pmu/terms/`"));
-        };
-        let mut encoding = Encoding { kind: pmu.kind, ..source.encoding };
-        encoding.config[0] = code;
-        terms.iter().try_for_each(|term| set_term(pmu, &mut encoding, term))?;
-        *source = Source { counters: source.counters, ..pmu.source(encoding) };
-        Ok(())
-    }
-
-    /// One PMU by name; `cpu` for every core type; `imc` or `uncore_imc` for every `uncore_imc_N`.
-    fn pmus_called(&self, name: &str) -> Vec<&'a Pmu> {
-        let name = name.to_lowercase();
-        let cores: Vec<&Pmu> =
-            self.host.core_pmus().iter().filter(|pmu| name == "cpu" || pmu.name == name).collect();
-        if !cores.is_empty() {
-            return cores;
-        }
-        let answers = |pmu: &&Pmu| {
-            let full = pmu.name.to_lowercase();
-            let stem = full
-                .rsplit_once('_')
-                .filter(|(_, index)| index.parse::<u32>().is_ok())
-                .map_or(&*full, |(stem, _)| stem);
-            [&*full, stem]
-                .iter()
-                .any(|known| *known == name || known.strip_prefix("uncore_") == Some(&name))
-        };
-        self.host.other_pmus().iter().filter(answers).collect()
-    }
-
-    /// The event on each of `pmus` that understands its terms.
-    fn on_pmus(&self, pmus: &[&Pmu], terms: &[Term<'_>]) -> Result<Event, EventError> {
-        let mut events = pmus.iter().map(|pmu| self.on_pmu(pmu, terms)).collect::<Vec<_>>();
-        let mut merged = events.remove(events.iter().position(Result::is_ok).unwrap_or(0))?;
-        merged.sources.extend(events.into_iter().flatten().flat_map(|event| event.sources));
-        Ok(merged)
-    }
-
-    fn on_pmu(&self, pmu: &Pmu, terms: &[Term<'_>]) -> Result<Event, EventError> {
-        let mut event =
-            Event { description: format!("An event of the {} PMU", pmu.name), ..Event::default() };
-        let mut source = pmu.source(Encoding::new(pmu.kind, 0));
-        let mut settings = Vec::new();
-        for term in terms {
-            // perf also reads `event=NAME` as a name.
-            let name = match term.value {
-                None => Some(term.key),
-                Some(value) => (term.key.text() == "event" && parse_number(value.text()).is_none())
-                    .then_some(value),
-            };
-            match name.map(|name| self.name_on(pmu, name, &mut event)).transpose()?.flatten() {
-                Some(named) => source = named,
-                None => settings.push(*term),
-            }
-        }
-        if source.encoding.kind == pmu.kind {
-            settings.iter().try_for_each(|term| set_term(pmu, &mut source.encoding, term))?;
-            source.code = source.code.and(Some(source.encoding.config[0]));
-        } else {
-            self.adjust(&mut source, &settings)?;
-        }
-        event.sources.push(source);
-        Ok(event)
-    }
-
-    /// A name between the slashes of `pmu`. Fills in what the name says about `event`.
-    fn name_on(
-        &self,
-        pmu: &Pmu,
-        name: Span<'_>,
-        event: &mut Event,
-    ) -> Result<Option<Source>, EventError> {
-        let text = name.text();
-        if let Some(alias) = pmu.alias(text) {
-            let mut source =
-                pmu.source(pmu.encode(&alias.terms).map_err(|problem| name.error(problem))?);
-            if alias.per_package && pmu.domain == Domain::Software {
-                (source.pmu, source.domain) = (pmu.name.clone(), Domain::Package);
-            }
-            event.unit = alias.unit.clone();
-            return Ok(Some(source));
-        }
-        if let Some(code) = raw_code(name).filter(|_| !pmu.formats.contains_key(text)) {
-            return Ok(Some(pmu.source(Encoding::new(pmu.kind, code?))));
-        }
-        if pmu.domain != Domain::Core {
-            return Ok(None);
-        }
-        let generic = generic::named(text)
-            .filter(|generic| generic.is_hardware())
-            .map(|generic| generic.encoding);
-        let encoding = generic.or_else(|| Some(generic::cache_named(text)?.encoding));
-        Ok(encoding.map(|encoding| self.core_source(pmu, encoding)))
     }
 
     /// Notices a generic event under another name, so that `r3c` feeds IPC as `cycles` does.
@@ -317,6 +236,12 @@ impl<'a> Resolver<'a> {
                 event.unit.label = "ns".into();
             }
         }
+        if let [source] = &event.sources[..]
+            && source.domain == Domain::Core
+            && self.host.core_pmus().len() > 1
+        {
+            event.description += &format!(" (on {} only)", source.pmu);
+        }
         event
     }
 
@@ -327,6 +252,7 @@ impl<'a> Resolver<'a> {
         generic
             .chain(generic::cache_events().map(|cache| cache.name))
             .chain(pmus.flat_map(|pmu| pmu.aliases.keys().cloned()))
+            .chain(self.vendor_events().into_iter().flatten().map(|known| known.name.clone()))
             .collect()
     }
 
@@ -334,27 +260,25 @@ impl<'a> Resolver<'a> {
         let text = name.text();
         let known = self.known_names();
         let remedy = match nearest(text, known.iter().map(String::as_str)) {
+            _ if text.contains(char::is_whitespace) => "put commas between events".into(),
+            _ if built_in::elsewhere(text).is_some() => {
+                format!("other CPUs have it; {WHERE_TO_LOOK}")
+            }
+            // Vendors' names differ by a digit or two, so a near one may be another event.
+            Some(near) if near.contains('.') => {
+                format!("did you mean `{near}`? If not, {WHERE_TO_LOOK}")
+            }
             Some(near) => format!("did you mean `{near}`?"),
-            None if text.contains(char::is_whitespace) => "put commas between events".into(),
             None if text.ends_with("_time") => {
                 "perf's own timers are not events; every report gives the elapsed time".into()
             }
-            None => "`pmcwatch list` shows the events of this machine".into(),
+            None => WHERE_TO_LOOK.into(),
         };
         name.error(format!("there is no event `{text}` here; {remedy}"))
     }
-
-    fn unknown_pmu(&self, name: Span<'_>) -> EventError {
-        let pmus = self.host.core_pmus().iter().chain(self.host.other_pmus());
-        let remedy = match nearest(name.text(), pmus.map(|pmu| pmu.name.as_str())) {
-            Some(near) => format!("did you mean `{near}`?"),
-            None => "/sys/bus/event_source/devices lists the PMUs of this machine".into(),
-        };
-        name.error(format!("there is no PMU `{}` here; {remedy}", name.text()))
-    }
 }
 
-fn counted_by(sources: Vec<Source>, description: &str) -> Event {
+pub(super) fn counted_by(sources: Vec<Source>, description: &str) -> Event {
     Event {
         absence: sources.is_empty().then(Absence::no_pmu),
         sources,
@@ -365,19 +289,4 @@ fn counted_by(sources: Vec<Source>, description: &str) -> Event {
 
 fn code_on(generic: &Generic, pmu: &Pmu) -> Option<u64> {
     generic.sysfs_names().filter(|_| generic.is_hardware()).find_map(|name| pmu.code_of(name))
-}
-
-fn set_term(pmu: &Pmu, encoding: &mut Encoding, term: &Term<'_>) -> Result<(), EventError> {
-    let value = term.value.map_or(Ok(1), Span::number)?;
-    pmu.set(encoding, term.key.text(), value).map_err(|problem| term.key.error(problem))
-}
-
-/// `rNNN`, in hex.
-fn raw_code(name: Span<'_>) -> Option<Result<u64, EventError>> {
-    let digits = name.text().strip_prefix(['r', 'R'])?;
-    let digits = digits.strip_prefix("0x").unwrap_or(digits);
-    (!digits.is_empty() && digits.chars().all(|digit| digit.is_ascii_hexdigit())).then(|| {
-        u64::from_str_radix(digits, 16)
-            .map_err(|_| name.error("a raw code has at most 16 hex digits; shorten it"))
-    })
 }

@@ -100,6 +100,11 @@ impl EventError {
         Span::whole(text).slice(start, end).error(message)
     }
 
+    /// A failure that has no place in the text, such as a damaged file.
+    pub fn plain(message: String) -> Self {
+        Span::whole("").error(message)
+    }
+
     /// Counted in characters, from 1.
     pub fn column(&self) -> usize {
         self.list[..self.start].chars().count() + 1
@@ -109,6 +114,9 @@ impl EventError {
 impl fmt::Display for EventError {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         const CONTEXT: usize = 36;
+        if self.list.is_empty() {
+            return out.write_str(&printable(&self.message));
+        }
         let clip = |text: &str| printable(&text.chars().take(CONTEXT).collect::<String>());
         let before: String = self
             .list

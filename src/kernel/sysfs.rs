@@ -1,7 +1,7 @@
 //! PMUs, CPUs and tracepoints, as sysfs and procfs describe them.
 
 use std::collections::BTreeMap;
-use std::fs::{self, File};
+use std::fs::{self, DirEntry, File};
 use std::io::{self, BufRead, BufReader};
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
@@ -31,8 +31,13 @@ fn read_cpus(path: PathBuf) -> Option<Vec<u32>> {
 }
 
 fn entries(directory: impl AsRef<Path>) -> io::Result<Vec<String>> {
+    names_in(directory, |_| true)
+}
+
+fn names_in(directory: impl AsRef<Path>, wanted: fn(&DirEntry) -> bool) -> io::Result<Vec<String>> {
     let mut names: Vec<String> = fs::read_dir(directory)?
         .flatten()
+        .filter(wanted)
         .map(|entry| entry.file_name().to_string_lossy().into_owned())
         .collect();
     names.sort();
@@ -74,7 +79,14 @@ impl Sysfs {
 
     fn load_pmus(&self, cores: bool) -> Vec<Pmu> {
         let devices = self.root.join("sys/bus/event_source/devices");
-        let is_core = |name: &String| name == "cpu" || devices.join(name).join("cpus").exists();
+        // A large server has hundreds of uncore PMUs, so its usual core PMU is tried first.
+        if cores && let Some(pmu) = self.load_pmu(&devices.join("cpu"), "cpu".into(), true) {
+            return vec![pmu];
+        }
+        let is_core = |name: &String| {
+            name == "cpu"
+                || (!name.starts_with("uncore_") && devices.join(name).join("cpus").exists())
+        };
         let names =
             entries(&devices).unwrap_or_default().into_iter().filter(|name| is_core(name) == cores);
         let mut pmus: Vec<Pmu> =
@@ -95,10 +107,11 @@ impl Sysfs {
                 .filter_map(|file| Some((file.clone(), read_text(folder.join(file))?)))
                 .collect()
         };
+        let kind = read_text(directory.join("type"))?.parse().ok()?;
         let cpus = read_cpus(directory.join(if is_core { "cpus" } else { "cpumask" }));
         Some(Pmu {
             name,
-            kind: read_text(directory.join("type"))?.parse().ok()?,
+            kind,
             domain: match (is_core, &cpus) {
                 (true, _) => Domain::Core,
                 (false, Some(_)) => Domain::Package,
@@ -207,11 +220,8 @@ impl Host for Sysfs {
 
     fn tracepoints(&self, subsystem: Option<&str>) -> Tracing<Vec<String>> {
         self.tracing(|events| {
-            let directory = events.join(subsystem.unwrap_or_default());
-            Ok(entries(&directory)?
-                .into_iter()
-                .filter(|name| directory.join(name).is_dir())
-                .collect())
+            let is_folder = |entry: &DirEntry| entry.file_type().is_ok_and(|kind| kind.is_dir());
+            names_in(events.join(subsystem.unwrap_or_default()), is_folder)
         })
     }
 
@@ -222,6 +232,10 @@ impl Host for Sysfs {
                 .parse()
                 .map_err(io::Error::other)
         })
+    }
+
+    fn cpu(&self) -> CpuId {
+        self.cpu_id(0)
     }
 
     fn smt(&self) -> bool {

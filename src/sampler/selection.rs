@@ -34,12 +34,8 @@ impl Selection {
         list.events.iter_mut().for_each(&mut *vet);
         let requested = list.events.len();
         let mut builder = Builder { resolver, vet, events: list.events };
-        let labels: Vec<String> = builder.events.iter().map(|event| event.name.clone()).collect();
-        let own: Vec<Metric> = (choice.metrics.iter())
-            .map(|text| {
-                metrics::parse_own(text, resolver, &labels, &mut |event| builder.find_or_add(event))
-            })
-            .collect::<Result<_, _>>()?;
+        let own = builder.own_metrics(&choice.metrics)?;
+        builder.add_slots()?;
         let pmus = resolver.host().core_pmus();
         let methods: Vec<Result<Method, String>> =
             pmus.iter().map(|pmu| builder.method(pmu, choice.topdown, target)).collect();
@@ -47,7 +43,7 @@ impl Selection {
             Some(method) => method.as_ref().err().cloned(),
             None => Some(Absence::no_pmu().reason),
         };
-        builder.add_helpers(target)?;
+        builder.add_timekeepers(target)?;
         let mut metrics = metrics::built_in(&builder.events, requested, target.is_whole_cpus());
         metrics.retain(|built_in| own.iter().all(|metric| metric.name != built_in.name));
         metrics.extend(own);
@@ -87,6 +83,32 @@ impl Builder<'_, '_> {
         Ok(event)
     }
 
+    fn on_pmu(&mut self, pmu: &Pmu, name: &str, terms: &str) -> Result<Event, EventError> {
+        Ok(Event { name: name.into(), ..self.vetted(&format!("{}/{terms}/", pmu.name))? })
+    }
+
+    fn own_metrics(&mut self, texts: &[String]) -> Result<Vec<Metric>, EventError> {
+        if texts.len() > metrics::MAX_OWN {
+            let limit = metrics::MAX_OWN;
+            return Err(EventError::plain(format!(
+                "there are more than the limit of {limit} metrics; ask for fewer"
+            )));
+        }
+        let labels: Vec<String> = self.events.iter().map(|event| event.name.clone()).collect();
+        let mut own: Vec<Metric> = Vec::new();
+        for text in texts {
+            let metric = metrics::parse_own(text, self.resolver, &labels, &mut |event| {
+                self.find_or_add(event)
+            })?;
+            if own.iter().any(|earlier| earlier.name == metric.name) {
+                let message = format!("there are two metrics called `{}`; rename one", metric.name);
+                return Err(EventError::at(text, 0, text.find('=').unwrap_or(0), message));
+            }
+            own.push(metric);
+        }
+        Ok(own)
+    }
+
     /// An event that is counted already wherever `event` would be, and counts the same there.
     fn find(&self, event: &Event) -> Option<usize> {
         self.events.iter().position(|known| {
@@ -122,10 +144,9 @@ impl Builder<'_, '_> {
         for recipe in situation.recipes() {
             let before = self.events.len();
             let bound = recipe.bind(if level == 0 { 2 } else { level }, &mut |name, terms| {
-                let mut event = self
-                    .vetted(&format!("{}/{terms}/", pmu.name))
-                    .map_err(|error| error.message)?;
-                event.name = name.into();
+                let event = self.on_pmu(pmu, name, terms);
+                let event = event
+                    .map_err(|error| format!("no topdown without {name}: {}", error.message))?;
                 match (self.find(&event), &event.absence) {
                     (Some(known), _) => Ok(known),
                     (None, Some(absence)) => {
@@ -156,9 +177,7 @@ impl Builder<'_, '_> {
     fn add_stall_events(&mut self, pmu: &Pmu) {
         for name in ["stalled-cycles-frontend", "stalled-cycles-backend"] {
             let wanted = [name, "cycles"].map(|name| {
-                self.vetted(&format!("{}/{name}/", pmu.name))
-                    .ok()
-                    .filter(|event| event.absence.is_none())
+                self.on_pmu(pmu, name, name).ok().filter(|event| event.absence.is_none())
             });
             if let [Some(stalls), Some(cycles)] = wanted {
                 [stalls, cycles].into_iter().for_each(|event| self.ensure(event));
@@ -172,10 +191,9 @@ impl Builder<'_, '_> {
         }
     }
 
-    /// Events that nobody asked for, but without which others do not open or cannot be scaled.
-    fn add_helpers(&mut self, target: &Target) -> Result<(), EventError> {
-        let pmus = self.resolver.host().core_pmus();
-        for pmu in pmus {
+    /// Intel's metric events open only behind `slots`.
+    fn add_slots(&mut self) -> Result<(), EventError> {
+        for pmu in self.resolver.host().core_pmus() {
             let led = |event: &&Event| event.sources.iter().any(|source| pmu.needs_slots(source));
             let modes: Vec<_> =
                 self.events.iter().filter(led).map(|event| event.modifiers.filters()).collect();
@@ -184,6 +202,11 @@ impl Builder<'_, '_> {
                 self.ensure(Event { name: "slots".into(), ..slots });
             }
         }
+        Ok(())
+    }
+
+    /// Events that nobody asked for, but without which others cannot be scaled.
+    fn add_timekeepers(&mut self, target: &Target) -> Result<(), EventError> {
         let counts_on = |events: &[Event], domain: Domain| {
             events
                 .iter()
@@ -197,8 +220,9 @@ impl Builder<'_, '_> {
                 self.ensure(clock);
             }
             // Only a counter on each core type knows how that time was split.
-            if pmus.len() > 1 && !target.is_per_cpu() {
-                let cycles = self.vetted("cycles")?;
+            let pmus = self.resolver.host().core_pmus();
+            for pmu in pmus.iter().filter(|_| pmus.len() > 1 && !target.is_per_cpu()) {
+                let cycles = self.on_pmu(pmu, "cycles", "cycles")?;
                 self.ensure(cycles);
             }
         }

@@ -70,6 +70,7 @@ impl Method {
                 _ => {}
             }
         }
+        breakdown.drop_dead_children();
         // Formulas that divide by the parts' own sum always add up, so they name the real sum `total`.
         breakdown.problem =
             breakdown.find_problem(value("total").flatten().map(|total| total.value));
@@ -85,8 +86,11 @@ impl Method {
             });
             flagged.max_by(|(_, one), (_, other)| one.total_cmp(other)).map(|(node, _)| node)
         };
-        let top = worst(None)?;
-        worst(Some(top)).or(Some(top))
+        match worst(None) {
+            Some(top) => worst(Some(top)).or(Some(top)),
+            // Retiring's children deserve attention whatever its own share.
+            None => worst(nodes::all().iter().find(|node| node.name == "retiring")),
+        }
     }
 }
 
@@ -99,6 +103,15 @@ impl Breakdown {
 
     pub fn share(&self, name: &str) -> Option<f64> {
         self.shares.iter().find(|(node, _)| node.name == name).map(|(_, share)| *share)
+    }
+
+    /// Children that are all 0 under a parent that is not come from events that a hypervisor filters.
+    fn drop_dead_children(&mut self) {
+        let is_dead = |(parent, share): &(&Node, f64)| {
+            *share > NOISE && self.children(Some(parent)).all(|(_, share)| share == 0.0)
+        };
+        let dead: Vec<&Node> = self.children(None).filter(is_dead).map(|(node, _)| node).collect();
+        self.shares.retain(|(node, _)| node.parent.is_none() || !dead.contains(&node.top()));
     }
 
     fn find_problem(&self, total: Option<f64>) -> Option<String> {

@@ -148,7 +148,7 @@ impl Binder<'_, '_> {
         }
         match (name, self.recipe.width) {
             ("width", Some(width)) => Ok(Expression::Number(width.into())),
-            _ => Err(format!("this core's {name} is not known")),
+            _ => Err(format!("no topdown on this core: its {name} is not known")),
         }
     }
 

@@ -1,0 +1,87 @@
+//! Every event that a machine offers, for `list` and for searching.
+
+use std::collections::HashSet;
+
+use super::generic::{self, GENERIC};
+use super::{Absence, Event, EventError, Resolver, probe_points};
+
+pub const TRACEPOINT: &str = "tracepoint";
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Entry {
+    /// As typed after `-e`.
+    pub name: String,
+    /// `hardware`, `software`, `cache`, `vendor`, `tracepoint`, or the name of a PMU.
+    pub kind: String,
+    pub description: String,
+}
+
+fn entry(name: &str, kind: &str, description: &str) -> Entry {
+    Entry { name: name.into(), kind: kind.into(), description: description.into() }
+}
+
+/// Opens none of them. An event directory that cannot be read adds nothing.
+pub fn all(resolver: &Resolver<'_>) -> Vec<Entry> {
+    let mut entries = without_tracepoints(resolver).unwrap_or_else(|_| {
+        without_tracepoints(&Resolver::new(resolver.host())).unwrap_or_default()
+    });
+    entries.extend(tracepoints(resolver).unwrap_or_default());
+    entries
+}
+
+/// In the order in which a name is looked up.
+pub fn without_tracepoints(resolver: &Resolver<'_>) -> Result<Vec<Entry>, EventError> {
+    let host = resolver.host();
+    let mut entries: Vec<Entry> = (GENERIC.iter())
+        .map(|generic| {
+            let kind = if generic.is_hardware() { "hardware" } else { "software" };
+            entry(generic.names[0], kind, generic.description)
+        })
+        .collect();
+    entries.extend(
+        generic::cache_events().map(|cache| entry(&cache.name, "cache", &cache.description)),
+    );
+    for pmu in host.core_pmus() {
+        let kind = if host.core_pmus().len() > 1 { "cpu" } else { &pmu.name };
+        let own = pmu.aliases.keys().filter(|name| generic::named(name).is_none());
+        entries.extend(own.map(|name| entry(name, kind, &pmu.describe(name))));
+    }
+    for pmu in host.other_pmus() {
+        let family = pmu.family();
+        let aliases = pmu.aliases.keys();
+        entries.extend(
+            aliases.map(|name| entry(&format!("{family}/{name}/"), family, &pmu.describe(name))),
+        );
+    }
+    let mut vendors: Vec<Entry> = (resolver.vendor_events()?.iter())
+        .map(|definition| entry(&definition.name, "vendor", &definition.description))
+        .collect();
+    vendors.sort_by(|one, other| one.name.cmp(&other.name));
+    entries.extend(vendors);
+    let mut seen = HashSet::new();
+    entries.retain(|entry| seen.insert(entry.name.clone()));
+    Ok(entries)
+}
+
+pub fn tracepoints(resolver: &Resolver<'_>) -> Result<Vec<Entry>, Absence> {
+    let host = resolver.host();
+    let of_subsystem = |subsystem: &String| {
+        let names = host.tracepoints(Some(subsystem)).unwrap_or_default().into_iter();
+        let describe =
+            |name| entry(&format!("{subsystem}:{name}"), TRACEPOINT, probe_points::TRACEPOINT);
+        names.map(describe).collect::<Vec<_>>()
+    };
+    Ok(host.tracepoints(None)?.iter().flat_map(of_subsystem).collect())
+}
+
+/// The event as it would be counted once `vet` has tried it, or why it would not be.
+pub fn verdict(
+    resolver: &Resolver<'_>,
+    name: &str,
+    vet: &mut dyn FnMut(&mut Event),
+) -> Result<Event, Absence> {
+    let list = resolver.resolve(&[name]).map_err(|error| Absence::unsupported(error.message))?;
+    let mut event = list.events.into_iter().next().unwrap_or_default();
+    vet(&mut event);
+    event.absence.clone().map_or(Ok(event), Err)
+}

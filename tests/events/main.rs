@@ -1,0 +1,10 @@
+//! Event names, topdown and metrics, on sysfs trees that the tests lay out. No counter is opened.
+
+mod directory;
+mod families;
+mod fixture;
+mod metrics;
+mod properties;
+mod syntax;
+mod vectors;
+mod vendor;
