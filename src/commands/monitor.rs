@@ -1,8 +1,52 @@
-//! `pmcwatch monitor`.
+//! `pmcwatch` without a subcommand: the live monitor.
+
+use super::stat;
+use crate::kernel::refusal::{self, Wish};
+use crate::kernel::sysfs::Sysfs;
+use crate::tui;
+use crate::tui::live::{self, Start};
+use crate::tui::theme::Look;
 
 #[derive(Debug, clap::Args)]
-pub struct Args {}
+#[group(id = "monitor")]
+pub struct Args {
+    #[command(flatten)]
+    stat: stat::Args,
+    #[command(flatten)]
+    look: LookArgs,
+}
 
-pub fn run(_: Args) -> anyhow::Result<u8> {
-    anyhow::bail!("monitor is not built yet")
+#[derive(Debug, Clone, Copy, clap::Args)]
+pub struct LookArgs {
+    /// Draw the screen with ASCII characters only. NO_COLOR=1 turns colours off
+    #[arg(long, help_heading = "Screen")]
+    ascii: bool,
+}
+
+impl LookArgs {
+    pub fn look(self) -> Look {
+        let no_colour = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
+        Look { no_colour, ascii: self.ascii }
+    }
+}
+
+pub fn run(args: Args) -> anyhow::Result<u8> {
+    if args.stat.wants_text() || !tui::is_available() {
+        return stat::run(args.stat);
+    }
+    let count = args.stat.count;
+    let (request, schedule) = (count.request()?, count.schedule(Some(live::DEFAULT_INTERVAL))?);
+    let start = match count.target.given().is_none().then(why_only_processes).flatten() {
+        Some(why) => Start::Pick(why),
+        None => Start::Count(count.target.command().map(Box::new)),
+    };
+    live::watch(request, schedule, start, args.look.look())
+}
+
+/// The rule that forbids watching the whole system, if the user's own processes can still be counted.
+fn why_only_processes() -> Option<String> {
+    let sysfs = Sysfs::system();
+    let error = Wish::SystemWide.try_it(&sysfs).err()?;
+    Wish::OwnUserMode.try_it(&sysfs).ok()?;
+    Some(refusal::explain(Wish::SystemWide, &error, &sysfs))
 }

@@ -10,7 +10,7 @@ use super::theme;
 use crate::analysis::histogram::Histogram;
 use crate::text;
 
-const EIGHTHS: [char; 9] = [' ', '▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
+pub const EIGHTHS: [char; 9] = [' ', '▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
 /// Room for a chart's scale, such as ` 1.50µs ┤`.
 pub const AXIS_WIDTH: u16 = 9;
 
@@ -188,5 +188,60 @@ pub fn histogram(
     if area.width >= 24 {
         let middle = label((low.max(1) as f64 * high as f64).sqrt());
         line(buffer, right_of(area, (area.width - middle.width() as u16) / 2), plot.height, middle);
+    }
+}
+
+/// The part of a list that fits `height` rows, with the cursor in view.
+pub fn window(cursor: usize, length: usize, height: u16) -> std::ops::Range<usize> {
+    let height = usize::from(height).min(length);
+    let first = cursor.saturating_sub(height / 2).min(length - height);
+    first..first + height
+}
+
+/// `3–12 of 40`, or nothing if the window shows all.
+pub fn window_note(window: &std::ops::Range<usize>, length: usize) -> String {
+    match window.len() < length {
+        true => format!("{}–{} of {length}", window.start + 1, window.end),
+        false => String::new(),
+    }
+}
+
+/// Marks the row under the cursor, in the margin that `pane` leaves.
+pub fn point_at(buffer: &mut Buffer, inner: Rect, row: u16, focused: bool) {
+    let margin = Rect { x: inner.x.saturating_sub(1), width: inner.width.min(1), ..inner };
+    line(
+        buffer,
+        margin,
+        row,
+        Span::styled("▶", if focused { theme::SELECTED } else { theme::FAINT }),
+    );
+}
+
+/// `area` without its last rows, and those rows.
+pub fn split_bottom(area: Rect, rows: u16) -> (Rect, Rect) {
+    let kept = area.height.saturating_sub(rows);
+    (Rect { height: kept, ..area }, below(area, kept))
+}
+
+/// The first rows of `area`, and the rest.
+pub fn split_top(area: Rect, rows: u16) -> (Rect, Rect) {
+    (Rect { height: rows.min(area.height), ..area }, below(area, rows))
+}
+
+/// The first columns of `area`, and what lies beyond a gap of one.
+pub fn split_left(area: Rect, columns: u16) -> (Rect, Rect) {
+    (Rect { width: columns.min(area.width), ..area }, right_of(area, columns.saturating_add(1)))
+}
+
+/// Wraps text, and ends with an ellipsis where it does not fit.
+pub fn excerpt(buffer: &mut Buffer, area: Rect, text: &str, style: Style) {
+    let width = usize::from(area.width).max(1);
+    let rows = textwrap::wrap(text, width);
+    for (y, row) in (0..area.height).zip(&rows) {
+        let row = match y + 1 == area.height {
+            true => fit(&rows[usize::from(y)..].join(" "), width),
+            false => row.to_string(),
+        };
+        line(buffer, area, y, Span::styled(row, style));
     }
 }

@@ -1,0 +1,253 @@
+//! Past intervals in bounded memory, and which of them is on screen.
+
+use std::rc::Rc;
+use std::sync::Arc;
+
+use super::scene::{Moment, Scene};
+use crate::analysis::figures::{Count, Figure};
+use crate::analysis::frame::Frame;
+use crate::analysis::sample::{ReadCost, Reading, Sample, Thread};
+use crate::analysis::tally::Tally;
+use crate::analysis::totals::Totals;
+
+const FRAME_BYTES: usize = 2 << 20;
+/// For the readings of single threads and CPUs, which can outweigh their frame a hundredfold.
+const DETAIL_BYTES: usize = 1 << 20;
+/// What the allocator adds to each block.
+const BLOCK: usize = 16;
+
+#[derive(Default)]
+pub struct History {
+    live: Track,
+    /// While frozen: a copy that nothing is evicted from, and the position in it.
+    held: Option<(Track, usize)>,
+    totals: Totals,
+    /// Once the run has ended.
+    whole_run: Option<Moment>,
+}
+
+#[derive(Clone, Default)]
+struct Track {
+    /// How many intervals came before the first one kept.
+    evicted: u64,
+    moments: Vec<Rc<Moment>>,
+    entries: Vec<Entry>,
+    frame_bytes: usize,
+    detail_bytes: usize,
+}
+
+#[derive(Clone)]
+struct Entry {
+    /// The number of the first interval with the same events and target.
+    run_start: u64,
+    frame_bytes: usize,
+    detail: Option<(Rc<Sample>, usize)>,
+}
+
+impl History {
+    pub fn push(&mut self, frame: Frame, sample: Sample) {
+        self.totals.add(&frame);
+        let totals = self.totals.figures(&frame.setup).counts.iter().map(Count::figure).collect();
+        let detailed = sample.per_thread.is_some() || frame.setup.target.is_per_cpu();
+        self.live.push(Moment { frame, totals }, detailed.then_some(sample));
+    }
+
+    /// Starts the totals and the charts afresh. The latest interval stays until the next one comes.
+    pub fn reset(&mut self) {
+        (self.totals, self.held) = (Totals::default(), None);
+        self.live.evict(self.live.moments.len().saturating_sub(1));
+        if let Some(moment) = self.live.moments.last_mut() {
+            Rc::make_mut(moment).totals.fill(None);
+        }
+    }
+
+    pub fn clear(&mut self) {
+        let evicted = self.live.evicted + self.live.moments.len() as u64;
+        *self = Self { live: Track { evicted, ..Track::default() }, ..Self::default() };
+    }
+
+    /// From now on, the screen shows the whole run unless it is frozen.
+    pub fn finish(&mut self) {
+        let Some(last) = self.live.moments.last().filter(|_| self.totals.frames > 0) else {
+            return;
+        };
+        let totals = &self.totals;
+        let frame = Frame {
+            period: totals.period,
+            figures: totals.figures(&last.frame.setup),
+            tallies: totals.tallies.clone(),
+            cost: ReadCost {
+                durations: totals.reads.clone(),
+                median_ns: totals.reads.quantile(0.5),
+            },
+            own_cpu_ns: totals.own_cpu_ns,
+            time_split: Some(totals.time_split.clone()),
+            threads: None,
+            warnings: Vec::new(),
+            ..last.frame.clone()
+        };
+        self.whole_run = Some(Moment { frame, totals: last.totals.clone() });
+    }
+
+    pub fn is_frozen(&self) -> bool {
+        self.held.is_some()
+    }
+
+    pub fn shows_whole_run(&self) -> bool {
+        self.whole_run.is_some() && !self.is_frozen()
+    }
+
+    pub fn freeze(&mut self) {
+        if !self.is_frozen() {
+            self.hold(self.live.moments.len().saturating_sub(1));
+        }
+    }
+
+    pub fn thaw(&mut self) {
+        self.held = None;
+    }
+
+    fn hold(&mut self, position: usize) {
+        self.held = (position < self.live.moments.len()).then(|| (self.live.clone(), position));
+    }
+
+    /// Freezes, and moves one interval. False if there is none that way.
+    pub fn step(&mut self, forward: bool) -> bool {
+        self.freeze();
+        let Some((held, position)) = &mut self.held else { return false };
+        let Some(wanted) = position.checked_add_signed(if forward { 1 } else { -1 }) else {
+            return false;
+        };
+        if wanted < held.moments.len() {
+            *position = wanted;
+            return true;
+        }
+        let newer = (held.evicted + wanted as u64).saturating_sub(self.live.evicted) as usize;
+        let exists = newer < self.live.moments.len();
+        if exists {
+            self.hold(newer);
+        }
+        exists
+    }
+
+    /// Freezes, and steps until `time_ns` is reached. False if the history ends first.
+    pub fn seek(&mut self, time_ns: u64) -> bool {
+        self.freeze();
+        let forward = time_ns > self.time_ns();
+        while if forward { self.time_ns() < time_ns } else { self.time_ns() > time_ns } {
+            if !self.step(forward) {
+                return false;
+            }
+        }
+        true
+    }
+
+    fn place(&self) -> Option<(&Track, usize)> {
+        match &self.held {
+            Some((track, position)) => Some((track, *position)),
+            None => Some((&self.live, self.live.moments.len().checked_sub(1)?)),
+        }
+    }
+
+    /// The end of the interval on screen.
+    pub fn time_ns(&self) -> u64 {
+        self.place().map_or(0, |(track, position)| track.moments[position].frame.time_ns)
+    }
+
+    pub fn latest(&self) -> Option<&Frame> {
+        self.live.moments.last().map(|moment| &moment.frame)
+    }
+
+    /// Names the interval on screen, so that what is derived from it can be kept.
+    pub fn number(&self) -> Option<u64> {
+        self.place().map(|(track, position)| track.evicted + position as u64)
+    }
+
+    /// The raw sample on screen, if it has single threads or CPUs and is still kept.
+    pub fn detail(&self) -> Option<&Sample> {
+        let (track, position) = self.place()?;
+        track.entries[position].detail.as_ref().map(|(sample, _)| &**sample)
+    }
+
+    pub fn scene(&self, replaying: bool) -> Option<Scene<'_>> {
+        let (track, position) = self.place()?;
+        let start = track.entries[position].run_start.saturating_sub(track.evicted) as usize;
+        let whole_run = self.whole_run.as_ref().filter(|_| !self.is_frozen());
+        let moment = whole_run.unwrap_or(&track.moments[position]);
+        let past = &track.moments[start..=position];
+        Some(Scene { frame: &moment.frame, totals: &moment.totals, past, replaying })
+    }
+}
+
+impl Track {
+    fn push(&mut self, moment: Moment, detail: Option<Sample>) {
+        let run_start = match self.moments.last().zip(self.entries.last()) {
+            Some((last, entry)) if last.frame.setup.serial == moment.frame.setup.serial => {
+                entry.run_start
+            }
+            _ => self.evicted + self.moments.len() as u64,
+        };
+        let before = self.entries.last().and_then(|entry| entry.detail.as_ref());
+        let detail = detail.map(|sample| {
+            let bytes = detail_bytes(&sample, before.map(|(sample, _)| &**sample));
+            self.detail_bytes += bytes;
+            (Rc::new(sample), bytes)
+        });
+        let frame_bytes = frame_bytes(&moment.frame);
+        self.frame_bytes += frame_bytes;
+        self.moments.push(Rc::new(moment));
+        self.entries.push(Entry { run_start, frame_bytes, detail });
+        while self.frame_bytes > FRAME_BYTES && self.moments.len() > 1 {
+            self.evict(1);
+        }
+        let older = self.entries.len() - 1;
+        for entry in &mut self.entries[..older] {
+            if self.detail_bytes <= DETAIL_BYTES {
+                break;
+            }
+            self.detail_bytes -= entry.detail.take().map_or(0, |(_, bytes)| bytes);
+        }
+    }
+
+    fn evict(&mut self, count: usize) {
+        self.evicted += count as u64;
+        self.moments.drain(..count);
+        for entry in self.entries.drain(..count) {
+            self.frame_bytes -= entry.frame_bytes;
+            self.detail_bytes -= entry.detail.map_or(0, |(_, bytes)| bytes);
+        }
+    }
+}
+
+fn frame_bytes(frame: &Frame) -> usize {
+    let groups = frame.setup.groups.iter();
+    let shares = frame.figures.cores.iter().flat_map(|core| &core.topdown);
+    size_of::<(Moment, Entry)>()
+        + 8 * BLOCK
+        + groups.map(|group| 3 * BLOCK + group.members.len() * size_of::<Tally>()).sum::<usize>()
+        + frame.figures.counts.len() * size_of::<(Count, Option<Figure>)>()
+        + size_of_val(&frame.figures.metrics[..])
+        + size_of_val(&frame.figures.cores[..])
+        + shares.map(|topdown| 2 * size_of_val(&topdown.shares[..])).sum::<usize>()
+        + frame.cost.durations.buckets().count() * size_of::<(u64, u64)>()
+        + frame.warnings.iter().map(|warning| 3 * BLOCK + warning.len()).sum::<usize>()
+}
+
+fn detail_bytes(sample: &Sample, before: Option<&Sample>) -> usize {
+    let readings = |readings: &Vec<Reading>| {
+        readings.capacity() * size_of::<Reading>()
+            + readings.iter().map(|reading| BLOCK + 8 * reading.values.capacity()).sum::<usize>()
+    };
+    let threads = sample.per_thread.as_ref().map_or(0, |now| {
+        let before = before.and_then(|before| before.per_thread.as_ref());
+        let shared = before.is_some_and(|before| Arc::ptr_eq(&before.threads, &now.threads));
+        let names = if shared { 0 } else { now.threads.len() * (size_of::<Thread>() + 2 * BLOCK) };
+        names + readings(&now.readings)
+    });
+    size_of::<Sample>()
+        + 4 * BLOCK
+        + readings(&sample.readings)
+        + size_of_val(&sample.busy_ns[..])
+        + 2 * sample.cost.durations.buckets().count() * size_of::<(u64, u64)>()
+        + threads
+}
