@@ -16,8 +16,9 @@ use super::search::Search;
 use super::{theme, widgets};
 use crate::analysis::setup::Target;
 use crate::events::pmu::parse_ranges;
+use crate::kernel::process::CpuClock;
 use crate::kernel::sysfs::MAX_CPU;
-use crate::kernel::{process, tasks};
+use crate::kernel::tasks;
 use crate::text;
 
 const GLANCE: Duration = Duration::from_millis(100);
@@ -38,13 +39,14 @@ pub struct Candidate {
 
 /// The running processes: those that may be counted first, and of those the busiest. Takes a moment.
 pub fn survey() -> Vec<Candidate> {
+    let cpu_ns = |pid| CpuClock::of(pid)?.now_ns();
     let others = tasks::processes().into_iter().filter(|pid| *pid != std::process::id());
     let before: Vec<_> =
-        others.filter_map(|pid| Some((pid, process::cpu_ns(pid)?, Instant::now()))).collect();
+        others.filter_map(|pid| Some((pid, cpu_ns(pid)?, Instant::now()))).collect();
     std::thread::sleep(GLANCE);
     let (me, mut users) = (Uid::effective(), BTreeMap::new());
     let describe = |(pid, used_ns, since): (u32, u64, Instant)| {
-        let used_ns = process::cpu_ns(pid)?.saturating_sub(used_ns);
+        let used_ns = cpu_ns(pid)?.saturating_sub(used_ns);
         let cpu_share = used_ns as f64 / since.elapsed().as_nanos() as f64;
         let stat = tasks::process_stat(pid)
             .filter(|stat| !tasks::is_dead(stat) || stat.num_threads > 1)?;

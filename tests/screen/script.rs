@@ -1,0 +1,181 @@
+//! Invented machines and samples, so that every figure on a screen is known beforehand.
+
+use std::sync::Arc;
+
+use pmcwatch::analysis::expression::{Expression, Input, Operator};
+use pmcwatch::analysis::metrics::Metric;
+use pmcwatch::analysis::sample::{ReadCost, Reading, Sample, Site, TimeSplit, TimeUse};
+use pmcwatch::analysis::setup::{CoreType, Counter, Group, Setup, Target};
+use pmcwatch::analysis::topdown::Method;
+use pmcwatch::events::{Absence, Domain, Unit};
+
+pub const SECOND: u64 = 1_000_000_000;
+/// From this interval on, the target misses the cache.
+pub const TURN: u64 = 20;
+
+/// Each counter's rate per second of running, before the turn and after it.
+const RATES: [(&str, f64, f64); 15] = [
+    ("task-clock", 1e9, 1e9),
+    ("context-switches", 600.0, 150.0),
+    ("cpu-migrations", 0.0, 0.0),
+    ("page-faults", 156.0, 900.0),
+    ("cycles", 3.2e9, 3.2e9),
+    ("instructions", 6.4e9, 2.4e9),
+    ("branches", 9e8, 4e8),
+    ("branch-misses", 1.8e7, 4e6),
+    ("cache-references", 3e7, 8e7),
+    ("cache-misses", 1.5e6, 2.4e7),
+    ("slots", 1e10, 1e10),
+    ("retiring", 5.5e9, 2e9),
+    ("bad_speculation", 1e9, 5e8),
+    ("frontend_bound", 2e9, 1.5e9),
+    ("backend_bound", 1.5e9, 6e9),
+];
+const LEVEL_2: [(&str, usize, f64); 8] = [
+    ("light_operations", 11, 0.9),
+    ("heavy_operations", 11, 0.1),
+    ("branch_mispredicts", 12, 0.8),
+    ("machine_clears", 12, 0.2),
+    ("fetch_latency", 13, 0.6),
+    ("fetch_bandwidth", 13, 0.4),
+    ("memory_bound", 14, 0.75),
+    ("core_bound", 14, 0.25),
+];
+const REQUESTED: usize = 10;
+
+fn count(counter: usize) -> Expression {
+    Expression::Input(Input::Count(counter))
+}
+
+fn over(top: Expression, bottom: Expression) -> Expression {
+    Expression::apply(Operator::Divide, top, bottom)
+}
+
+fn metric(name: &str, label: &str, row: usize, bottom: Expression) -> Metric {
+    Metric {
+        name: name.into(),
+        label: label.into(),
+        perf_label: label.into(),
+        percent: label == "missed",
+        description: format!("The meaning of {name}."),
+        row: Some(row),
+        together: true,
+        formula: over(count(row), bottom),
+    }
+}
+
+/// A process on a machine without a PMU.
+pub fn without_pmu() -> Setup {
+    let counter = |(index, (name, ..)): (usize, &(&str, f64, f64))| Counter {
+        name: name.to_string(),
+        generic: Some(name.to_string()),
+        description: format!("The meaning of {name}"),
+        unit: Unit { label: if index == 0 { "ns" } else { "" }.into(), ..Unit::default() },
+        absence: (index >= 4).then(|| Absence::unsupported("no hardware counters here: no PMU")),
+        ..Counter::default()
+    };
+    Setup {
+        target: Target::Processes { pids: vec![4121], children: true },
+        title: "pid 4121 postgres".into(),
+        counters: RATES[..REQUESTED].iter().enumerate().map(counter).collect(),
+        requested: REQUESTED,
+        groups: vec![Group::new("software", Domain::Software, vec![0, 1, 2, 3])],
+        metrics: vec![metric("cpus", "CPUs", 0, Expression::Input(Input::Elapsed))],
+        no_topdown: Some("no hardware counters here: no PMU".into()),
+        ..Setup::default()
+    }
+}
+
+/// The same process with topdown to `level`, on one core type or on two.
+pub fn with_pmu(level: u8, pmus: &[&str]) -> Setup {
+    let mut setup = Setup { no_topdown: None, ..without_pmu() };
+    setup.counters.iter_mut().for_each(|counter| counter.absence = None);
+    let helpers = RATES[REQUESTED..].iter();
+    setup
+        .counters
+        .extend(helpers.map(|(name, ..)| Counter { name: name.to_string(), ..Counter::default() }));
+    setup.metrics.extend([
+        metric("ipc", "IPC", 5, count(4)),
+        metric("ghz", "GHz", 4, Expression::Input(Input::Time(4))),
+        metric("branch_miss_ratio", "missed", 7, count(6)),
+        metric("cache_miss_ratio", "missed", 9, count(8)),
+    ]);
+    let tops = (11..15).map(|index| (RATES[index].0, index, 1.0));
+    let nodes = tops.chain(LEVEL_2.into_iter().filter(|_| level > 1));
+    let share = |(name, counter, part): (&str, usize, f64)| {
+        (
+            name.into(),
+            Expression::apply(
+                Operator::Multiply,
+                over(count(counter), count(10)),
+                Expression::Number(part),
+            ),
+        )
+    };
+    let method = Method {
+        ratios: nodes.map(share).collect(),
+        thresholds: [("backend_bound".into(), 0.2), ("memory_bound".into(), 0.2)].into(),
+        ..Method::default()
+    };
+    for pmu in pmus {
+        let groups = [vec![4, 5], vec![6, 7], vec![8, 9], vec![10, 11, 12, 13, 14]];
+        setup.groups.extend(groups.map(|members| Group::new(pmu, Domain::Core, members)));
+        setup.cores.push(CoreType {
+            pmu: pmu.to_string(),
+            name: "Scripted".into(),
+            rotation_ms: 4,
+            general_counters: 4,
+            contention: "6 events share 2 counters".into(),
+            topdown: Some(method.clone()),
+            ..CoreType::default()
+        });
+    }
+    setup
+}
+
+/// What a thread or CPU gives in the `nth` second, if it ran for `ran_ns`.
+/// The branch and cache groups take turns, and of two core types the first gets three quarters of the time.
+pub fn readings(setup: &Setup, site: Site, nth: u64, ran_ns: u64) -> Vec<Reading> {
+    let reading = |(index, group): (usize, &Group)| {
+        let turns = if matches!(group.members[0], 6 | 8) { 0.5 } else { 1.0 };
+        let here = match group.domain {
+            Domain::Core if setup.is_hybrid() && group.pmu == setup.cores[0].pmu => 0.75,
+            Domain::Core if setup.is_hybrid() => 0.25,
+            _ => 1.0,
+        };
+        let running_ns = ran_ns as f64 * turns * here;
+        let rate = |member: &usize| if nth < TURN { RATES[*member].1 } else { RATES[*member].2 };
+        Reading {
+            site,
+            group: index,
+            enabled_ns: ran_ns,
+            running_ns: running_ns as u64,
+            values: group
+                .members
+                .iter()
+                .map(|member| (rate(member) * running_ns / 1e9) as u64)
+                .collect(),
+            partial: false,
+        }
+    };
+    setup.groups.iter().enumerate().map(reading).collect()
+}
+
+/// The `nth` second, from 1. The process keeps two CPUs busy in every fifth one, and less in between.
+pub fn sample(setup: &Arc<Setup>, nth: u64) -> Sample {
+    let ran_ns = 2 * SECOND - nth % 5 * SECOND / 10;
+    let mut reads: Vec<u64> =
+        (0..20).map(|read| 1000 + (read * read * 7 + nth * 31) % 2000).collect();
+    let parts =
+        [(TimeUse::User, 20), (TimeUse::Kernel, 5), (TimeUse::Waiting, 10), (TimeUse::Asleep, 65)];
+    Sample {
+        time_ns: nth * SECOND,
+        interval_ns: SECOND,
+        readings: readings(setup, Site::Task(4121), nth, ran_ns),
+        cost: ReadCost::of(&mut reads),
+        own_cpu_ns: SECOND / 1000,
+        threads: Some(8),
+        time_split: setup.cores.is_empty().then(|| TimeSplit { parts_ns: parts.into() }),
+        ..Sample::default()
+    }
+}
