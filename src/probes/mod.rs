@@ -3,3 +3,4 @@
 pub mod check;
 pub mod cost;
 pub mod overhead;
+mod subjects;

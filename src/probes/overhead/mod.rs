@@ -1,1 +1,183 @@
-//! What counting costs a workload.
+//! How much counting slows a workload.
+//!
+//! A round runs the workload once without counters and once in each mode, in shuffled order, and
+//! compares runs only within the round. So a machine that drifts or stalls widens the intervals,
+//! and favours no mode.
+
+mod counters;
+mod crew;
+pub mod keeper;
+mod results;
+mod trial;
+
+use std::ffi::OsString;
+use std::ops::ControlFlow;
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, bail};
+
+pub use crew::Crew;
+pub use results::{CONFIDENCE, MIN_ROUNDS, Mode, Report, Row, Run, Verdict, Workload};
+
+use self::counters::Layout;
+use self::trial::{Setback, Trial};
+use super::subjects;
+use crate::kernel::sysfs::Sysfs;
+
+const MAX_DEFAULT_ROUNDS: u32 = 100;
+
+#[derive(Debug, Clone)]
+pub struct Options {
+    pub workloads: Vec<Workload>,
+    /// What `Workload::Command` runs.
+    pub command: Vec<OsString>,
+    /// The control runs whether it is listed or not.
+    pub modes: Vec<Mode>,
+    /// Lists in perf's syntax. Without any, four software events, cycles and instructions.
+    pub events: Vec<String>,
+    pub event_dir: Option<PathBuf>,
+    /// Between reads of the counters. Without it they are read only after the run.
+    pub interval: Option<Duration>,
+    /// Without it, as many as fit in `time`, but enough for an interval.
+    pub rounds: Option<u32>,
+    pub time: Duration,
+    /// Of a built-in workload without counters. Many short runs resist noise better than a few long ones.
+    pub run_length: Duration,
+    /// Without it a built-in workload is pinned to the last usable CPU, and a command is not pinned.
+    pub cpu: Option<u32>,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            workloads: Workload::BUILT_IN.into(),
+            command: Vec::new(),
+            modes: Mode::ALL.into(),
+            events: Vec::new(),
+            event_dir: None,
+            interval: None,
+            rounds: None,
+            time: Duration::from_secs(20),
+            run_length: Duration::from_millis(20),
+            cpu: None,
+        }
+    }
+}
+
+/// Sees the results between runs and during long ones, and may end the benchmark.
+pub type Watch<'a> = dyn FnMut(&Report) -> ControlFlow<()> + 'a;
+
+/// If `watch` ends it, the report holds the rounds that were finished.
+pub fn measure(options: &Options, watch: &mut Watch<'_>) -> anyhow::Result<Report> {
+    let sysfs = Sysfs::system();
+    let cpu = *subjects::usable_cpus(options.cpu)?.last().context("no CPU is usable")?;
+    let mut notes = Vec::new();
+    let layout = Layout::choose(options, &sysfs, &mut notes)?;
+    let modes = Mode::ALL.into_iter().filter(|mode| *mode == Mode::None || options.modes.contains(mode));
+    let rows = options.workloads.iter().flat_map(|workload| modes.clone().map(|mode| Row::new(*workload, mode)));
+    let report = Report {
+        events: layout.names.clone(),
+        cpu: if options.command.is_empty() { Some(cpu) } else { options.cpu },
+        interval_ns: options.interval.map(|interval| interval.as_nanos() as u64),
+        rows: rows.collect(),
+        notes,
+        ..Report::default()
+    };
+    let trial = Trial { options, layout: &layout, sysfs: &sysfs, cpu };
+    let mut bench = Bench { trial, report, watch, start: Instant::now() };
+    match bench.all_rounds() {
+        Ok(()) => bench.report.progress = 1.0,
+        Err(Setback::Stopped) => {}
+        Err(Setback::Mode(reason)) => bail!(reason),
+        Err(Setback::Fatal(error)) => return Err(error),
+    }
+    bench.report.notes.extend(bench.report.caveats());
+    Ok(bench.report)
+}
+
+struct Bench<'a, 'b> {
+    trial: Trial<'a>,
+    report: Report,
+    watch: &'a mut Watch<'b>,
+    start: Instant,
+}
+
+impl Bench<'_, '_> {
+    fn all_rounds(&mut self) -> Result<(), Setback> {
+        let options = self.trial.options;
+        let sizes: Vec<u64> = options.workloads.iter().map(|workload| self.size(*workload)).collect::<Result<_, _>>()?;
+        loop {
+            for (done, (workload, operations)) in options.workloads.iter().zip(&sizes).enumerate() {
+                self.round(*workload, *operations, done)?;
+            }
+            self.report.rounds += 1;
+            if self.progress(0.0) >= 1.0 {
+                return Ok(());
+            }
+        }
+    }
+
+    /// `part` is how much of the current round is done.
+    fn progress(&self, part: f64) -> f64 {
+        let options = self.trial.options;
+        let of = |rounds: u32| (f64::from(self.report.rounds) + part) / f64::from(rounds);
+        let by_time = self.start.elapsed().div_duration_f64(options.time);
+        options.rounds.map_or(by_time.clamp(of(MAX_DEFAULT_ROUNDS), of(MIN_ROUNDS)), of).min(1.0)
+    }
+
+    fn run(&mut self, workload: Workload, mode: Mode, operations: u64) -> Result<Run, Setback> {
+        let mut heed = || (self.watch)(&self.report);
+        if heed().is_break() {
+            return Err(Setback::Stopped);
+        }
+        self.trial.run(workload, mode, operations, &mut heed)
+    }
+
+    /// The operations that make a run of the wanted length. Finding out warms the workload up.
+    fn size(&mut self, workload: Workload) -> Result<u64, Setback> {
+        let Options { run_length, interval, .. } = *self.trial.options;
+        let mut operations = 1;
+        loop {
+            let run = self.run(workload, Mode::None, operations)?;
+            let took = Duration::from_nanos(run.cpu_ns.max(1));
+            if workload == Workload::Command {
+                return Ok(1);
+            } else if took >= run_length / 4 {
+                let wanted = run_length.max(interval.unwrap_or_default() * 2);
+                return Ok((operations as f64 * wanted.div_duration_f64(took)).ceil() as u64);
+            }
+            operations *= 4;
+        }
+    }
+
+    fn round(&mut self, workload: Workload, operations: u64, workloads_done: usize) -> Result<(), Setback> {
+        // A mode that has never worked gets a few more chances: a command may end before an attach.
+        let hopeful = |row: &Row| !row.pairs.is_empty() || self.report.rounds < 3;
+        let rows = self.report.rows.iter().enumerate().filter(|(_, row)| row.workload == workload && hopeful(row));
+        // The turn with no row is the run that the others are compared with.
+        let mut turns: Vec<Option<usize>> = rows.map(|(index, _)| Some(index)).chain([None]).collect();
+        fastrand::shuffle(&mut turns);
+        let (mut bare, mut counted) = (Run::default(), Vec::new());
+        for (done, turn) in turns.iter().enumerate() {
+            let part = workloads_done as f64 + done as f64 / turns.len() as f64;
+            self.report.progress = self.progress(part / self.trial.options.workloads.len() as f64);
+            let mode = turn.map_or(Mode::None, |index| self.report.rows[index].mode);
+            match (self.run(workload, mode, operations), *turn) {
+                (Ok(run), None) => bare = run,
+                (Ok(run), Some(index)) => counted.push((index, run)),
+                (Err(Setback::Mode(reason)), Some(index)) => {
+                    let row = &mut self.report.rows[index];
+                    row.reason = row.ratio.is_none().then_some(reason);
+                }
+                (Err(setback), _) => return Err(setback),
+            }
+        }
+        for (index, run) in counted {
+            let row = &mut self.report.rows[index];
+            row.add(bare, run, operations);
+            row.reason.take_if(|_| row.ratio.is_some());
+        }
+        Ok(())
+    }
+}

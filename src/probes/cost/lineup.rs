@@ -1,0 +1,127 @@
+//! Which events the read benchmark uses, how many of them fit, and on which CPU.
+
+use anyhow::{Context, bail};
+
+use super::reader::Reader;
+use super::{Method, Options};
+use crate::events::{Absence, Domain, Event, Host, Pmu};
+use crate::kernel::descriptor::Member;
+use crate::kernel::sysfs::Sysfs;
+use crate::kernel::{page, process};
+use crate::probes::subjects;
+
+const HARDWARE: &str = "cycles,instructions,branches,branch-misses,cache-references,cache-misses";
+const SOFTWARE: &str = "task-clock,page-faults,context-switches,cpu-migrations,\
+    minor-faults,major-faults,alignment-faults,emulation-faults";
+/// More counters than any core has.
+const MOST_COUNTERS: usize = 33;
+
+/// Events that run as one group. A benchmark of `n` events takes the first `n`.
+#[derive(Debug, Clone)]
+pub struct Lineup {
+    pub members: Vec<Member>,
+    pub names: Vec<String>,
+    /// The core PMU, if any event is on it.
+    pub pmu: Option<Pmu>,
+    /// How many events come before the first software one, which has no register.
+    pub leading_hardware: usize,
+    pub cpu: u32,
+    /// Another CPU of the same type.
+    pub other_cpu: Option<u32>,
+    pub notes: Vec<String>,
+}
+
+impl Lineup {
+    /// Pins the calling thread to the CPU that it chooses.
+    pub fn choose(options: &Options, sysfs: &Sysfs) -> anyhow::Result<Self> {
+        let vetted = |lists: &[String]| {
+            subjects::vetted(lists, options.event_dir.as_deref(), sysfs).map(|list| list.events)
+        };
+        let given = !options.events.is_empty();
+        let mut events = if given { vetted(&options.events) } else { vetted(&[HARDWARE.into()]) }?;
+        let (mut lineup, pmu) = Self::place(&events, options.cpu, sysfs)?;
+        for event in &mut events {
+            let here = |name: &str| name == "software" || pmu.is_some_and(|pmu| pmu.name == name);
+            event.sources.retain(|source| here(&source.pmu));
+            if event.sources.is_empty() && event.absence.is_none() {
+                let reason = format!("not on the core type of CPU {}: choose another with -C", lineup.cpu);
+                event.rule_out(Absence::unsupported(reason));
+            }
+        }
+        if given {
+            subjects::note_absent(&events, &mut lineup.notes)?;
+            for event in events.iter().filter(|event| event.absence.is_none()) {
+                if !lineup.add(event, pmu, sysfs) {
+                    lineup.notes.push(format!("{} is left out: no counter is free for it beside the events before it", event.name));
+                }
+            }
+        } else {
+            // Repeats fill the counters that are left, since any event costs the same to read.
+            for event in events.iter().cycle().take(MOST_COUNTERS * events.len()) {
+                lineup.add(event, pmu, sysfs);
+            }
+            if lineup.members.is_empty() {
+                let cause = events[0].absence.as_ref().map_or("other programs hold every counter", |absence| &absence.reason);
+                lineup.notes.push(format!("these are software events, which cost less to read than hardware ones ({cause})"));
+                for event in vetted(&[SOFTWARE.into()])? {
+                    lineup.add(&event, None, sysfs);
+                }
+            }
+        }
+        if lineup.members.is_empty() {
+            bail!("no counter is free for these events: stop other users of the PMU, or use software events such as task-clock");
+        }
+        Ok(lineup)
+    }
+
+    /// The first core type that has the events, and its last CPU: the first takes more interrupts.
+    fn place<'a>(events: &[Event], wanted: Option<u32>, sysfs: &'a Sysfs) -> anyhow::Result<(Self, Option<&'a Pmu>)> {
+        let on = |pmu: Option<&Pmu>, cpu: &u32| pmu.and_then(|pmu| pmu.cpus.as_ref()).is_none_or(|cpus| cpus.contains(cpu));
+        let candidates = subjects::usable_cpus(wanted)?;
+        let pmu = sysfs.core_pmus().iter().find(|pmu| {
+            candidates.iter().any(|cpu| on(Some(pmu), cpu)) && events.iter().any(|event| event.source_on(&pmu.name).is_some())
+        });
+        let cpu = candidates.into_iter().rfind(|cpu| on(pmu, cpu)).context("no CPU is usable")?;
+        let other_cpu = subjects::usable_cpus(None)?.into_iter().rfind(|other| *other != cpu && on(pmu, other));
+        process::pin_this_thread(&[cpu]).with_context(|| format!("cannot move to CPU {cpu}"))?;
+        let lineup = Self { members: Vec::new(), names: Vec::new(), pmu: None, leading_hardware: 0, cpu, other_cpu, notes: Vec::new() };
+        Ok((lineup, pmu))
+    }
+
+    /// Keeps the event if the group still runs with it. A group can open and then never run.
+    fn add(&mut self, event: &Event, pmu: Option<&Pmu>, sysfs: &Sysfs) -> bool {
+        let Some(source) = event.sources.first() else { return false };
+        if self.members.is_empty() && subjects::needs_slots(source, sysfs) {
+            let slots = subjects::slots_for(event, source, sysfs);
+            slots.map(|slots| self.push(slots, "slots", pmu));
+        }
+        self.push(subjects::member(event, source), &event.name, pmu.filter(|_| source.domain == Domain::Core))
+    }
+
+    fn push(&mut self, mut member: Member, name: &str, pmu: Option<&Pmu>) -> bool {
+        // Pinned, the group is never multiplexed: it either holds its counters or fails its reads.
+        member.modifiers.pinned = true;
+        self.members.push(pmu.map_or(member, |pmu| page::readable(member, pmu)));
+        if !Reader::open(&self.members, Method::GroupRead).is_ok_and(|mut reader| reader.time().is_ok()) {
+            self.members.pop();
+            return false;
+        }
+        if let Some(pmu) = pmu {
+            self.pmu.get_or_insert_with(|| pmu.clone());
+            self.leading_hardware += usize::from(self.leading_hardware == self.names.len());
+        }
+        self.names.push(name.into());
+        true
+    }
+
+    /// The PMU whose registers hold the first `width` events, unless one of them is a software event.
+    pub fn registers(&self, width: usize) -> Option<&Pmu> {
+        self.pmu.as_ref().filter(|_| width <= self.leading_hardware)
+    }
+
+    /// 1, 2, 3 and 4 events, then wider steps up to all of them.
+    pub fn widths(&self) -> Vec<usize> {
+        let all = self.members.len();
+        [1, 2, 3, 4, 6, 8, 12, 16, 32].into_iter().filter(|width| *width < all).chain([all]).collect()
+    }
+}

@@ -1,0 +1,183 @@
+//! Runs the user's command under a keeper: a second pmcwatch process, which times it and ends
+//! whatever it leaves. The keeper also does that when its input closes, as it does however the
+//! first process dies, SIGKILL included.
+
+use std::ffi::OsString;
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{Child, Command, Stdio};
+use std::sync::Mutex;
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, bail};
+use nix::sys::resource::{UsageWho, getrusage};
+use nix::sys::signal::{Signal, kill};
+use nix::sys::time::TimeValLike;
+use nix::sys::wait::{WaitPidFlag, waitpid};
+use nix::unistd::Pid;
+use serde::{Deserialize, Serialize};
+use signal_hook::consts::TERM_SIGNALS;
+use signal_hook::iterator::Signals;
+
+use super::Run;
+use crate::error::LaunchError;
+use crate::kernel::process;
+use crate::kernel::tasks::Family;
+
+const SHOWN_ERROR_BYTES: u64 = 1_000;
+
+/// From the keeper, one to a line.
+#[derive(Debug, Serialize, Deserialize)]
+enum News {
+    Ready,
+    Started,
+    NotStarted { errno: i32 },
+    Ended { code: u8, run: Run },
+}
+
+/// A command that fails has not done its work, so its time would mean nothing.
+#[derive(Debug, thiserror::Error)]
+#[error("`{program}` exited with code {code}, so it cannot be timed: make it succeed{last_words}")]
+pub struct CommandFailed {
+    program: String,
+    pub code: u8,
+    last_words: String,
+}
+
+/// The first process's side. Dropping it ends the command and all its descendants.
+pub struct Keeper {
+    child: Child,
+    news: Receiver<News>,
+    errors: File,
+    program: String,
+}
+
+impl Keeper {
+    /// Returns once the keeper waits for `begin`. Events opened on it then pass to the command.
+    pub fn start(command: &[OsString], cpu: Option<u32>) -> anyhow::Result<Self> {
+        let errors = tempfile::tempfile().context("cannot keep the command's error output: check TMPDIR")?;
+        let mut keeper = Command::new("/proc/self/exe");
+        keeper.arg0("pmcwatch").args(["overhead", "--keeper"]).args(cpu.map(|cpu| format!("--cpu={cpu}")));
+        keeper.arg("--").args(command).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(errors.try_clone()?);
+        process::restore_descriptor_limit(&mut keeper);
+        let mut child = keeper.spawn().context("cannot start the process that runs the command")?;
+        let lines = BufReader::new(child.stdout.take().expect("it is piped")).lines();
+        let (forward, news) = mpsc::channel();
+        let keeper = Self { child, news, errors, program: command[0].to_string_lossy().into() };
+        thread::Builder::new().spawn(move || {
+            lines.map_while(|line| serde_json::from_str(&line.ok()?).ok()).try_for_each(|news| forward.send(news))
+        })?;
+        keeper.news.recv().context("the process that runs the command did not start")?;
+        Ok(keeper)
+    }
+
+    pub fn pid(&self) -> u32 {
+        self.child.id()
+    }
+
+    /// Returns once the command runs.
+    pub fn begin(&mut self) -> anyhow::Result<()> {
+        self.child.stdin.as_mut().expect("it is piped").write_all(b"\n")?;
+        match self.news.recv().context("the process that runs the command was killed")? {
+            News::NotStarted { errno } => {
+                bail!(LaunchError { program: self.program.clone(), cause: io::Error::from_raw_os_error(errno) })
+            }
+            _ => Ok(()),
+        }
+    }
+
+    pub fn wait(&mut self, timeout: Duration) -> anyhow::Result<Option<Run>> {
+        match self.news.recv_timeout(timeout) {
+            Err(RecvTimeoutError::Timeout) => Ok(None),
+            Ok(News::Ended { code: 0, run }) => Ok(Some(run)),
+            Ok(News::Ended { code, .. }) => {
+                bail!(CommandFailed { program: self.program.clone(), code, last_words: self.last_words()? })
+            }
+            _ => bail!("the process that runs the command was killed"),
+        }
+    }
+
+    fn last_words(&mut self) -> io::Result<String> {
+        let start = self.errors.metadata()?.len().saturating_sub(SHOWN_ERROR_BYTES);
+        self.errors.seek(SeekFrom::Start(start))?;
+        let mut bytes = Vec::new();
+        (&self.errors).take(SHOWN_ERROR_BYTES).read_to_end(&mut bytes)?;
+        Ok(String::from_utf8_lossy(&bytes).lines().map(|line| format!("\n  {line}")).collect())
+    }
+}
+
+impl Drop for Keeper {
+    fn drop(&mut self) {
+        // This closes its input first.
+        let _ = self.child.wait();
+    }
+}
+
+/// Held while the command starts, so that a sweep cannot miss it.
+static STARTING: Mutex<()> = Mutex::new(());
+
+/// The keeper's side.
+pub fn serve(command: &[OsString], cpu: Option<u32>) -> anyhow::Result<()> {
+    // Out of the terminal's reach, and the new parent of every orphan, however it detaches itself.
+    nix::unistd::setsid()?;
+    nix::sys::prctl::set_child_subreaper(true)?;
+    let mut signals = Signals::new(TERM_SIGNALS)?;
+    thread::spawn(move || signals.forever().next().map(|_| sweep_and_exit()));
+    let (go, gone) = mpsc::channel();
+    thread::spawn(move || {
+        io::stdin().lines().map_while(Result::ok).for_each(|_| _ = go.send(()));
+        sweep_and_exit()
+    });
+    if let Some(cpu) = cpu {
+        process::pin_this_thread(&[cpu])?;
+    }
+    let tell = |news: News| writeln!(io::stdout(), "{}", serde_json::to_string(&news)?);
+    tell(News::Ready)?;
+    gone.recv()?;
+    let starting = STARTING.lock();
+    let start = Instant::now();
+    let spawned = Command::new(&command[0]).args(&command[1..]).stdin(Stdio::null()).stdout(Stdio::null()).spawn();
+    drop(starting);
+    // Whatever fails from here on, the sweep must follow.
+    let _ = match spawned {
+        Err(error) => tell(News::NotStarted { errno: error.raw_os_error().unwrap_or(libc::EINVAL) }),
+        Ok(child) => tell(News::Started).and_then(|()| tell(ending(child, start)?)),
+    };
+    sweep_and_exit()
+}
+
+fn ending(mut child: Child, start: Instant) -> io::Result<News> {
+    let status = child.wait()?;
+    let wall_ns = start.elapsed().as_nanos() as u64;
+    let usage = getrusage(UsageWho::RUSAGE_CHILDREN)?;
+    let run = Run {
+        wall_ns,
+        cpu_ns: (usage.user_time() + usage.system_time()).num_nanoseconds() as u64,
+        switches: (usage.voluntary_context_switches() + usage.involuntary_context_switches()) as u64,
+    };
+    let code = status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1);
+    Ok(News::Ended { code: code as u8, run })
+}
+
+fn sweep_and_exit() -> ! {
+    let _no_more_starts = STARTING.lock();
+    let own = std::process::id();
+    // Every descendant ends up as a child, so no children means that none is left.
+    while waitpid(None, Some(WaitPidFlag::WNOHANG)).is_ok() {
+        let descendants = descendants(own);
+        let killed = descendants.iter().filter(|pid| kill(Pid::from_raw(**pid as i32), Signal::SIGKILL).is_ok());
+        if killed.count() == 0 && !descendants.is_empty() {
+            // Only processes of another user are left.
+            break;
+        }
+        while waitpid(None, Some(WaitPidFlag::WNOHANG)).is_ok_and(|status| status.pid().is_some()) {}
+    }
+    std::process::exit(0)
+}
+
+fn descendants(own: u32) -> Vec<u32> {
+    Family::new(&[own], true).processes().into_iter().filter(|pid| *pid != own).collect()
+}
