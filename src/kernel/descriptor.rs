@@ -106,6 +106,16 @@ impl Descriptor {
         self.control(ioctls::ENABLE, 0)
     }
 
+    /// On a leader, stops its whole group.
+    pub fn disable(&self) -> io::Result<()> {
+        self.control(ioctls::DISABLE, 0)
+    }
+
+    /// Zeroes the counts of its whole group, and leaves the times.
+    pub fn reset(&self) -> io::Result<()> {
+        self.control(ioctls::RESET, sys::PERF_IOC_FLAG_GROUP)
+    }
+
     /// One read(). Gives the number of bytes, which is 0 for a pinned group that lost its counters.
     pub fn read(&self, buffer: &mut [u8]) -> io::Result<usize> {
         (&self.0).read(buffer)

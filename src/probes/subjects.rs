@@ -87,10 +87,15 @@ fn obstacle(event: &Event, sysfs: &Sysfs) -> Option<Absence> {
 
 /// Adds a note for each event that cannot be counted. If none can, that is an error.
 pub fn note_absent(events: &[Event], notes: &mut Vec<String>) -> anyhow::Result<()> {
-    let absent = events.iter().filter_map(|event| Some((&event.name, &event.absence.as_ref()?.reason)));
-    let absent: Vec<String> = absent.map(|(name, reason)| format!("{name} is left out: {reason}")).collect();
+    let absent =
+        events.iter().filter_map(|event| Some((&event.name, &event.absence.as_ref()?.reason)));
+    let absent: Vec<String> =
+        absent.map(|(name, reason)| format!("{name} is left out: {reason}")).collect();
     if absent.len() == events.len() {
-        bail!("none of the events can be counted; without -e, those that can are used\n{}", absent.join("\n"));
+        bail!(
+            "none of the events can be counted; without -e, those that can are used\n{}",
+            absent.join("\n")
+        );
     }
     notes.extend(absent);
     Ok(())

@@ -50,7 +50,9 @@ struct Witness<'a> {
 
 pub fn check(lineup: &Lineup, sysfs: &Sysfs) -> anyhow::Result<Agreement> {
     let switches = || {
-        getrusage(UsageWho::RUSAGE_THREAD).map(|usage| (usage.voluntary_context_switches() + usage.involuntary_context_switches()) as u64)
+        getrusage(UsageWho::RUSAGE_THREAD).map(|usage| {
+            (usage.voluntary_context_switches() + usage.involuntary_context_switches()) as u64
+        })
     };
     let switches_before = switches()?;
     let mut witness = Witness::open(lineup, sysfs)?;
@@ -65,7 +67,8 @@ pub fn check(lineup: &Lineup, sysfs: &Sysfs) -> anyhow::Result<Agreement> {
             let Ok(rival) = start(&lineup.members, true) else { break };
             rivals.push(rival);
         }
-        let enough = Duration::from_millis(pmu.rotation_ms * ROTATIONS.max(2 * rivals.len() as u64));
+        let enough =
+            Duration::from_millis(pmu.rotation_ms * ROTATIONS.max(2 * rivals.len() as u64));
         let begun = Instant::now();
         while begun.elapsed() < enough.min(LONGEST_MULTIPLEXING) {
             witness.compare()?;
@@ -97,7 +100,12 @@ impl<'a> Witness<'a> {
         let mut pages = Vec::new();
         match super::user_space_obstacle(lineup, lineup.leading_hardware.max(1), sysfs) {
             Some(reason) => found.no_user_space = Some(reason),
-            None => pages = events[..lineup.leading_hardware].iter().map(OwnEvent::map).collect::<io::Result<_>>()?,
+            None => {
+                pages = events[..lineup.leading_hardware]
+                    .iter()
+                    .map(OwnEvent::map)
+                    .collect::<io::Result<_>>()?
+            }
         }
         events[0].descriptor().enable()?;
         Ok(Self { names: &lineup.names, events, tail, pages, found })
@@ -116,7 +124,8 @@ impl<'a> Witness<'a> {
     fn compare(&mut self) -> anyhow::Result<()> {
         let before = self.read_singly()?;
         let together = self.read_together()?;
-        let direct: Vec<_> = self.pages.iter().map(|page| (page.read(), page.keeps_time())).collect();
+        let direct: Vec<_> =
+            self.pages.iter().map(|page| (page.read(), page.keeps_time())).collect();
         let after = self.read_singly()?;
         for (event, (before, after)) in before.into_iter().zip(after).enumerate() {
             self.found.comparisons += 1;
@@ -124,11 +133,27 @@ impl<'a> Witness<'a> {
             match direct.get(event) {
                 Some((Ok(reading), keeps_time)) => {
                     self.found.user_space_comparisons += 1;
-                    self.expect(event, "a user-space read", reading.value, together[event], after.value);
+                    self.expect(
+                        event,
+                        "a user-space read",
+                        reading.value,
+                        together[event],
+                        after.value,
+                    );
                     let times: [fn(&Reading) -> u64; 2] = [|at| at.enabled_ns, |at| at.running_ns];
                     for time in times {
-                        let earliest = if *keeps_time { time(&before).saturating_sub(CLOCK_SLACK_NS) } else { 0 };
-                        self.expect(event, "the page's clock", time(reading), earliest, time(&after) + CLOCK_SLACK_NS);
+                        let earliest = if *keeps_time {
+                            time(&before).saturating_sub(CLOCK_SLACK_NS)
+                        } else {
+                            0
+                        };
+                        self.expect(
+                            event,
+                            "the page's clock",
+                            time(reading),
+                            earliest,
+                            time(&after) + CLOCK_SLACK_NS,
+                        );
                     }
                 }
                 Some((Err(Unreadable::NoCounter), _)) => self.found.multiplexed_out += 1,
@@ -150,7 +175,9 @@ impl<'a> Witness<'a> {
     fn expect(&mut self, event: usize, source: &str, seen: u64, low: u64, high: u64) {
         if !(low..=high).contains(&seen) {
             let name = &self.names[event];
-            self.found.mismatch.get_or_insert_with(|| format!("for {name}, {source} gave {seen} where read() allows only {low} to {high}"));
+            self.found.mismatch.get_or_insert_with(|| {
+                format!("for {name}, {source} gave {seen} where read() allows only {low} to {high}")
+            });
         }
     }
 }

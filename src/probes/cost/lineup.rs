@@ -44,7 +44,8 @@ impl Lineup {
             let here = |name: &str| name == "software" || pmu.is_some_and(|pmu| pmu.name == name);
             event.sources.retain(|source| here(&source.pmu));
             if event.sources.is_empty() && event.absence.is_none() {
-                let reason = format!("not on the core type of CPU {}: choose another with -C", lineup.cpu);
+                let reason =
+                    format!("not on the core type of CPU {}: choose another with -C", lineup.cpu);
                 event.rule_out(Absence::unsupported(reason));
             }
         }
@@ -52,7 +53,10 @@ impl Lineup {
             subjects::note_absent(&events, &mut lineup.notes)?;
             for event in events.iter().filter(|event| event.absence.is_none()) {
                 if !lineup.add(event, pmu, sysfs) {
-                    lineup.notes.push(format!("{} is left out: no counter is free for it beside the events before it", event.name));
+                    lineup.notes.push(format!(
+                        "{} is left out: no counter is free for it beside the events before it",
+                        event.name
+                    ));
                 }
             }
         } else {
@@ -61,7 +65,10 @@ impl Lineup {
                 lineup.add(event, pmu, sysfs);
             }
             if lineup.members.is_empty() {
-                let cause = events[0].absence.as_ref().map_or("other programs hold every counter", |absence| &absence.reason);
+                let cause = events[0]
+                    .absence
+                    .as_ref()
+                    .map_or("other programs hold every counter", |absence| &absence.reason);
                 lineup.notes.push(format!("these are software events, which cost less to read than hardware ones ({cause})"));
                 for event in vetted(&[SOFTWARE.into()])? {
                     lineup.add(&event, None, sysfs);
@@ -69,22 +76,40 @@ impl Lineup {
             }
         }
         if lineup.members.is_empty() {
-            bail!("no counter is free for these events: stop other users of the PMU, or use software events such as task-clock");
+            bail!(
+                "no counter is free for these events: stop other users of the PMU, or use software events such as task-clock"
+            );
         }
         Ok(lineup)
     }
 
     /// The first core type that has the events, and its last CPU: the first takes more interrupts.
-    fn place<'a>(events: &[Event], wanted: Option<u32>, sysfs: &'a Sysfs) -> anyhow::Result<(Self, Option<&'a Pmu>)> {
-        let on = |pmu: Option<&Pmu>, cpu: &u32| pmu.and_then(|pmu| pmu.cpus.as_ref()).is_none_or(|cpus| cpus.contains(cpu));
+    fn place<'a>(
+        events: &[Event],
+        wanted: Option<u32>,
+        sysfs: &'a Sysfs,
+    ) -> anyhow::Result<(Self, Option<&'a Pmu>)> {
+        let on = |pmu: Option<&Pmu>, cpu: &u32| {
+            pmu.and_then(|pmu| pmu.cpus.as_ref()).is_none_or(|cpus| cpus.contains(cpu))
+        };
         let candidates = subjects::usable_cpus(wanted)?;
         let pmu = sysfs.core_pmus().iter().find(|pmu| {
-            candidates.iter().any(|cpu| on(Some(pmu), cpu)) && events.iter().any(|event| event.source_on(&pmu.name).is_some())
+            candidates.iter().any(|cpu| on(Some(pmu), cpu))
+                && events.iter().any(|event| event.source_on(&pmu.name).is_some())
         });
         let cpu = candidates.into_iter().rfind(|cpu| on(pmu, cpu)).context("no CPU is usable")?;
-        let other_cpu = subjects::usable_cpus(None)?.into_iter().rfind(|other| *other != cpu && on(pmu, other));
+        let other_cpu =
+            subjects::usable_cpus(None)?.into_iter().rfind(|other| *other != cpu && on(pmu, other));
         process::pin_this_thread(&[cpu]).with_context(|| format!("cannot move to CPU {cpu}"))?;
-        let lineup = Self { members: Vec::new(), names: Vec::new(), pmu: None, leading_hardware: 0, cpu, other_cpu, notes: Vec::new() };
+        let lineup = Self {
+            members: Vec::new(),
+            names: Vec::new(),
+            pmu: None,
+            leading_hardware: 0,
+            cpu,
+            other_cpu,
+            notes: Vec::new(),
+        };
         Ok((lineup, pmu))
     }
 
@@ -95,14 +120,20 @@ impl Lineup {
             let slots = subjects::slots_for(event, source, sysfs);
             slots.map(|slots| self.push(slots, "slots", pmu));
         }
-        self.push(subjects::member(event, source), &event.name, pmu.filter(|_| source.domain == Domain::Core))
+        self.push(
+            subjects::member(event, source),
+            &event.name,
+            pmu.filter(|_| source.domain == Domain::Core),
+        )
     }
 
     fn push(&mut self, mut member: Member, name: &str, pmu: Option<&Pmu>) -> bool {
         // Pinned, the group is never multiplexed: it either holds its counters or fails its reads.
         member.modifiers.pinned = true;
         self.members.push(pmu.map_or(member, |pmu| page::readable(member, pmu)));
-        if !Reader::open(&self.members, Method::GroupRead).is_ok_and(|mut reader| reader.time().is_ok()) {
+        if !Reader::open(&self.members, Method::GroupRead)
+            .is_ok_and(|mut reader| reader.time().is_ok())
+        {
             self.members.pop();
             return false;
         }
@@ -122,6 +153,10 @@ impl Lineup {
     /// 1, 2, 3 and 4 events, then wider steps up to all of them.
     pub fn widths(&self) -> Vec<usize> {
         let all = self.members.len();
-        [1, 2, 3, 4, 6, 8, 12, 16, 32].into_iter().filter(|width| *width < all).chain([all]).collect()
+        [1, 2, 3, 4, 6, 8, 12, 16, 32]
+            .into_iter()
+            .filter(|width| *width < all)
+            .chain([all])
+            .collect()
     }
 }

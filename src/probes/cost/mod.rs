@@ -56,7 +56,8 @@ pub fn measure(options: &Options, watch: &mut Watch<'_>) -> anyhow::Result<Repor
     on_pinned_thread(options, |lineup, sysfs| {
         // The first event of a kind makes the kernel patch its own code, which takes milliseconds.
         // An idle one of each keeps that out of every open. Breakpoints are too scarce to spare.
-        let kinds = lineup.members.iter().filter(|member| member.encoding.kind != PERF_TYPE_BREAKPOINT);
+        let kinds =
+            lineup.members.iter().filter(|member| member.encoding.kind != PERF_TYPE_BREAKPOINT);
         let _idle: Vec<_> = kinds.map(|member| OwnEvent::open(*member, None, false)).collect();
         let mut bench = Bench::new(lineup, sysfs, options)?;
         let iterations = options.iterations.unwrap_or(DEFAULT_ITERATIONS);
@@ -67,7 +68,11 @@ pub fn measure(options: &Options, watch: &mut Watch<'_>) -> anyhow::Result<Repor
         bench.report = blank;
         for round in 1..=rounds {
             bench.round(iterations * round / rounds - iterations * (round - 1) / rounds);
-            let time_used = if options.iterations.is_none() { start.elapsed().div_duration_f64(DEFAULT_TIME) } else { 0.0 };
+            let time_used = if options.iterations.is_none() {
+                start.elapsed().div_duration_f64(DEFAULT_TIME)
+            } else {
+                0.0
+            };
             bench.report.rounds = round;
             bench.report.progress = time_used.clamp(round as f64 / rounds as f64, 1.0);
             if watch(&bench.report).is_break() || time_used >= 1.0 {
@@ -84,7 +89,10 @@ pub fn agreement(options: &Options) -> anyhow::Result<Agreement> {
     on_pinned_thread(options, agreement::check)
 }
 
-fn on_pinned_thread<T: Send>(options: &Options, work: impl FnOnce(&Lineup, &Sysfs) -> anyhow::Result<T> + Send) -> anyhow::Result<T> {
+fn on_pinned_thread<T: Send>(
+    options: &Options,
+    work: impl FnOnce(&Lineup, &Sysfs) -> anyhow::Result<T> + Send,
+) -> anyhow::Result<T> {
     thread::scope(|scope| {
         let worker = thread::Builder::new().name("cost".into()).spawn_scoped(scope, || {
             let sysfs = Sysfs::system();
@@ -100,7 +108,10 @@ fn user_space_obstacle(lineup: &Lineup, width: usize, sysfs: &Sysfs) -> Option<S
         return Some(Unreadable::NotOffered.explain(None, sysfs));
     }
     let reader = Reader::open(&lineup.members[..width], Method::Rdpmc).map_err(Failure::from);
-    reader.and_then(|mut reader| reader.time()).err().map(|failure| explain(failure, lineup, width, sysfs))
+    reader
+        .and_then(|mut reader| reader.time())
+        .err()
+        .map(|failure| explain(failure, lineup, width, sysfs))
 }
 
 fn explain(failure: Failure, lineup: &Lineup, width: usize, sysfs: &Sysfs) -> String {
@@ -139,7 +150,8 @@ impl<'a> Bench<'a> {
             ns_per_tick: timer::ns_per_tick(),
             events: lineup.names.clone(),
             hardware: lineup.pmu.is_some(),
-            agreement: agreement::check(lineup, sysfs).context("cannot compare the methods' counts")?,
+            agreement: agreement::check(lineup, sysfs)
+                .context("cannot compare the methods' counts")?,
             notes: lineup.notes.clone(),
             widths,
             rows,
@@ -150,14 +162,17 @@ impl<'a> Bench<'a> {
 
     fn round(&mut self, samples: u64) {
         let widths = self.report.widths.clone();
-        let mut turns: Vec<_> = widths.iter().flat_map(|width| Method::READS.map(|method| (method, *width))).collect();
+        let mut turns: Vec<_> =
+            widths.iter().flat_map(|width| Method::READS.map(|method| (method, *width))).collect();
         turns.extend(Method::YARDSTICKS.map(|method| (method, 0)));
         fastrand::shuffle(&mut turns);
         self.timer_ticks = timer::own_ticks();
         for (method, width) in turns {
             let outcome = match method {
                 Method::Timer => self.sample(method, 0, samples, || Ok(timer::time(|| ()).0)),
-                Method::NullCall => self.sample(method, 0, samples, || Ok(timer::time(timer::null_system_call).0)),
+                Method::NullCall => {
+                    self.sample(method, 0, samples, || Ok(timer::time(timer::null_system_call).0))
+                }
                 _ => self.life_of_a_group(method, width, samples),
             };
             if let Err(failure) = outcome {
@@ -171,7 +186,12 @@ impl<'a> Bench<'a> {
         self.remote_reads(&widths, samples.min(REMOTE_READS_A_ROUND) as usize);
     }
 
-    fn life_of_a_group(&mut self, method: Method, width: usize, samples: u64) -> Result<(), Failure> {
+    fn life_of_a_group(
+        &mut self,
+        method: Method,
+        width: usize,
+        samples: u64,
+    ) -> Result<(), Failure> {
         let mut steps = Vec::with_capacity(Method::OPERATIONS.len());
         let mut took = |step: Method, ticks: u64| steps.push((step, ticks));
         let mut reader = Reader::open_timed(&self.lineup.members[..width], method, &mut took)?;
@@ -203,7 +223,9 @@ impl<'a> Bench<'a> {
                             self.record(Method::RemoteRead, width, false, &ticks, &mut round);
                             self.end_round(Method::RemoteRead, width, false, &round);
                         }
-                        Err(failure) => self.excuse(Method::RemoteRead, width, &failure.to_string()),
+                        Err(failure) => {
+                            self.excuse(Method::RemoteRead, width, &failure.to_string())
+                        }
                     }
                 }
             })
@@ -211,12 +233,20 @@ impl<'a> Bench<'a> {
         let reason = match spun {
             None => "needs a second CPU: no other of this type is usable".into(),
             Some(Err(error)) => format!("no thread starts on the other CPU: {error}"),
-            Some(Ok(())) => "the two threads never ran at once: the other CPU is busy, or emulated".into(),
+            Some(Ok(())) => {
+                "the two threads never ran at once: the other CPU is busy, or emulated".into()
+            }
         };
         widths.iter().for_each(|width| self.excuse(Method::RemoteRead, *width, &reason));
     }
 
-    fn sample(&mut self, method: Method, width: usize, count: u64, mut time: impl FnMut() -> Result<u64, Failure>) -> Result<(), Failure> {
+    fn sample(
+        &mut self,
+        method: Method,
+        width: usize,
+        count: u64,
+        mut time: impl FnMut() -> Result<u64, Failure>,
+    ) -> Result<(), Failure> {
         let mut round = Histogram::default();
         let mut buffer = [0; BATCH];
         (0..WARM_UP_READS).try_for_each(|_| time().map(drop))?;
@@ -233,10 +263,18 @@ impl<'a> Bench<'a> {
 
     fn row(&mut self, method: Method, width: usize, cold: bool) -> &mut Row {
         let mut rows = self.report.rows.iter_mut();
-        rows.find(|row| (row.method, row.events, row.cold) == (method, width, cold)).expect("every row is made at the start")
+        rows.find(|row| (row.method, row.events, row.cold) == (method, width, cold))
+            .expect("every row is made at the start")
     }
 
-    fn record(&mut self, method: Method, width: usize, cold: bool, samples: &[u64], round: &mut Histogram) {
+    fn record(
+        &mut self,
+        method: Method,
+        width: usize,
+        cold: bool,
+        samples: &[u64],
+        round: &mut Histogram,
+    ) {
         let timer_ticks = if method == Method::Timer { 0 } else { self.timer_ticks };
         let row = self.row(method, width, cold);
         for ticks in samples.iter().map(|ticks| ticks.saturating_sub(timer_ticks)) {
@@ -246,7 +284,13 @@ impl<'a> Bench<'a> {
         }
     }
 
-    fn end_round(&mut self, method: Method, width: usize, cold: bool, round: &Histogram) -> &mut Row {
+    fn end_round(
+        &mut self,
+        method: Method,
+        width: usize,
+        cold: bool,
+        round: &Histogram,
+    ) -> &mut Row {
         let median = round.quantile(0.5).map(|ticks| ticks as f64 * self.report.ns_per_tick);
         let row = self.row(method, width, cold);
         row.round_medians_ns.extend(median);
@@ -262,7 +306,8 @@ impl<'a> Bench<'a> {
 
     /// Gives the method's rows a reason, if they have neither samples nor one already.
     fn excuse(&mut self, method: Method, width: usize, reason: &str) {
-        let empty = |row: &&mut Row| (row.method, row.events, row.ticks.count()) == (method, width, 0);
+        let empty =
+            |row: &&mut Row| (row.method, row.events, row.ticks.count()) == (method, width, 0);
         for row in self.report.rows.iter_mut().filter(empty) {
             row.reason.get_or_insert_with(|| reason.into());
         }
@@ -272,12 +317,14 @@ impl<'a> Bench<'a> {
     fn caveats(&self) -> Vec<String> {
         let mut caveats = Vec::new();
         let Report { cpu, ns_per_tick, .. } = self.report;
-        let governor = read_text(format!("/sys/devices/system/cpu/cpu{cpu}/cpufreq/scaling_governor"));
+        let governor =
+            read_text(format!("/sys/devices/system/cpu/cpu{cpu}/cpufreq/scaling_governor"));
         if let Some(governor) = governor.filter(|governor| governor != "performance") {
             caveats.push(format!("the {governor} governor varies the clock speed: for figures that repeat, run `sudo cpupower -c {cpu} frequency-set -g performance`"));
         }
         let reference = self.report.row(Method::GroupRead, self.report.usual_width(), false);
-        let rounds: Histogram = reference.iter().flat_map(|row| &row.round_medians_ns).map(|ns| *ns as u64).collect();
+        let rounds: Histogram =
+            reference.iter().flat_map(|row| &row.round_medians_ns).map(|ns| *ns as u64).collect();
         if let (Some(fast), Some(slow)) = (rounds.quantile(0.1), rounds.quantile(0.9))
             && slow as f64 > fast as f64 * 1.2 + ns_per_tick
         {

@@ -46,7 +46,11 @@ impl Reader {
     }
 
     /// Tells `took` the ticks of each step.
-    pub fn open_timed(members: &[Member], method: Method, took: &mut impl FnMut(Method, u64)) -> io::Result<Self> {
+    pub fn open_timed(
+        members: &[Member],
+        method: Method,
+        took: &mut impl FnMut(Method, u64),
+    ) -> io::Result<Self> {
         let whole_group = method == Method::GroupRead;
         let mut reader = Self {
             method,
@@ -61,7 +65,9 @@ impl Reader {
             })
         })?;
         if method == Method::Rdpmc {
-            step(Method::Mmap, took, || events.iter().try_for_each(|event| event.map().map(|page| pages.push(page))))?;
+            step(Method::Mmap, took, || {
+                events.iter().try_for_each(|event| event.map().map(|page| pages.push(page)))
+            })?;
         }
         let leader = events.first().ok_or(io::ErrorKind::InvalidInput)?.descriptor();
         step(Method::Start, took, || leader.enable())?;
@@ -91,13 +97,19 @@ impl Reader {
                 let leader = events[0].descriptor();
                 timer::time(|| read_fully(leader, buffer))
             }
-            _ => timer::time(|| events.iter().try_for_each(|event| read_fully(event.descriptor(), buffer))),
+            _ => timer::time(|| {
+                events.iter().try_for_each(|event| read_fully(event.descriptor(), buffer))
+            }),
         };
         outcome.map(|()| ticks)
     }
 }
 
-fn step(method: Method, took: &mut impl FnMut(Method, u64), work: impl FnOnce() -> io::Result<()>) -> io::Result<()> {
+fn step(
+    method: Method,
+    took: &mut impl FnMut(Method, u64),
+    work: impl FnOnce() -> io::Result<()>,
+) -> io::Result<()> {
     let (ticks, outcome) = timer::time(work);
     outcome.map(|()| took(method, ticks))
 }

@@ -32,7 +32,8 @@ pub fn with_spinner(cpu: u32, work: impl FnOnce(&Spinner<'_>)) -> io::Result<()>
             }
         })?;
         let arrived = arrival.recv().map_err(io::Error::other).flatten();
-        let outcome = arrived.map(|tid| work(&Spinner { tid: tid.as_raw() as u32, heartbeat: &heartbeat }));
+        let outcome =
+            arrived.map(|tid| work(&Spinner { tid: tid.as_raw() as u32, heartbeat: &heartbeat }));
         stop.store(true, Relaxed);
         outcome
     })
@@ -42,7 +43,11 @@ impl Spinner<'_> {
     /// The ticks of up to `count` group reads. A task that is off its CPU costs far less to read,
     /// so a read counts only if the thread was seen to run just before it and just after.
     pub fn time_reads(&self, members: &[Member], count: usize) -> Result<Vec<u64>, Failure> {
-        let group = Group::open(members, Subject::Task(self.tid), Options { pinned: true, ..Options::default() })?;
+        let group = Group::open(
+            members,
+            Subject::Task(self.tid),
+            Options { pinned: true, ..Options::default() },
+        )?;
         group.leader().enable()?;
         let mut buffer = read_buffer(Some(members.len()));
         let mut samples = Vec::with_capacity(WARM_UP + count);

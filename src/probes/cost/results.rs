@@ -25,7 +25,8 @@ pub enum Method {
 
 impl Method {
     pub const READS: [Self; 3] = [Self::Read, Self::GroupRead, Self::Rdpmc];
-    pub const OPERATIONS: [Self; 6] = [Self::Open, Self::Mmap, Self::Start, Self::Stop, Self::Reset, Self::RemoteRead];
+    pub const OPERATIONS: [Self; 6] =
+        [Self::Open, Self::Mmap, Self::Start, Self::Stop, Self::Reset, Self::RemoteRead];
     /// They use no events.
     pub const YARDSTICKS: [Self; 2] = [Self::NullCall, Self::Timer];
 
@@ -120,7 +121,9 @@ impl Report {
     /// Round numbers of ns between which these rows lie, but for their slowest hundredth.
     pub fn span_ns<'a>(&self, rows: impl IntoIterator<Item = &'a Row>) -> (f64, f64) {
         let summaries = rows.into_iter().filter_map(|row| self.ns(row));
-        let (low, high) = summaries.fold((f64::MAX, 1.0f64), |(low, high), ns| (low.min(ns.median), high.max(ns.p99.min(ns.median * 8.0))));
+        let (low, high) = summaries.fold((f64::MAX, 1.0f64), |(low, high), ns| {
+            (low.min(ns.median), high.max(ns.p99.min(ns.median * 8.0)))
+        });
         let low = 10f64.powf((low.min(high) * 0.9).max(1.0).log10().floor());
         (low, 10f64.powf(high.log10().ceil()).max(low * 10.0))
     }

@@ -11,7 +11,8 @@ use crate::kernel::process;
 use crate::kernel::sysfs::Sysfs;
 use crate::probes::subjects;
 
-const DEFAULT_EVENTS: &str = "task-clock,context-switches,cpu-migrations,page-faults,cycles,instructions";
+const DEFAULT_EVENTS: &str =
+    "task-clock,context-switches,cpu-migrations,page-faults,cycles,instructions";
 
 #[derive(Debug, Default)]
 pub struct Layout {
@@ -37,8 +38,13 @@ enum Bond {
 }
 
 impl Layout {
-    pub fn choose(options: &Options, sysfs: &Sysfs, notes: &mut Vec<String>) -> anyhow::Result<Self> {
-        let vetted = |lists: &[String]| subjects::vetted(lists, options.event_dir.as_deref(), sysfs);
+    pub fn choose(
+        options: &Options,
+        sysfs: &Sysfs,
+        notes: &mut Vec<String>,
+    ) -> anyhow::Result<Self> {
+        let vetted =
+            |lists: &[String]| subjects::vetted(lists, options.event_dir.as_deref(), sysfs);
         if !options.events.is_empty() {
             let list = vetted(&options.events)?;
             subjects::note_absent(&list.events, notes)?;
@@ -46,7 +52,10 @@ impl Layout {
         }
         let list = vetted(&[DEFAULT_EVENTS.into()])?;
         if let Some(absence) = list.events.iter().find_map(|event| event.absence.as_ref()) {
-            notes.push(format!("hardware events are left out, and would cost more ({})", absence.reason));
+            notes.push(format!(
+                "hardware events are left out, and would cost more ({})",
+                absence.reason
+            ));
         }
         Ok(Self::of(&list, sysfs))
     }
@@ -66,13 +75,21 @@ impl Layout {
                     None => Bond::Alone(index),
                 };
                 let key = (source.pmu.clone(), bond);
-                let at = layout.groups.iter().position(|group| group.key == key).unwrap_or_else(|| {
-                    let leader = subjects::slots_for(event, source, sysfs).filter(|_| key.1 == Bond::Topdown);
-                    let cpus = pmu.and_then(|pmu| pmu.cpus.clone());
-                    layout.groups.push(Planned { key, members: leader.into_iter().collect(), cpus });
-                    layout.groups.len() - 1
-                });
-                layout.groups[at].members.extend((!is_slots).then(|| subjects::member(event, source)));
+                let at =
+                    layout.groups.iter().position(|group| group.key == key).unwrap_or_else(|| {
+                        let leader = subjects::slots_for(event, source, sysfs)
+                            .filter(|_| key.1 == Bond::Topdown);
+                        let cpus = pmu.and_then(|pmu| pmu.cpus.clone());
+                        layout.groups.push(Planned {
+                            key,
+                            members: leader.into_iter().collect(),
+                            cpus,
+                        });
+                        layout.groups.len() - 1
+                    });
+                layout.groups[at]
+                    .members
+                    .extend((!is_slots).then(|| subjects::member(event, source)));
             }
         }
         layout
@@ -87,15 +104,28 @@ pub struct Counters {
 }
 
 impl Counters {
-    pub fn add(&mut self, layout: &Layout, subject: Subject, options: descriptor::Options) -> io::Result<()> {
+    pub fn add(
+        &mut self,
+        layout: &Layout,
+        subject: Subject,
+        options: descriptor::Options,
+    ) -> io::Result<()> {
         let belongs = |planned: &&Planned| match (subject, &planned.cpus) {
             (Subject::Cpu(cpu), Some(cpus)) => cpus.contains(&cpu),
             _ => true,
         };
         for planned in layout.groups.iter().filter(belongs) {
-            let open = || Group::open(&planned.members, subject, descriptor::Options { pinned: planned.members[0].modifiers.pinned, ..options });
+            let open = || {
+                Group::open(
+                    &planned.members,
+                    subject,
+                    descriptor::Options { pinned: planned.members[0].modifiers.pinned, ..options },
+                )
+            };
             let group = match open() {
-                Err(error) if error.raw_os_error() == Some(libc::EMFILE) => process::raise_descriptor_limit(u64::MAX).and_then(|_| open()),
+                Err(error) if error.raw_os_error() == Some(libc::EMFILE) => {
+                    process::raise_descriptor_limit(u64::MAX).and_then(|_| open())
+                }
                 opened => opened,
             }?;
             if !options.enable_on_exec {
@@ -108,14 +138,17 @@ impl Counters {
 
     /// Reads every group, as a monitor does at each interval, and gives the time that they have counted.
     pub fn read(&mut self) -> u64 {
-        let running = |group: &Group| group.read(&mut self.buffer).map_or(0, |counts| counts.running_ns);
+        let running =
+            |group: &Group| group.read(&mut self.buffer).map_or(0, |counts| counts.running_ns);
         self.groups.iter().map(running).sum()
     }
 
     /// Counters that never ran cost nothing, and would pass for cheap ones.
     pub fn confirm(&mut self) -> anyhow::Result<()> {
         if self.read() == 0 {
-            bail!("the counters never ran: the workload ended before they were attached, or other programs hold the PMU");
+            bail!(
+                "the counters never ran: the workload ended before they were attached, or other programs hold the PMU"
+            );
         }
         Ok(())
     }

@@ -50,12 +50,15 @@ impl Crew {
             let (order, orders) = mpsc::channel();
             let (announce, report) = (announce.clone(), report.clone());
             crew.orders.push(order);
-            crew.threads.push(thread::Builder::new().name(workload.name().into()).spawn(move || {
-                let _ = announce.send(process::pin_this_thread(&[cpu]).map(|()| nix::unistd::gettid()));
-                for operations in orders {
-                    let _ = report.send(work(&mut job, operations));
-                }
-            })?);
+            crew.threads.push(thread::Builder::new().name(workload.name().into()).spawn(
+                move || {
+                    let _ = announce
+                        .send(process::pin_this_thread(&[cpu]).map(|()| nix::unistd::gettid()));
+                    for operations in orders {
+                        let _ = report.send(work(&mut job, operations));
+                    }
+                },
+            )?);
             crew.tids.push(arrivals.recv().map_err(io::Error::other)??.as_raw() as u32);
         }
         Ok(crew)
@@ -92,7 +95,8 @@ impl Crew {
             }
         }
         let shifts = || self.finished.iter();
-        let span = shifts().map(|shift| shift.start).min().zip(shifts().map(|shift| shift.end).max());
+        let span =
+            shifts().map(|shift| shift.start).min().zip(shifts().map(|shift| shift.end).max());
         Ok(span.map(|(start, end)| Run {
             wall_ns: (end - start).as_nanos() as u64,
             cpu_ns: shifts().map(|shift| shift.cpu_ns).sum(),
@@ -120,7 +124,12 @@ fn work(job: &mut Job, operations: u64) -> io::Result<Shift> {
     let (before, start) = (used()?, Instant::now());
     job(operations)?;
     let (end, after) = (Instant::now(), used()?);
-    Ok(Shift { start, end, cpu_ns: (after.0 - before.0).as_nanos() as u64, switches: (after.1 - before.1) as u64 })
+    Ok(Shift {
+        start,
+        end,
+        cpu_ns: (after.0 - before.0).as_nanos() as u64,
+        switches: (after.1 - before.1) as u64,
+    })
 }
 
 fn jobs(workload: Workload) -> io::Result<Vec<Job>> {
@@ -136,8 +145,16 @@ fn pipe() -> io::Result<Vec<Job>> {
     let ((mut served, mut serve), (mut returned, mut give_back)) = (io::pipe()?, io::pipe()?);
     let (mut word, mut echo) = ([0; 4], [0; 4]);
     Ok(vec![
-        Box::new(move |trips| (0..trips).try_for_each(|_| served.read_exact(&mut echo).and_then(|()| give_back.write_all(&echo)))),
-        Box::new(move |trips| (0..trips).try_for_each(|_| serve.write_all(&word).and_then(|()| returned.read_exact(&mut word)))),
+        Box::new(move |trips| {
+            (0..trips).try_for_each(|_| {
+                served.read_exact(&mut echo).and_then(|()| give_back.write_all(&echo))
+            })
+        }),
+        Box::new(move |trips| {
+            (0..trips).try_for_each(|_| {
+                serve.write_all(&word).and_then(|()| returned.read_exact(&mut word))
+            })
+        }),
     ])
 }
 
@@ -149,7 +166,8 @@ fn hackbench() -> io::Result<Vec<Job>> {
             let (outlet, mut inlet) = UnixStream::pair()?;
             outlets.push(outlet);
             jobs.push(Box::new(move |messages| {
-                (0..messages * GROUP_SIZE as u64).try_for_each(|_| inlet.read_exact(&mut [0; MESSAGE_BYTES]))
+                (0..messages * GROUP_SIZE as u64)
+                    .try_for_each(|_| inlet.read_exact(&mut [0; MESSAGE_BYTES]))
             }));
         }
         for outlets in std::iter::repeat_n(Arc::new(outlets), GROUP_SIZE) {

@@ -58,17 +58,28 @@ pub struct Keeper {
 impl Keeper {
     /// Returns once the keeper waits for `begin`. Events opened on it then pass to the command.
     pub fn start(command: &[OsString], cpu: Option<u32>) -> anyhow::Result<Self> {
-        let errors = tempfile::tempfile().context("cannot keep the command's error output: check TMPDIR")?;
+        let errors =
+            tempfile::tempfile().context("cannot keep the command's error output: check TMPDIR")?;
         let mut keeper = Command::new("/proc/self/exe");
-        keeper.arg0("pmcwatch").args(["overhead", "--keeper"]).args(cpu.map(|cpu| format!("--cpu={cpu}")));
-        keeper.arg("--").args(command).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(errors.try_clone()?);
+        keeper
+            .arg0("pmcwatch")
+            .args(["overhead", "--keeper"])
+            .args(cpu.map(|cpu| format!("--cpu={cpu}")));
+        keeper
+            .arg("--")
+            .args(command)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(errors.try_clone()?);
         process::restore_descriptor_limit(&mut keeper);
         let mut child = keeper.spawn().context("cannot start the process that runs the command")?;
         let lines = BufReader::new(child.stdout.take().expect("it is piped")).lines();
         let (forward, news) = mpsc::channel();
         let keeper = Self { child, news, errors, program: command[0].to_string_lossy().into() };
         thread::Builder::new().spawn(move || {
-            lines.map_while(|line| serde_json::from_str(&line.ok()?).ok()).try_for_each(|news| forward.send(news))
+            lines
+                .map_while(|line| serde_json::from_str(&line.ok()?).ok())
+                .try_for_each(|news| forward.send(news))
         })?;
         keeper.news.recv().context("the process that runs the command did not start")?;
         Ok(keeper)
@@ -83,7 +94,10 @@ impl Keeper {
         self.child.stdin.as_mut().expect("it is piped").write_all(b"\n")?;
         match self.news.recv().context("the process that runs the command was killed")? {
             News::NotStarted { errno } => {
-                bail!(LaunchError { program: self.program.clone(), cause: io::Error::from_raw_os_error(errno) })
+                bail!(LaunchError {
+                    program: self.program.clone(),
+                    cause: io::Error::from_raw_os_error(errno)
+                })
             }
             _ => Ok(()),
         }
@@ -94,7 +108,11 @@ impl Keeper {
             Err(RecvTimeoutError::Timeout) => Ok(None),
             Ok(News::Ended { code: 0, run }) => Ok(Some(run)),
             Ok(News::Ended { code, .. }) => {
-                bail!(CommandFailed { program: self.program.clone(), code, last_words: self.last_words()? })
+                bail!(CommandFailed {
+                    program: self.program.clone(),
+                    code,
+                    last_words: self.last_words()?
+                })
             }
             _ => bail!("the process that runs the command was killed"),
         }
@@ -139,11 +157,17 @@ pub fn serve(command: &[OsString], cpu: Option<u32>) -> anyhow::Result<()> {
     gone.recv()?;
     let starting = STARTING.lock();
     let start = Instant::now();
-    let spawned = Command::new(&command[0]).args(&command[1..]).stdin(Stdio::null()).stdout(Stdio::null()).spawn();
+    let spawned = Command::new(&command[0])
+        .args(&command[1..])
+        .stdin(Stdio::null())
+        .stdout(Stdio::null())
+        .spawn();
     drop(starting);
     // Whatever fails from here on, the sweep must follow.
     let _ = match spawned {
-        Err(error) => tell(News::NotStarted { errno: error.raw_os_error().unwrap_or(libc::EINVAL) }),
+        Err(error) => {
+            tell(News::NotStarted { errno: error.raw_os_error().unwrap_or(libc::EINVAL) })
+        }
         Ok(child) => tell(News::Started).and_then(|()| tell(ending(child, start)?)),
     };
     sweep_and_exit()
@@ -156,7 +180,8 @@ fn ending(mut child: Child, start: Instant) -> io::Result<News> {
     let run = Run {
         wall_ns,
         cpu_ns: (usage.user_time() + usage.system_time()).num_nanoseconds() as u64,
-        switches: (usage.voluntary_context_switches() + usage.involuntary_context_switches()) as u64,
+        switches: (usage.voluntary_context_switches() + usage.involuntary_context_switches())
+            as u64,
     };
     let code = status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1);
     Ok(News::Ended { code: code as u8, run })
@@ -168,12 +193,15 @@ fn sweep_and_exit() -> ! {
     // Every descendant ends up as a child, so no children means that none is left.
     while waitpid(None, Some(WaitPidFlag::WNOHANG)).is_ok() {
         let descendants = descendants(own);
-        let killed = descendants.iter().filter(|pid| kill(Pid::from_raw(**pid as i32), Signal::SIGKILL).is_ok());
+        let killed = descendants
+            .iter()
+            .filter(|pid| kill(Pid::from_raw(**pid as i32), Signal::SIGKILL).is_ok());
         if killed.count() == 0 && !descendants.is_empty() {
             // Only processes of another user are left.
             break;
         }
-        while waitpid(None, Some(WaitPidFlag::WNOHANG)).is_ok_and(|status| status.pid().is_some()) {}
+        while waitpid(None, Some(WaitPidFlag::WNOHANG)).is_ok_and(|status| status.pid().is_some()) {
+        }
     }
     std::process::exit(0)
 }

@@ -74,8 +74,12 @@ pub fn measure(options: &Options, watch: &mut Watch<'_>) -> anyhow::Result<Repor
     let cpu = *subjects::usable_cpus(options.cpu)?.last().context("no CPU is usable")?;
     let mut notes = Vec::new();
     let layout = Layout::choose(options, &sysfs, &mut notes)?;
-    let modes = Mode::ALL.into_iter().filter(|mode| *mode == Mode::None || options.modes.contains(mode));
-    let rows = options.workloads.iter().flat_map(|workload| modes.clone().map(|mode| Row::new(*workload, mode)));
+    let modes =
+        Mode::ALL.into_iter().filter(|mode| *mode == Mode::None || options.modes.contains(mode));
+    let rows = options
+        .workloads
+        .iter()
+        .flat_map(|workload| modes.clone().map(|mode| Row::new(*workload, mode)));
     let report = Report {
         events: layout.names.clone(),
         cpu: if options.command.is_empty() { Some(cpu) } else { options.cpu },
@@ -106,7 +110,11 @@ struct Bench<'a, 'b> {
 impl Bench<'_, '_> {
     fn all_rounds(&mut self) -> Result<(), Setback> {
         let options = self.trial.options;
-        let sizes: Vec<u64> = options.workloads.iter().map(|workload| self.size(*workload)).collect::<Result<_, _>>()?;
+        let sizes: Vec<u64> = options
+            .workloads
+            .iter()
+            .map(|workload| self.size(*workload))
+            .collect::<Result<_, _>>()?;
         loop {
             for (done, (workload, operations)) in options.workloads.iter().zip(&sizes).enumerate() {
                 self.round(*workload, *operations, done)?;
@@ -151,12 +159,23 @@ impl Bench<'_, '_> {
         }
     }
 
-    fn round(&mut self, workload: Workload, operations: u64, workloads_done: usize) -> Result<(), Setback> {
+    fn round(
+        &mut self,
+        workload: Workload,
+        operations: u64,
+        workloads_done: usize,
+    ) -> Result<(), Setback> {
         // A mode that has never worked gets a few more chances: a command may end before an attach.
         let hopeful = |row: &Row| !row.pairs.is_empty() || self.report.rounds < 3;
-        let rows = self.report.rows.iter().enumerate().filter(|(_, row)| row.workload == workload && hopeful(row));
+        let rows = self
+            .report
+            .rows
+            .iter()
+            .enumerate()
+            .filter(|(_, row)| row.workload == workload && hopeful(row));
         // The turn with no row is the run that the others are compared with.
-        let mut turns: Vec<Option<usize>> = rows.map(|(index, _)| Some(index)).chain([None]).collect();
+        let mut turns: Vec<Option<usize>> =
+            rows.map(|(index, _)| Some(index)).chain([None]).collect();
         fastrand::shuffle(&mut turns);
         let (mut bare, mut counted) = (Run::default(), Vec::new());
         for (done, turn) in turns.iter().enumerate() {

@@ -104,7 +104,14 @@ pub struct Row {
 
 impl Row {
     pub fn new(workload: Workload, mode: Mode) -> Self {
-        Self { workload, mode, pairs: Vec::new(), ratio: None, ns_per_operation: Vec::new(), reason: None }
+        Self {
+            workload,
+            mode,
+            pairs: Vec::new(),
+            ratio: None,
+            ns_per_operation: Vec::new(),
+            reason: None,
+        }
     }
 
     pub fn add(&mut self, bare: Run, counted: Run, operations: u64) {
@@ -129,8 +136,11 @@ impl Row {
     /// Added CPU time, which waiting and parallel threads do not distort, for each context switch.
     pub fn added_ns_per_switch(&self) -> Option<Interval> {
         let switches = self.typical(|run| run.switches)?;
-        let frequent = switches >= MIN_SWITCHES.max(self.typical(|run| run.cpu_ns)? / MAX_NS_BETWEEN_SWITCHES);
-        let added = self.each(|bare, counted| (counted.cpu_ns as f64 - bare.cpu_ns as f64) / counted.switches.max(1) as f64);
+        let frequent =
+            switches >= MIN_SWITCHES.max(self.typical(|run| run.cpu_ns)? / MAX_NS_BETWEEN_SWITCHES);
+        let added = self.each(|bare, counted| {
+            (counted.cpu_ns as f64 - bare.cpu_ns as f64) / counted.switches.max(1) as f64
+        });
         Interval::of_median(&added, CONFIDENCE).filter(|_| frequent)
     }
 }
@@ -173,19 +183,24 @@ impl Report {
     /// The cost of a switch, where both it and the slowdown stand out from the noise.
     pub fn clear_ns_per_switch(&self, row: &Row) -> Option<f64> {
         let added = row.added_ns_per_switch().filter(|added| added.low > 0.0)?;
-        (row.mode != Mode::None && self.verdict(row) == Some(Verdict::Slower)).then_some(added.median)
+        (row.mode != Mode::None && self.verdict(row) == Some(Verdict::Slower))
+            .then_some(added.median)
     }
 
     /// What the controls say about the machine.
     pub fn caveats(&self) -> Vec<String> {
         let mut caveats = Vec::new();
         let controls = || self.rows.iter().filter(|row| row.mode == Mode::None);
-        let share = |row: &Row| Some(row.typical(|run| run.cpu_ns)? / row.typical(|run| run.wall_ns)?);
+        let share =
+            |row: &Row| Some(row.typical(|run| run.cpu_ns)? / row.typical(|run| run.wall_ns)?);
         let built_in = controls().filter(|row| row.workload != Workload::Command);
-        if let Some(share) = built_in.filter_map(share).reduce(f64::min).filter(|share| *share < 0.9) {
+        if let Some(share) =
+            built_in.filter_map(share).reduce(f64::min).filter(|share| *share < 0.9)
+        {
             caveats.push(format!("the machine is busy: a workload got only {:.0}% of its CPU, which widens the intervals", share * 100.0));
         }
-        for control in controls().filter(|row| row.ratio.is_some_and(|ratio| !ratio.contains(1.0))) {
+        for control in controls().filter(|row| row.ratio.is_some_and(|ratio| !ratio.contains(1.0)))
+        {
             caveats.push(format!("the control of {} differs from itself, as chance has it in up to one run of 100: run again before trusting small differences", control.workload.name()));
         }
         caveats
@@ -228,7 +243,8 @@ mod tests {
     #[test]
     fn noise_alone_is_called_a_difference_in_at_most_one_run_of_a_hundred() {
         let reports = (0..400).map(|seed| noisy_report(seed, 1.0));
-        let alarms = reports.filter(|report| report.verdict(&report.rows[1]) != Some(Verdict::WithinNoise));
+        let alarms =
+            reports.filter(|report| report.verdict(&report.rows[1]) != Some(Verdict::WithinNoise));
         assert!(alarms.count() <= 4);
     }
 

@@ -41,11 +41,19 @@ pub struct Trial<'a> {
 type Heed<'a> = dyn FnMut() -> ControlFlow<()> + 'a;
 
 impl Trial<'_> {
-    pub fn run(&self, workload: Workload, mode: Mode, operations: u64, heed: &mut Heed<'_>) -> Result<Run, Setback> {
+    pub fn run(
+        &self,
+        workload: Workload,
+        mode: Mode,
+        operations: u64,
+        heed: &mut Heed<'_>,
+    ) -> Result<Run, Setback> {
         let mut counters = Counters::default();
         if mode == Mode::System {
             for cpu in self.sysfs.online_cpus() {
-                counters.add(self.layout, Subject::Cpu(cpu), Default::default()).map_err(|error| self.refusal(&error, Wish::SystemWide))?;
+                counters
+                    .add(self.layout, Subject::Cpu(cpu), Default::default())
+                    .map_err(|error| self.refusal(&error, Wish::SystemWide))?;
             }
         }
         let run = match workload {
@@ -58,30 +66,57 @@ impl Trial<'_> {
         Ok(run)
     }
 
-    fn built_in(&self, workload: Workload, mode: Mode, operations: u64, counters: &mut Counters, heed: &mut Heed<'_>) -> Result<Run, Setback> {
+    fn built_in(
+        &self,
+        workload: Workload,
+        mode: Mode,
+        operations: u64,
+        counters: &mut Counters,
+        heed: &mut Heed<'_>,
+    ) -> Result<Run, Setback> {
         // A parent of their own, so that the threads inherit its events and nothing else is counted.
         let launch = || -> Result<Crew, Setback> {
             if mode == Mode::Launch {
-                let options = descriptor::Options { inherit: Inherit::Everything, ..Default::default() };
-                counters.add(self.layout, Subject::THIS_THREAD, options).map_err(|error| self.refusal(&error, Wish::OwnUserMode))?;
+                let options =
+                    descriptor::Options { inherit: Inherit::Everything, ..Default::default() };
+                counters
+                    .add(self.layout, Subject::THIS_THREAD, options)
+                    .map_err(|error| self.refusal(&error, Wish::OwnUserMode))?;
             }
-            Crew::start(workload, self.cpu).map_err(|error| anyhow::anyhow!("cannot start the threads of {}: {error}", workload.name()).into())
+            Crew::start(workload, self.cpu).map_err(|error| {
+                anyhow::anyhow!("cannot start the threads of {}: {error}", workload.name()).into()
+            })
         };
-        let launched = thread::scope(|scope| thread::Builder::new().spawn_scoped(scope, launch).map(|parent| parent.join()))?;
+        let launched = thread::scope(|scope| {
+            thread::Builder::new().spawn_scoped(scope, launch).map(|parent| parent.join())
+        })?;
         let mut crew = launched.unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
         for tid in crew.tids().iter().filter(|_| mode == Mode::Attach) {
-            counters.add(self.layout, Subject::Task(*tid), Default::default()).map_err(|error| self.refusal(&error, Wish::OwnUserMode))?;
+            counters
+                .add(self.layout, Subject::Task(*tid), Default::default())
+                .map_err(|error| self.refusal(&error, Wish::OwnUserMode))?;
         }
         crew.run(operations.div_ceil(20))?;
         crew.begin(operations);
         self.attend(counters, heed, |_, timeout| Ok(crew.wait(timeout)?))
     }
 
-    fn command(&self, mode: Mode, counters: &mut Counters, heed: &mut Heed<'_>) -> Result<Run, Setback> {
+    fn command(
+        &self,
+        mode: Mode,
+        counters: &mut Counters,
+        heed: &mut Heed<'_>,
+    ) -> Result<Run, Setback> {
         let mut keeper = Keeper::start(&self.options.command, self.options.cpu)?;
         if mode == Mode::Launch {
-            let options = descriptor::Options { inherit: Inherit::Everything, enable_on_exec: true, ..Default::default() };
-            counters.add(self.layout, Subject::Task(keeper.pid()), options).map_err(|error| self.refusal(&error, Wish::OwnUserMode))?;
+            let options = descriptor::Options {
+                inherit: Inherit::Everything,
+                enable_on_exec: true,
+                ..Default::default()
+            };
+            counters
+                .add(self.layout, Subject::Task(keeper.pid()), options)
+                .map_err(|error| self.refusal(&error, Wish::OwnUserMode))?;
         }
         let mut family = Family::new(&[keeper.pid()], true);
         // The first listing reads every process, so it is done before the clock starts.
@@ -94,7 +129,11 @@ impl Trial<'_> {
             for tid in family.threads() {
                 if known.insert(tid) && mode == Mode::Attach {
                     match counters.add(self.layout, Subject::Task(tid), Default::default()) {
-                        Err(error) if tasks::thread_stat(tid).is_some_and(|stat| !tasks::is_dead(&stat)) && !is_gone(&error) => {
+                        Err(error)
+                            if tasks::thread_stat(tid)
+                                .is_some_and(|stat| !tasks::is_dead(&stat))
+                                && !is_gone(&error) =>
+                        {
                             return Err(self.refusal(&error, Wish::OwnUserMode));
                         }
                         _ => {}
@@ -107,16 +146,25 @@ impl Trial<'_> {
     }
 
     /// Waits for the run to end, and meanwhile reads the counters at each interval.
-    fn attend(&self, counters: &mut Counters, heed: &mut Heed<'_>, mut wait: impl FnMut(&mut Counters, Duration) -> Result<Option<Run>, Setback>) -> Result<Run, Setback> {
+    fn attend(
+        &self,
+        counters: &mut Counters,
+        heed: &mut Heed<'_>,
+        mut wait: impl FnMut(&mut Counters, Duration) -> Result<Option<Run>, Setback>,
+    ) -> Result<Run, Setback> {
         // Starting half an interval in gives a short run its fair number of reads.
-        let mut next_read = self.options.interval.map(|interval| (Instant::now() + interval / 2, interval));
+        let mut next_read =
+            self.options.interval.map(|interval| (Instant::now() + interval / 2, interval));
         let mut heeded = Instant::now();
         loop {
-            let until_read = next_read.map_or(ATTENTION, |(due, _)| due.saturating_duration_since(Instant::now()));
+            let until_read = next_read
+                .map_or(ATTENTION, |(due, _)| due.saturating_duration_since(Instant::now()));
             if let Some(run) = wait(counters, until_read.min(ATTENTION))? {
                 return Ok(run);
             }
-            if let Some((due, interval)) = next_read.as_mut().filter(|(due, _)| *due <= Instant::now()) {
+            if let Some((due, interval)) =
+                next_read.as_mut().filter(|(due, _)| *due <= Instant::now())
+            {
                 counters.read();
                 *due = (*due + *interval).max(Instant::now());
             }
@@ -131,9 +179,15 @@ impl Trial<'_> {
 
     fn refusal(&self, error: &io::Error, wish: Wish) -> Setback {
         Setback::Mode(match error.raw_os_error() {
-            _ if refusal::is_denial(error) => format!("needs more privilege: {}", refusal::explain(wish, error, self.sysfs)),
-            Some(libc::EMFILE) => "too many descriptors: raise `ulimit -Hn`, or give fewer events".into(),
-            _ => format!("the events do not open together: give fewer, or drop the braces ({error})"),
+            _ if refusal::is_denial(error) => {
+                format!("needs more privilege: {}", refusal::explain(wish, error, self.sysfs))
+            }
+            Some(libc::EMFILE) => {
+                "too many descriptors: raise `ulimit -Hn`, or give fewer events".into()
+            }
+            _ => {
+                format!("the events do not open together: give fewer, or drop the braces ({error})")
+            }
         })
     }
 }
