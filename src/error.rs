@@ -15,12 +15,21 @@ pub struct LaunchError {
     pub cause: std::io::Error,
 }
 
+/// A benchmarked command that fails has not done its work. Its exit code is passed on.
+#[derive(Debug, thiserror::Error)]
+#[error("`{program}` exited with code {code}, so it cannot be timed: make it succeed{last_words}")]
+pub struct CommandFailed {
+    pub program: String,
+    pub code: u8,
+    pub last_words: String,
+}
+
 pub fn exit_code(error: &anyhow::Error) -> u8 {
     match error.downcast_ref::<LaunchError>() {
         Some(launch) if launch.cause.kind() == std::io::ErrorKind::NotFound => 127,
         Some(_) => 126,
         None if error.is::<UsageError>() || error.is::<EventError>() => 2,
-        None => 1,
+        None => error.downcast_ref::<CommandFailed>().map_or(1, |failed| failed.code),
     }
 }
 

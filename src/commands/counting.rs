@@ -158,7 +158,7 @@ fn parse_cpus(text: &str) -> Result<CpuList, String> {
     cpus.ok_or_else(|| format!("give CPU numbers up to {MAX_CPU}, and ranges, such as 0-3,8"))
 }
 
-fn parse_interval(text: &str) -> Result<Duration, String> {
+pub(super) fn parse_interval(text: &str) -> Result<Duration, String> {
     let text = text.trim().to_lowercase();
     let (number, unit_ms) = match (text.strip_suffix("ms"), text.strip_suffix('s')) {
         (Some(number), _) => (number, 1.0),

@@ -1,5 +1,6 @@
 //! One file per subcommand: its flags, and the wiring. Each `run` gives the exit code.
 
+pub mod benchmark;
 pub mod check;
 pub mod completions;
 pub mod cost;

@@ -19,16 +19,20 @@ use nix::sys::resource::{UsageWho, getrusage};
 use perf_event_open_sys::bindings::PERF_TYPE_BREAKPOINT;
 
 pub use agreement::Agreement;
-pub use lineup::Lineup;
-pub use reader::{Failure, Reader};
 pub use results::{Method, Report, Row};
 
+use self::lineup::Lineup;
+use self::reader::{Failure, Reader};
 use crate::analysis::histogram::Histogram;
 use crate::kernel::page::{OwnEvent, Unreadable};
 use crate::kernel::sysfs::{Sysfs, read_text};
 use crate::kernel::timer;
 use crate::text;
 
+/// Each round leaves one figure in each row, so this bounds the memory.
+pub const MAX_ITERATIONS: u64 = 100_000_000;
+/// In samples for each row. A run can be stopped only between rounds.
+const LONGEST_ROUND: u64 = 10_000;
 const DEFAULT_ITERATIONS: u64 = 10_000;
 const DEFAULT_TIME: Duration = Duration::from_secs(2);
 const WARM_UP_READS: u64 = 16;
@@ -43,63 +47,49 @@ pub struct Options {
     pub event_dir: Option<PathBuf>,
     /// Warm samples for each row. Without it, the run also ends when its time is up.
     pub iterations: Option<u64>,
-    /// The numbers of events to measure, of those that fit.
-    pub widths: Option<Vec<usize>>,
     pub cpu: Option<u32>,
 }
 
 /// Sees the results after each round, and may end the run there.
 pub type Watch<'a> = dyn FnMut(&Report) -> ControlFlow<()> + Send + 'a;
 
+/// Runs on a thread of its own, which it pins. If `watch` ends it, the finished rounds are reported.
 pub fn measure(options: &Options, watch: &mut Watch<'_>) -> anyhow::Result<Report> {
-    let start = Instant::now();
-    on_pinned_thread(options, |lineup, sysfs| {
-        // The first event of a kind makes the kernel patch its own code, which takes milliseconds.
-        // An idle one of each keeps that out of every open. Breakpoints are too scarce to spare.
-        let kinds =
-            lineup.members.iter().filter(|member| member.encoding.kind != PERF_TYPE_BREAKPOINT);
-        let _idle: Vec<_> = kinds.map(|member| OwnEvent::open(*member, None, false)).collect();
-        let mut bench = Bench::new(lineup, sysfs, options)?;
-        let iterations = options.iterations.unwrap_or(DEFAULT_ITERATIONS);
-        let rounds = (iterations / 20).clamp(iterations.min(10), 100);
-        // A round that is thrown away takes the first-call costs, and lets the clock speed rise.
-        let blank = bench.report.clone();
-        bench.round(WARM_UP_READS);
-        bench.report = blank;
-        for round in 1..=rounds {
-            bench.round(iterations * round / rounds - iterations * (round - 1) / rounds);
-            let time_used = if options.iterations.is_none() {
-                start.elapsed().div_duration_f64(DEFAULT_TIME)
-            } else {
-                0.0
-            };
-            bench.report.rounds = round;
-            bench.report.progress = time_used.clamp(round as f64 / rounds as f64, 1.0);
-            if watch(&bench.report).is_break() || time_used >= 1.0 {
-                break;
-            }
-        }
-        bench.report.notes.extend(bench.caveats());
-        Ok(bench.report)
-    })
-}
-
-/// Only the check that the methods give the same counts.
-pub fn agreement(options: &Options) -> anyhow::Result<Agreement> {
-    on_pinned_thread(options, agreement::check)
-}
-
-fn on_pinned_thread<T: Send>(
-    options: &Options,
-    work: impl FnOnce(&Lineup, &Sysfs) -> anyhow::Result<T> + Send,
-) -> anyhow::Result<T> {
     thread::scope(|scope| {
-        let worker = thread::Builder::new().name("cost".into()).spawn_scoped(scope, || {
-            let sysfs = Sysfs::system();
-            work(&Lineup::choose(options, &sysfs)?, &sysfs)
-        })?;
+        let worker = thread::Builder::new().name("cost".into());
+        let worker = worker.spawn_scoped(scope, || all_rounds(options, watch))?;
         worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     })
+}
+
+fn all_rounds(options: &Options, watch: &mut Watch<'_>) -> anyhow::Result<Report> {
+    let (start, sysfs) = (Instant::now(), Sysfs::system());
+    let lineup = Lineup::choose(options, &sysfs)?;
+    // The first event of a kind makes the kernel patch its own code, which takes milliseconds.
+    // An idle one of each keeps that out of every open. Breakpoints are too scarce to spare.
+    let kinds = lineup.members.iter().filter(|member| member.encoding.kind != PERF_TYPE_BREAKPOINT);
+    let _idle: Vec<_> = kinds.map(|member| OwnEvent::open(*member, None, false)).collect();
+    let mut bench = Bench::new(&lineup, &sysfs)?;
+    let iterations = options.iterations.unwrap_or(DEFAULT_ITERATIONS);
+    let rounds = (iterations / 20).clamp(iterations.min(10), 100).max(iterations / LONGEST_ROUND);
+    // A round that is thrown away takes the first-call costs, and lets the clock speed rise.
+    let blank = bench.report.clone();
+    bench.round(WARM_UP_READS);
+    bench.report = blank;
+    for round in 1..=rounds {
+        bench.round(iterations * round / rounds - iterations * (round - 1) / rounds);
+        let time_used = match options.iterations {
+            None => start.elapsed().div_duration_f64(DEFAULT_TIME),
+            Some(_) => 0.0,
+        };
+        bench.report.rounds = round;
+        bench.report.progress = time_used.clamp(round as f64 / rounds as f64, 1.0);
+        if watch(&bench.report).is_break() || time_used >= 1.0 {
+            break;
+        }
+    }
+    bench.report.notes.extend(bench.caveats());
+    Ok(bench.report)
 }
 
 /// Why the first `width` events cannot be read from user space.
@@ -134,9 +124,8 @@ struct Bench<'a> {
 }
 
 impl<'a> Bench<'a> {
-    fn new(lineup: &'a Lineup, sysfs: &'a Sysfs, options: &Options) -> anyhow::Result<Self> {
-        let mut widths = options.widths.clone().unwrap_or_else(|| lineup.widths());
-        widths.retain(|width| (1..=lineup.members.len()).contains(width));
+    fn new(lineup: &'a Lineup, sysfs: &'a Sysfs) -> anyhow::Result<Self> {
+        let widths = lineup.widths();
         let mut rows = Vec::new();
         for &width in &widths {
             for cold in [false, true] {
@@ -333,6 +322,12 @@ impl<'a> Bench<'a> {
         }
         if ns_per_tick > 5.0 {
             caveats.push(format!("the timer is coarse: each sample is a multiple of {}, so for short spans trust the mean", text::nanoseconds(ns_per_tick)));
+        }
+        if cfg!(debug_assertions) {
+            caveats.push(
+                "this is a debug build, whose own code slows every read: build with --release"
+                    .into(),
+            );
         }
         caveats
     }

@@ -128,6 +128,13 @@ impl Report {
         (low, 10f64.powf(high.log10().ceil()).max(low * 10.0))
     }
 
+    /// The ns from a row's fastest sample to its 99th percentile, and at least a few ticks.
+    pub fn own_span_ns(&self, row: &Row) -> Option<(f64, f64)> {
+        let ns = self.ns(row)?;
+        let low = ns.min.max(self.ns_per_tick).max(1.0);
+        Some((low, ns.p99.max(low * 1.1).max(low + 4.0 * self.ns_per_tick)))
+    }
+
     /// A row's samples, in bins of equal ratio across a span of ns.
     pub fn bins(&self, row: &Row, (low, high): (f64, f64), columns: usize) -> Vec<u64> {
         let mut bins = vec![0; columns];

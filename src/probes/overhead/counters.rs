@@ -124,7 +124,7 @@ impl Counters {
             };
             let group = match open() {
                 Err(error) if error.raw_os_error() == Some(libc::EMFILE) => {
-                    process::raise_descriptor_limit(u64::MAX).and_then(|_| open())
+                    process::raise_descriptor_limit().and_then(|_| open())
                 }
                 opened => opened,
             }?;

@@ -23,7 +23,7 @@ use signal_hook::consts::TERM_SIGNALS;
 use signal_hook::iterator::Signals;
 
 use super::Run;
-use crate::error::LaunchError;
+use crate::error::{CommandFailed, LaunchError};
 use crate::kernel::process;
 use crate::kernel::tasks::Family;
 
@@ -36,15 +36,6 @@ enum News {
     Started,
     NotStarted { errno: i32 },
     Ended { code: u8, run: Run },
-}
-
-/// A command that fails has not done its work, so its time would mean nothing.
-#[derive(Debug, thiserror::Error)]
-#[error("`{program}` exited with code {code}, so it cannot be timed: make it succeed{last_words}")]
-pub struct CommandFailed {
-    program: String,
-    pub code: u8,
-    last_words: String,
 }
 
 /// The first process's side. Dropping it ends the command and all its descendants.

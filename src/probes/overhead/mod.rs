@@ -25,7 +25,10 @@ use self::trial::{Setback, Trial};
 use super::subjects;
 use crate::kernel::sysfs::Sysfs;
 
+const DEFAULT_TIME: Duration = Duration::from_secs(20);
 const MAX_DEFAULT_ROUNDS: u32 = 100;
+/// Of a built-in workload without counters. Many short runs resist noise better than a few long ones.
+const RUN_LENGTH: Duration = Duration::from_millis(20);
 
 #[derive(Debug, Clone)]
 pub struct Options {
@@ -39,11 +42,8 @@ pub struct Options {
     pub event_dir: Option<PathBuf>,
     /// Between reads of the counters. Without it they are read only after the run.
     pub interval: Option<Duration>,
-    /// Without it, as many as fit in `time`, but enough for an interval.
+    /// Without it, as many as fit in the default time, but enough for an interval.
     pub rounds: Option<u32>,
-    pub time: Duration,
-    /// Of a built-in workload without counters. Many short runs resist noise better than a few long ones.
-    pub run_length: Duration,
     /// Without it a built-in workload is pinned to the last usable CPU, and a command is not pinned.
     pub cpu: Option<u32>,
 }
@@ -58,8 +58,6 @@ impl Default for Options {
             event_dir: None,
             interval: None,
             rounds: None,
-            time: Duration::from_secs(20),
-            run_length: Duration::from_millis(20),
             cpu: None,
         }
     }
@@ -92,7 +90,7 @@ pub fn measure(options: &Options, watch: &mut Watch<'_>) -> anyhow::Result<Repor
     let mut bench = Bench { trial, report, watch, start: Instant::now() };
     match bench.all_rounds() {
         Ok(()) => bench.report.progress = 1.0,
-        Err(Setback::Stopped) => {}
+        Err(Setback::Stopped) => bench.report.progress = bench.report.progress.min(0.99),
         Err(Setback::Mode(reason)) => bail!(reason),
         Err(Setback::Fatal(error)) => return Err(error),
     }
@@ -130,7 +128,7 @@ impl Bench<'_, '_> {
     fn progress(&self, part: f64) -> f64 {
         let options = self.trial.options;
         let of = |rounds: u32| (f64::from(self.report.rounds) + part) / f64::from(rounds);
-        let by_time = self.start.elapsed().div_duration_f64(options.time);
+        let by_time = self.start.elapsed().div_duration_f64(DEFAULT_TIME);
         options.rounds.map_or(by_time.clamp(of(MAX_DEFAULT_ROUNDS), of(MIN_ROUNDS)), of).min(1.0)
     }
 
@@ -144,15 +142,15 @@ impl Bench<'_, '_> {
 
     /// The operations that make a run of the wanted length. Finding out warms the workload up.
     fn size(&mut self, workload: Workload) -> Result<u64, Setback> {
-        let Options { run_length, interval, .. } = *self.trial.options;
+        let interval = self.trial.options.interval;
         let mut operations = 1;
         loop {
             let run = self.run(workload, Mode::None, operations)?;
             let took = Duration::from_nanos(run.cpu_ns.max(1));
             if workload == Workload::Command {
                 return Ok(1);
-            } else if took >= run_length / 4 {
-                let wanted = run_length.max(interval.unwrap_or_default() * 2);
+            } else if took >= RUN_LENGTH / 4 {
+                let wanted = RUN_LENGTH.max(interval.unwrap_or_default());
                 return Ok((operations as f64 * wanted.div_duration_f64(took)).ceil() as u64);
             }
             operations *= 4;
@@ -194,7 +192,7 @@ impl Bench<'_, '_> {
         }
         for (index, run) in counted {
             let row = &mut self.report.rows[index];
-            row.add(bare, run, operations);
+            row.add(bare, run);
             row.reason.take_if(|_| row.ratio.is_some());
         }
         Ok(())

@@ -36,6 +36,15 @@ impl Workload {
             Self::Command => "command",
         }
     }
+
+    pub fn description(self) -> &'static str {
+        match self {
+            Self::Pipe => "two threads bounce a word over two pipes",
+            Self::Hackbench => "2 groups of 10 senders and 10 receivers exchange messages",
+            Self::Compute => "one thread runs a plain loop",
+            Self::Command => "the command given",
+        }
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, clap::ValueEnum)]
@@ -97,26 +106,17 @@ pub struct Row {
     pub pairs: Vec<(Run, Run)>,
     /// The median, over the rounds, of the second run's wall time to the first's.
     pub ratio: Option<Interval>,
-    pub ns_per_operation: Vec<f64>,
     /// Why this mode cannot be measured: a short cause, then after `: ` the detail or the remedy.
     pub reason: Option<String>,
 }
 
 impl Row {
     pub fn new(workload: Workload, mode: Mode) -> Self {
-        Self {
-            workload,
-            mode,
-            pairs: Vec::new(),
-            ratio: None,
-            ns_per_operation: Vec::new(),
-            reason: None,
-        }
+        Self { workload, mode, pairs: Vec::new(), ratio: None, reason: None }
     }
 
-    pub fn add(&mut self, bare: Run, counted: Run, operations: u64) {
+    pub fn add(&mut self, bare: Run, counted: Run) {
         self.pairs.push((bare, counted));
-        self.ns_per_operation.push(counted.wall_ns as f64 / operations as f64);
         self.ratio = Interval::of_median(&self.ratios(), CONFIDENCE);
     }
 
@@ -153,7 +153,7 @@ pub struct Report {
     pub interval_ns: Option<u64>,
     pub rows: Vec<Row>,
     pub rounds: u32,
-    /// From 0 to 1.
+    /// From 0 to 1, which it reaches only if the benchmark was not cut short.
     pub progress: f64,
     pub notes: Vec<String>,
 }
@@ -223,8 +223,8 @@ mod tests {
                 Run { wall_ns: (ns * drift * stall) as u64, cpu_ns: ns as u64, switches: 1_000 }
             };
             let bare = run(1.0);
-            rows[0].add(bare, run(1.0), 1);
-            rows[1].add(bare, run(slowdown), 1);
+            rows[0].add(bare, run(1.0));
+            rows[1].add(bare, run(slowdown));
         }
         Report { rows: rows.into(), ..Report::default() }
     }
@@ -254,7 +254,7 @@ mod tests {
         let run = |ns| Run { wall_ns: ns, cpu_ns: ns, switches: 3 };
         for _ in 0..MIN_ROUNDS {
             assert_eq!(row.ratio, None);
-            row.add(run(10_000_000), run(11_000_000), 1);
+            row.add(run(10_000_000), run(11_000_000));
         }
         assert_eq!(row.ratio, Some(Interval { median: 1.1, low: 1.1, high: 1.1 }));
         assert_eq!(row.added_ns_per_switch(), None);

@@ -126,7 +126,7 @@ impl Trial<'_> {
         keeper.begin()?;
         self.attend(counters, heed, |counters, timeout| {
             // Every mode looks for new threads, so that the looking is not billed to one of them.
-            for tid in family.threads() {
+            for tid in family.processes().into_iter().flat_map(tasks::threads) {
                 if known.insert(tid) && mode == Mode::Attach {
                     match counters.add(self.layout, Subject::Task(tid), Default::default()) {
                         Err(error)

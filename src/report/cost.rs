@@ -1,1 +1,0 @@
-//! What `pmcwatch cost` prints.
