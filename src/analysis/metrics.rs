@@ -116,8 +116,7 @@ pub fn built_in(events: &[Event], requested: usize, whole_cpus: bool) -> Vec<Met
                     .map(|counter| Expression::Input(Input::Count(counter)))
                     .ok_or_else(String::new),
             };
-            let partial = anchor.modifiers.excludes_kernel() || anchor.modifiers.excludes_user();
-            if (definition.all_modes && partial)
+            if (definition.all_modes && anchor.modifiers.is_partial())
                 || instances.iter().any(|(earlier, _)| comparable(earlier))
             {
                 continue;

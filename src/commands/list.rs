@@ -1,8 +1,104 @@
 //! `pmcwatch list`.
 
-#[derive(Debug, clap::Args)]
-pub struct Args {}
+use std::io::{self, BufWriter, Write};
+use std::path::PathBuf;
 
-pub fn run(_: Args) -> anyhow::Result<u8> {
-    anyhow::bail!("list is not built yet")
+use crate::analysis::setup::Target;
+use crate::events::catalogue::{self, Entry, TRACEPOINT};
+use crate::events::{Absence, Event, Host, Resolver, nearest};
+use crate::kernel::sysfs::Sysfs;
+use crate::report::list::{self, Listing, Row};
+use crate::sampler::access::Access;
+
+/// Trying a tracepoint patches the kernel's code and back, which takes up to 70 ms.
+const MAX_TRIED_TRACEPOINTS: usize = 32;
+
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// Part of a name or a description, a kind such as `cache` or `tracepoint`, or a name with * and ?
+    #[arg(value_name = "PATTERN")]
+    patterns: Vec<String>,
+    /// A directory of Intel's or perf's JSON event files [default: $XDG_DATA_HOME/pmcwatch/events]
+    #[arg(long, value_name = "DIR")]
+    event_dir: Option<PathBuf>,
+    /// Print one JSON object, with each event's encoding
+    #[arg(short, long)]
+    json: bool,
+}
+
+pub fn run(args: Args) -> anyhow::Result<u8> {
+    let sysfs = Sysfs::system();
+    let resolver = Resolver::new(&sysfs).with_event_dir(args.event_dir.as_deref());
+    let mut entries = catalogue::without_tracepoints(&resolver)?;
+    let mut notes = Vec::new();
+    match catalogue::tracepoints(&resolver) {
+        Ok(points) if args.patterns.is_empty() => notes.push(format!(
+            "{} tracepoints are left out: `pmcwatch list {TRACEPOINT}` shows them",
+            points.len()
+        )),
+        Ok(points) => entries.extend(points),
+        Err(absence) => notes.push(format!("no tracepoints are listed, since {}", absence.reason)),
+    }
+    let wanted = select(&entries, &args.patterns, &resolver, &mut notes);
+
+    let mut access = Access::new(&sysfs, &Target::Command { children: true }, false);
+    notes.extend(access.as_ref().ok().and_then(Access::note));
+    let mut vet = |event: &mut Event| match &mut access {
+        Ok(access) => access.vet(event),
+        Err(_) if event.absence.is_some() => {}
+        Err(refusal) => event.rule_out(Absence::denied(format!("not allowed: {refusal}"))),
+    };
+    let is_tracepoint = |entry: &Entry| entry.kind == TRACEPOINT;
+    let too_many =
+        wanted.iter().filter(|entry| is_tracepoint(entry)).count() > MAX_TRIED_TRACEPOINTS;
+    if too_many {
+        notes.push(format!(
+            "tracepoints are slow to try: narrow the pattern to {MAX_TRIED_TRACEPOINTS} or fewer"
+        ));
+    }
+    let rows = wanted.into_iter().map(|entry| Row {
+        verdict: (!too_many || !is_tracepoint(&entry))
+            .then(|| catalogue::verdict(&resolver, &entry.name, &mut vet)),
+        entry,
+    });
+    let listing = Listing { rows: rows.collect(), core_types: sysfs.core_pmus().len(), notes };
+
+    let mut out = BufWriter::new(io::stdout().lock());
+    match args.json {
+        true => list::write_object(&mut out, &listing)?,
+        false => list::write_tables(&mut out, &listing)?,
+    }
+    out.flush()?;
+    Ok(0)
+}
+
+/// A pattern that matches nothing may itself be an event, such as `r1a8`. Otherwise it gets a note.
+fn select(
+    entries: &[Entry],
+    patterns: &[String],
+    resolver: &Resolver<'_>,
+    notes: &mut Vec<String>,
+) -> Vec<Entry> {
+    let is_wanted = |entry: &&Entry| {
+        patterns.is_empty() || patterns.iter().any(|pattern| entry.matches(pattern))
+    };
+    let mut wanted: Vec<Entry> = entries.iter().filter(is_wanted).cloned().collect();
+    for pattern in patterns {
+        if entries.iter().any(|entry| entry.matches(pattern)) {
+            continue;
+        }
+        match resolver.resolve(&[pattern]).as_ref().map(|list| &list.events[..]) {
+            Ok([Event { description, .. }]) => wanted.push(Entry {
+                name: pattern.clone(),
+                kind: "other".into(),
+                description: description.clone(),
+            }),
+            _ => {
+                let near = nearest(pattern, entries.iter().map(|entry| entry.name.as_str()));
+                let hint = near.map(|near| format!("; did you mean `{near}`?")).unwrap_or_default();
+                notes.push(format!("no event matches `{pattern}`{hint}"));
+            }
+        }
+    }
+    wanted
 }

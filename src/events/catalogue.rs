@@ -2,6 +2,8 @@
 
 use std::collections::HashSet;
 
+use wildmatch::WildMatch;
+
 use super::generic::{self, GENERIC};
 use super::{Absence, Event, EventError, Resolver, probe_points};
 
@@ -14,6 +16,28 @@ pub struct Entry {
     /// `hardware`, `software`, `cache`, `vendor`, `tracepoint`, or the name of a PMU.
     pub kind: String,
     pub description: String,
+}
+
+impl Entry {
+    /// The other names that perf gives it.
+    pub fn aliases(&self) -> &'static [&'static str] {
+        let own = GENERIC.iter().find(|generic| generic.names[0] == self.name);
+        own.map_or(&[], |generic| &generic.names[1..])
+    }
+
+    /// In any case: its kind, part of a name or of its description, or a whole name with `*` and `?`.
+    pub fn matches(&self, pattern: &str) -> bool {
+        let pattern = pattern.trim().to_lowercase();
+        let mut names = self.aliases().iter().copied().chain([self.name.as_str()]);
+        if pattern.contains(['*', '?']) {
+            let pattern = WildMatch::new_case_insensitive(&pattern);
+            return names.any(|name| pattern.matches(name));
+        }
+        // All tracepoints have the same description, which would match them all.
+        let description = (self.kind != TRACEPOINT).then_some(self.description.as_str());
+        self.kind.eq_ignore_ascii_case(&pattern)
+            || names.chain(description).any(|text| text.to_lowercase().contains(&pattern))
+    }
 }
 
 fn entry(name: &str, kind: &str, description: &str) -> Entry {

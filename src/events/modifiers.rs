@@ -57,6 +57,11 @@ impl Modifiers {
         Self { pinned: false, exclusive: false, weak: false, ..self }
     }
 
+    /// Whether it stops counting for some of the time that its target runs.
+    pub fn is_partial(self) -> bool {
+        self.excludes_user() || self.excludes_kernel() || self.guest != self.host
+    }
+
     pub fn names_a_mode(self) -> bool {
         self.user || self.kernel || self.hypervisor
     }

@@ -1,1 +1,163 @@
 //! What `pmcwatch list` prints.
+
+use std::io::{self, Write};
+
+use serde::Serialize;
+
+use super::table::{Align, Table};
+use super::write_json;
+use crate::analysis::figures::cause;
+use crate::events::catalogue::Entry;
+use crate::events::{Absence, Domain, Event, Source};
+use crate::text::{plural, printable};
+
+const VERSION: u32 = 1;
+
+pub struct Listing {
+    pub rows: Vec<Row>,
+    /// How many core PMUs the machine has.
+    pub core_types: usize,
+    pub notes: Vec<String>,
+}
+
+pub struct Row {
+    pub entry: Entry,
+    /// Absent if it was not tried.
+    pub verdict: Option<Result<Event, Absence>>,
+}
+
+impl Row {
+    fn event(&self) -> Option<&Event> {
+        self.verdict.as_ref()?.as_ref().ok()
+    }
+
+    fn absence(&self) -> Option<&Absence> {
+        self.verdict.as_ref()?.as_ref().err()
+    }
+
+    fn sources(&self) -> &[Source] {
+        self.event().map_or(&[], |event| &event.sources)
+    }
+
+    fn is_user_only(&self) -> bool {
+        self.event().is_some_and(|event| event.modifiers.excludes_kernel())
+    }
+
+    fn is_in(&self, domain: Domain) -> bool {
+        self.sources().iter().any(|source| source.domain == domain)
+    }
+
+    /// `yes`, with whatever limits it, or `no` and the short cause.
+    fn status(&self, core_types: usize) -> String {
+        let mut words = match &self.verdict {
+            None => return "not tried".into(),
+            Some(Err(absence)) => return format!("no, {}", cause(&absence.reason)),
+            Some(Ok(_)) => vec!["yes"],
+        };
+        if self.is_in(Domain::Core) && self.sources().len() < core_types {
+            words.extend(self.sources().iter().map(|source| source.pmu.as_str()));
+        }
+        words.extend(self.is_in(Domain::Package).then_some("system-wide"));
+        words.extend(self.is_user_only().then_some("user mode"));
+        words.join(", ")
+    }
+
+    fn description(&self) -> String {
+        let mut text = self.entry.description.clone();
+        let unit = self.event().map(|event| &event.unit);
+        if let Some(unit) = unit.filter(|unit| !unit.label.is_empty() && !unit.is_clock()) {
+            text += &format!(", in {}", unit.label);
+        }
+        if !self.entry.aliases().is_empty() {
+            text += &format!(" (also {})", self.entry.aliases().join(", "));
+        }
+        text
+    }
+}
+
+/// A table for each kind, then each reason in full, once.
+pub fn write_tables(out: &mut impl Write, listing: &Listing) -> io::Result<()> {
+    for rows in listing.rows.chunk_by(|one, other| one.entry.kind == other.entry.kind) {
+        let mut table = Table::new(&[Align::Left, Align::Left]);
+        table.row_with_tail([rows[0].entry.kind.to_uppercase(), "OPENS".into()], "DESCRIPTION");
+        for row in rows {
+            let status = row.status(listing.core_types);
+            table.row_with_tail([&row.entry.name, &status], &row.description());
+        }
+        table.write(out)?;
+        writeln!(out)?;
+    }
+    let tried = listing.rows.iter().filter(|row| row.verdict.is_some()).count();
+    if tried > 0 {
+        let opened = listing.rows.iter().filter_map(Row::event).count();
+        writeln!(out, "{} tried, {opened} opened", plural(tried, "event"))?;
+    }
+    let mut lines: Vec<&String> = Vec::new();
+    let reasons = listing.rows.iter().filter_map(Row::absence).map(|absence| &absence.reason);
+    for line in reasons.filter(|reason| cause(reason) != *reason).chain(&listing.notes) {
+        if !lines.contains(&line) {
+            lines.push(line);
+        }
+    }
+    lines.iter().try_for_each(|line| writeln!(out, "{}", printable(line)))
+}
+
+#[derive(Serialize)]
+struct ListObject<'a> {
+    version: u32,
+    events: Vec<EventObject<'a>>,
+    notes: &'a [String],
+}
+
+#[derive(Serialize)]
+struct EventObject<'a> {
+    event: &'a str,
+    aliases: &'a [&'a str],
+    kind: &'a str,
+    description: &'a str,
+    opens: Option<bool>,
+    denied: bool,
+    reason: Option<&'a str>,
+    user_only: bool,
+    system_wide: bool,
+    unit: Option<&'a str>,
+    scale: Option<f64>,
+    encodings: Vec<EncodingObject<'a>>,
+}
+
+/// The words are hex strings, since many JSON readers round numbers above 2^53.
+#[derive(Serialize)]
+struct EncodingObject<'a> {
+    pmu: &'a str,
+    r#type: u32,
+    config: String,
+    config1: String,
+    config2: String,
+    config3: String,
+}
+
+pub fn write_object(out: &mut impl Write, listing: &Listing) -> io::Result<()> {
+    let events = listing.rows.iter().map(|row| EventObject {
+        event: &row.entry.name,
+        aliases: row.entry.aliases(),
+        kind: &row.entry.kind,
+        description: &row.entry.description,
+        opens: row.verdict.as_ref().map(Result::is_ok),
+        denied: row.absence().is_some_and(|absence| absence.denied),
+        reason: row.absence().map(|absence| absence.reason.as_str()),
+        user_only: row.is_user_only(),
+        system_wide: row.is_in(Domain::Package),
+        unit: row.event().map(|event| event.unit.label.as_str()).filter(|unit| !unit.is_empty()),
+        scale: row.event().map(|event| event.unit.scale),
+        encodings: row.sources().iter().map(encoding_object).collect(),
+    });
+    let object = ListObject { version: VERSION, events: events.collect(), notes: &listing.notes };
+    write_json(out, &object)
+}
+
+fn encoding_object(source: &Source) -> EncodingObject<'_> {
+    let [config, config1, config2, config3] =
+        source.encoding.config.map(|word| format!("{word:#x}"));
+    let r#type = source.encoding.kind;
+    EncodingObject { pmu: &source.pmu, r#type, config, config1, config2, config3 }
+}
