@@ -259,19 +259,23 @@ impl<'a> Parser<'a> {
             "min" => Operator::Min,
             "max" => Operator::Max,
             "share" | "d_ratio" => Operator::Share,
-            "time" => {
+            function @ ("time" | "nonzero") => {
                 let argument = self.binary(0)?;
                 self.expect(')')?;
-                return match argument {
-                    Expression::Input(Input::Count(counter)) => {
-                        Ok(Expression::Input(Input::Time(counter)))
-                    }
-                    _ => refuse("`time` takes one event, as in time(cycles)".into()),
+                let Expression::Input(Input::Count(counter)) = argument else {
+                    return refuse(format!("`{name}` takes one event, as in {name}(cycles)"));
                 };
+                if function == "time" {
+                    return Ok(Expression::Input(Input::Time(counter)));
+                }
+                // A division by zero is absent.
+                let counts =
+                    Expression::apply(Operator::Greater, argument.clone(), Expression::Number(0.0));
+                return self.combine(Operator::Divide, argument, counts);
             }
             _ => {
                 return refuse(format!(
-                    "there is no function `{name}`; use min, max, share or time"
+                    "there is no function `{name}`; use min, max, share, nonzero or time"
                 ));
             }
         };

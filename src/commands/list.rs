@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use crate::analysis::setup::Target;
 use crate::events::catalogue::{self, Entry, TRACEPOINT};
-use crate::events::{Absence, Event, Host, Resolver, nearest};
+use crate::events::{Absence, Event, Resolver, nearest};
 use crate::kernel::sysfs::Sysfs;
 use crate::report::list::{self, Listing, Row};
 use crate::sampler::access::Access;
@@ -30,16 +30,18 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
     let sysfs = Sysfs::system();
     let resolver = Resolver::new(&sysfs).with_event_dir(args.event_dir.as_deref());
     let mut entries = catalogue::without_tracepoints(&resolver)?;
-    let mut notes = Vec::new();
+    let (mut notes, mut no_tracepoints) = (Vec::new(), None);
     match catalogue::tracepoints(&resolver) {
         Ok(points) if args.patterns.is_empty() => notes.push(format!(
             "{} tracepoints are left out: `pmcwatch list {TRACEPOINT}` shows them",
             points.len()
         )),
         Ok(points) => entries.extend(points),
-        Err(absence) => notes.push(format!("no tracepoints are listed, since {}", absence.reason)),
+        Err(absence) => no_tracepoints = Some(absence.reason),
     }
     let wanted = select(&entries, &args.patterns, &resolver, &mut notes);
+    let no_tracepoints = no_tracepoints.filter(|_| args.patterns.is_empty() || !notes.is_empty());
+    notes.extend(no_tracepoints.map(|reason| format!("no tracepoints are listed, since {reason}")));
 
     let mut access = Access::new(&sysfs, &Target::Command { children: true }, false);
     notes.extend(access.as_ref().ok().and_then(Access::note));
@@ -61,7 +63,7 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
             .then(|| catalogue::verdict(&resolver, &entry.name, &mut vet)),
         entry,
     });
-    let listing = Listing { rows: rows.collect(), core_types: sysfs.core_pmus().len(), notes };
+    let listing = Listing { rows: rows.collect(), host: &sysfs, notes };
 
     let mut out = BufWriter::new(io::stdout().lock());
     match args.json {

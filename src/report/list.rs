@@ -8,15 +8,14 @@ use super::table::{Align, Table};
 use super::write_json;
 use crate::analysis::figures::cause;
 use crate::events::catalogue::Entry;
-use crate::events::{Absence, Domain, Event, Source};
+use crate::events::{Absence, Domain, Event, Host, Source};
 use crate::text::{plural, printable};
 
 const VERSION: u32 = 1;
 
-pub struct Listing {
+pub struct Listing<'a> {
     pub rows: Vec<Row>,
-    /// How many core PMUs the machine has.
-    pub core_types: usize,
+    pub host: &'a dyn Host,
     pub notes: Vec<String>,
 }
 
@@ -51,15 +50,15 @@ impl Row {
     fn status(&self, core_types: usize) -> String {
         let mut words = match &self.verdict {
             None => return "not tried".into(),
-            Some(Err(absence)) => return format!("no, {}", cause(&absence.reason)),
-            Some(Ok(_)) => vec!["yes"],
+            Some(Err(absence)) => return format!("no ({})", cause(&absence.reason)),
+            Some(Ok(_)) => Vec::new(),
         };
         if self.is_in(Domain::Core) && self.sources().len() < core_types {
             words.extend(self.sources().iter().map(|source| source.pmu.as_str()));
         }
         words.extend(self.is_in(Domain::Package).then_some("system-wide"));
         words.extend(self.is_user_only().then_some("user mode"));
-        words.join(", ")
+        if words.is_empty() { "yes".into() } else { format!("yes ({})", words.join(", ")) }
     }
 
     fn description(&self) -> String {
@@ -76,12 +75,12 @@ impl Row {
 }
 
 /// A table for each kind, then each reason in full, once.
-pub fn write_tables(out: &mut impl Write, listing: &Listing) -> io::Result<()> {
+pub fn write_tables(out: &mut impl Write, listing: &Listing<'_>) -> io::Result<()> {
     for rows in listing.rows.chunk_by(|one, other| one.entry.kind == other.entry.kind) {
         let mut table = Table::new(&[Align::Left, Align::Left]);
         table.row_with_tail([rows[0].entry.kind.to_uppercase(), "OPENS".into()], "DESCRIPTION");
         for row in rows {
-            let status = row.status(listing.core_types);
+            let status = row.status(listing.host.core_pmus().len());
             table.row_with_tail([&row.entry.name, &status], &row.description());
         }
         table.write(out)?;
@@ -136,7 +135,7 @@ struct EncodingObject<'a> {
     config3: String,
 }
 
-pub fn write_object(out: &mut impl Write, listing: &Listing) -> io::Result<()> {
+pub fn write_object(out: &mut impl Write, listing: &Listing<'_>) -> io::Result<()> {
     let events = listing.rows.iter().map(|row| EventObject {
         event: &row.entry.name,
         aliases: row.entry.aliases(),
@@ -149,15 +148,19 @@ pub fn write_object(out: &mut impl Write, listing: &Listing) -> io::Result<()> {
         system_wide: row.is_in(Domain::Package),
         unit: row.event().map(|event| event.unit.label.as_str()).filter(|unit| !unit.is_empty()),
         scale: row.event().map(|event| event.unit.scale),
-        encodings: row.sources().iter().map(encoding_object).collect(),
+        encodings: row.sources().iter().map(|at| encoding_object(at, listing.host)).collect(),
     });
     let object = ListObject { version: VERSION, events: events.collect(), notes: &listing.notes };
     write_json(out, &object)
 }
 
-fn encoding_object(source: &Source) -> EncodingObject<'_> {
+fn encoding_object<'a>(source: &'a Source, host: &'a dyn Host) -> EncodingObject<'a> {
     let [config, config1, config2, config3] =
         source.encoding.config.map(|word| format!("{word:#x}"));
     let r#type = source.encoding.kind;
-    EncodingObject { pmu: &source.pmu, r#type, config, config1, config2, config3 }
+    // Every PMU that never multiplexes goes by `software` in a source.
+    let own = host.other_pmus().iter().find(|pmu| pmu.kind == r#type);
+    let pmu =
+        own.filter(|_| source.domain == Domain::Software).map_or(&source.pmu, |pmu| &pmu.name);
+    EncodingObject { pmu, r#type, config, config1, config2, config3 }
 }

@@ -17,7 +17,9 @@ pub struct Selection {
     pub requested: usize,
     /// The user's `{groups}`.
     pub groups: Vec<Vec<usize>>,
+    /// The built-in ones, then the user's.
     pub metrics: Vec<Metric>,
+    pub own_metrics: usize,
     /// One per core PMU of the host.
     pub methods: Vec<Option<Method>>,
     pub no_topdown: Option<String>,
@@ -52,9 +54,31 @@ impl Selection {
             requested,
             groups: list.groups,
             metrics,
+            own_metrics: choice.metrics.len(),
             methods: methods.into_iter().map(Result::ok).collect(),
             no_topdown,
         })
+    }
+
+    /// What a reader of the figures could not tell from them.
+    pub fn notes(&self) -> Vec<String> {
+        let on_some_cores = self.events[..self.requested].iter().filter_map(|event| {
+            let on_core = event.sources.iter().filter(|source| source.domain == Domain::Core);
+            let pmus: Vec<&str> = on_core.map(|source| source.pmu.as_str()).collect();
+            let named = pmus.iter().any(|pmu| event.name.to_lowercase().starts_with(pmu));
+            (!pmus.is_empty() && pmus.len() < self.methods.len() && !named).then(|| {
+                let pmus = pmus.join(" and ");
+                format!("{} counts on {pmus} only: time on other cores adds nothing", event.name)
+            })
+        });
+        let own = &self.metrics[self.metrics.len() - self.own_metrics..];
+        let without_input = own.iter().filter_map(|metric| {
+            metric.formula.counters().into_iter().find_map(|counter| {
+                let Event { name, absence, .. } = &self.events[counter];
+                Some(format!("metric {} lacks {name}, {}", metric.name, absence.as_ref()?.reason))
+            })
+        });
+        on_some_cores.chain(without_input).collect()
     }
 
     /// The sets of events on the host's `core`th PMU that some formula wants in one group.

@@ -57,7 +57,7 @@ impl<'a> Prepared<'a> {
         if per_thread {
             check_rows_allowed(&target)?;
         }
-        let notes = access.note().into_iter().collect();
+        let notes = access.note().into_iter().chain(selection.notes()).collect();
         let setup =
             Setup { serial, target, user_only: access.user_only(), notes, ..Setup::default() };
         let style = Style { as_given: choice.as_given, doubled: per_thread };

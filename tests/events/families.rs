@@ -271,8 +271,13 @@ fn level_2_events_that_stay_at_zero_give_no_shares() {
         (0x8d71, 0),
         (0x473, 0),
         (0x373, 0),
+        (0x174, 0),
     ];
     check(Fixture::intel(0xBE, "e-core"), &counts, LEVEL_1);
+
+    let level_1 = [(0x1a4, 6000), (0x19c, 1200), (0x2a4, 2400), (0x2c2, 1800), (0x10ad, 0)];
+    let filtered = [(0x8a4, 0), (0x10a4, 0), (0x600019c, 0)];
+    check(Fixture::intel(0x8F, ""), &[&level_1[..], &filtered].concat(), LEVEL_1);
 }
 
 #[test]

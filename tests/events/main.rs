@@ -4,6 +4,7 @@ mod directory;
 mod families;
 mod fixture;
 mod metrics;
+mod oracle;
 mod properties;
 mod syntax;
 mod vectors;

@@ -68,6 +68,26 @@ fn no_figure_mixes_modes_or_uses_a_starved_input() {
 }
 
 #[test]
+fn ghz_needs_all_of_the_time_and_cpus_does_not() {
+    assert_derives("cycles:uk", &[("ghz", 3.0)]);
+    assert_derives("cycles:u,cycles:k,cycles:G,cycles:H", &[]);
+    let selection =
+        Fixture::intel(0x5E, "").select(&choice("task-clock:u", 0), &PROCESS, |_| false);
+    assert_eq!(selection.metrics.iter().map(|metric| &metric.name).collect::<Vec<_>>(), ["cpus"]);
+}
+
+#[test]
+fn a_metric_without_an_input_and_an_event_of_one_core_type_get_a_note() {
+    let choice = with_metrics("cycles,cpu_atom/cycles/,lsd.uops", &["a=cycles", "b=cycles/r1234"]);
+    let notes = Fixture::hybrid(0x97).select(&choice, &PROCESS, |code| code == 0x1234).notes();
+    let expected = [
+        "lsd.uops counts on cpu_core only: time on other cores adds nothing",
+        "metric b lacks r1234, refused: by the test",
+    ];
+    assert_eq!(notes, expected);
+}
+
+#[test]
 fn own_metrics_compute_and_bring_their_events() {
     let cases = [
         ("cycles/instructions", 0.5),
@@ -79,6 +99,7 @@ fn own_metrics_compute_and_bring_their_events() {
         ("max(min(1, 2), share(3, 0))", 1.0),
         ("cycles / time(cycles)", 3.0),
         ("mine / 1e9", 6.0),
+        ("nonzero(cycles) / 1e9", 3.0),
     ];
     for (formula, expected) in cases {
         assert_eq!(

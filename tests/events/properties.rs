@@ -104,7 +104,8 @@ fn case_and_spaces_change_no_encoding() {
 fn any_metric_gives_a_finite_figure_none_or_a_place() {
     let machine = server();
     let resolver = machine.resolver();
-    let pieces = "cycles|cs|seconds|0|1|2.5|1e308|e|+|-|*|/|>|(|)|,|min(|share(|time(|'|\"|=| |é";
+    let pieces =
+        "cycles|cs|seconds|0|1|2.5|1e308|e|+|-|*|/|>|(|)|,|min(|share(|time(|nonzero(|'|\"|=| |é";
     for_all(jumble(pieces), |formula| {
         let text = format!("x={formula}");
         let choice = Choice { metrics: vec![text.clone()], ..choice("cs", 0) };

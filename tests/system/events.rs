@@ -1,3 +1,314 @@
+//! Event names, `list`, metrics, topdown level 2 and hybrid CPUs, through the binary.
+
+use std::collections::HashMap;
+use std::fs;
+
+use pmcwatch::events::machines::Machine;
+use pmcwatch::events::vendor::built_in;
+use pmcwatch::events::{Host, Pmu};
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+use crate::support::*;
+
 pub fn tests() -> Vec<libtest_mimic::Trial> {
-    tests![]
+    tests![
+        list_says_what_stat_finds: [Counting],
+        list_takes_patterns: [],
+        event_files_come_from_a_flag_or_the_data_directory: [],
+        own_metrics_follow_their_counts: [Counting],
+        alder_lake_counts_on_both_core_types: [Lab],
+        sapphire_rapids_has_level_2: [Lab],
+        zen_4_has_level_2: [Lab],
+        skylake_has_topdown_without_privilege: [Lab],
+        built_in_codes_are_those_that_perf_opens: [Lab],
+    ]
+}
+
+fn listed(output: &Output) -> Vec<Value> {
+    output.success().json()["events"].as_array().unwrap().clone()
+}
+
+fn names(events: &[Value]) -> Vec<&str> {
+    events.iter().map(|event| event["event"].as_str().unwrap()).collect()
+}
+
+#[track_caller]
+fn entry<'a>(events: &'a [Value], name: &str) -> &'a Value {
+    events.iter().find(|event| event["event"] == name).unwrap_or_else(|| panic!("no {name}"))
+}
+
+/// `expected` is in percent, as at the top of the machine's file: `retiring 35, heavy_operations 5`.
+#[track_caller]
+fn assert_shares(frame: &Frame, pmu: &str, expected: &str) {
+    for (name, percent) in expected.split(", ").map(|pair| pair.split_once(' ').unwrap()) {
+        let error = frame.share(pmu, name) * 100.0 - percent.parse::<f64>().unwrap();
+        assert!(error.abs() <= 1.0, "{name} on {pmu} is {error:.2} points off in {frame:?}");
+    }
+}
+
+fn list_says_what_stat_finds() {
+    let events = listed(&pmcwatch("list --json hardware software").run());
+    let frame =
+        pmcwatch("stat --frames -e").arg(names(&events).join(",")).args(["--", "true"]).run();
+    let frame = frame.frame();
+    for (event, name) in events.iter().zip(names(&events)) {
+        let absent = ["unsupported", "denied"].contains(&frame.state(name));
+        assert_eq!(event["opens"], !absent, "{name}");
+        assert_eq!(event["reason"].is_string(), absent, "{name}");
+    }
+    let faults = entry(&events, "page-faults");
+    assert_eq!((&faults["opens"], &faults["aliases"]), (&json!(true), &json!(["faults"])));
+    let encoding = &faults["encodings"][0];
+    assert_eq!((&encoding["type"], &encoding["config"]), (&json!(1), &json!("0x2")));
+}
+
+fn list_takes_patterns() {
+    let cases: [(&str, &[&str]); 5] = [
+        ("M??OR-Faults", &["minor-faults", "major-faults"]),
+        ("iTLB-load*", &["iTLB-loads", "iTLB-load-misses"]),
+        ("placeholder cpu-cycle?", &["cycles", "dummy"]),
+        ("r1a8", &["r1a8"]),
+        ("page-fualts", &[]),
+    ];
+    for (patterns, expected) in cases {
+        let events = listed(&pmcwatch(&format!("list --json {patterns}")).run());
+        assert_eq!(names(&events), expected);
+    }
+    let text = pmcwatch("list major-faults page-fualts").run();
+    assert_contains(&text.success().stdout, "Page faults that waited for a disk");
+    assert_contains(&text.stdout, "did you mean `page-faults`?");
+}
+
+fn event_files_come_from_a_flag_or_the_data_directory() {
+    let home = TempDir::new().unwrap();
+    let folder = home.path().join("pmcwatch/events");
+    fs::create_dir_all(&folder).unwrap();
+    let mine =
+        json!([{"EventName": "DEMO.A", "EventCode": "0x11", "BriefDescription": "a\u{1b}[2Jb"}]);
+    fs::write(folder.join("mine.json"), mine.to_string()).unwrap();
+    let by_flag = || pmcwatch("list demo.a --event-dir").arg(&folder).run();
+    let by_default = |words| pmcwatch(words).env("XDG_DATA_HOME", home.path()).run();
+    for output in [by_flag(), by_default("list demo.a")] {
+        assert_contains(&output.success().stdout, "a?[2Jb");
+    }
+
+    fs::write(folder.join("mine.json"), &mine.to_string()[..30]).unwrap();
+    for output in [by_flag(), by_default("list"), by_default("stat -e demo.a -- true")] {
+        assert_contains(&output.exits(2).stderr, "mine.json is damaged");
+    }
+}
+
+fn own_metrics_follow_their_counts() {
+    let metrics = "--metric twice=2*page-faults --metric rate=faults/seconds --metric none=1/dummy";
+    let frame = pmcwatch(&format!("stat --frames -e page-faults {metrics} -- true")).run().frame();
+    let faults = frame.value("page-faults");
+    assert!(faults > 0.0);
+    assert_eq!(frame.metric("twice"), 2.0 * faults);
+    assert_near("rate", frame.metric("rate"), faults / frame.interval(), 1e-6);
+    assert!(frame["metrics"]["none"].is_null());
+    let mistake = pmcwatch("stat --metric x=2*page-fault -- true").run();
+    assert_contains(&mistake.exits(2).stderr, "column 5");
+}
+
+/// Package PMUs, which the lab lacks, laid over sysfs. They count the E-core's branches, 400 a
+/// microsecond, and so open on CPU 1 only.
+const PACKAGE_PMUS: &str = "
+    devices=/sys/bus/event_source/devices; mkdir /tmp/pmus
+    for pmu in $devices/*; do ln -s $(readlink -f $pmu) /tmp/pmus; done
+    package() {
+        at=/tmp/pmus/$1; mkdir -p $at/events $at/format; cat $devices/cpu_atom/type >$at/type
+        echo 1 >$at/cpumask; echo config:0-7 >$at/format/event; echo event=0xc4 >$at/events/$2
+        echo $3 >$at/events/$2.scale; echo $4 >$at/events/$2.unit
+    }
+    package power energy-pkg 2.5e-7 Joules
+    package uncore_imc_0 cas_count_read 6.103515625e-5 MiB
+    package uncore_imc_1 cas_count_read 6.103515625e-5 MiB
+    mount --bind /tmp/pmus $devices";
+
+fn alder_lake_counts_on_both_core_types() {
+    let split = "cycles,instructions,cpu_core/cycles/,cpu_atom/cycles/,task-clock";
+    let packages = "power/energy-pkg/,imc/cas_count_read/,msr/tsc/";
+    let results = Guest::new("alderlake")
+        .prepare(PACKAGE_PMUS)
+        .step("task", "pmcwatch stat --frames --td-level 2 -- workload hop 700")
+        .step("system", "pmcwatch stat --frames --td-level 2 -a -- sleep 1")
+        .step("hop", &format!("pmcwatch stat --frames -e {split} -- workload hop 500"))
+        .step(
+            "pinned",
+            "taskset 2 pmcwatch stat --frames -e cycles,instructions -- workload burn 300",
+        )
+        .step("packages", &format!("pmcwatch stat --frames -e {packages} -- sleep 1"))
+        .step("list", "pmcwatch list --json")
+        .step("tracepoints", "pmcwatch list --json 'syscalls:*'")
+        .user_step("forbidden", "pmcwatch list --json page-faults")
+        .prepare("sysctl kernel.perf_event_paranoid=2")
+        .user_step("user list", "pmcwatch list --json cycles cs power")
+        .boot();
+
+    for frame in ["task", "system"].map(|step| results[step].frame()) {
+        let large = "retiring 44, heavy_operations 4, bad_speculation 6, branch_mispredicts 5, \
+            frontend_bound 20, fetch_latency 14, backend_bound 30, memory_bound 18";
+        let small = "retiring 22, bad_speculation 13, frontend_bound 15, backend_bound 50";
+        assert_shares(&frame, "cpu_core", large);
+        assert_shares(&frame, "cpu_atom", small);
+        // The model has no level 2 events for the E-core: they read 0, as in a VM that filters them.
+        assert_eq!(frame["topdown"][1]["shares"].as_object().unwrap().len(), 4, "{frame:?}");
+    }
+    assert_raw_counts_add_up(&results["hop"].frame());
+    assert_near("the E-core's IPC", results["pinned"].frame().metric("ipc"), 1.0, 0.02);
+    assert_packages_count_system_wide(&results["packages"].frame());
+    assert_list_knows_each_core_type(&results);
+}
+
+fn assert_raw_counts_add_up(frame: &Frame) {
+    let [large, small] = ["cpu_core/cycles/", "cpu_atom/cycles/"].map(|name| frame.value(name));
+    for event in ["cycles", "instructions"] {
+        assert_eq!(frame.state(event), "exact");
+        assert_eq!(frame.counter(event)["raw"].as_f64(), Some(frame.value(event)));
+    }
+    assert_near("cycles", frame.value("cycles"), large + small, 0.02);
+    assert_near("instructions", frame.value("instructions"), 2.5 * large + small, 0.02);
+    // The cores tick 4 and 2 times a nanosecond. Scaled up, each would claim the whole run.
+    let (large_ns, small_ns) = (large / 4.0, small / 2.0);
+    assert_near("time", large_ns + small_ns, frame.value("task-clock"), 0.2);
+    for (index, (ns, ipc)) in [(large_ns, 2.5), (small_ns, 1.0)].into_iter().enumerate() {
+        let figure = |key: &str| frame["core_types"][index][key].as_f64().unwrap();
+        assert_near("share of time", figure("time_share"), ns / (large_ns + small_ns), 0.2);
+        assert_near("IPC", figure("ipc"), ipc, 0.02);
+    }
+}
+
+/// The target sleeps, so whatever they count is not its own.
+fn assert_packages_count_system_wide(frame: &Frame) {
+    let cases = [
+        ("power/energy-pkg/", "Joules", 2.5e-7, 1.0),
+        ("imc/cas_count_read/", "MiB", 1.0 / 16384.0, 2.0),
+    ];
+    for (event, unit, scale, boxes) in cases {
+        let counter = frame.counter(event);
+        assert_eq!((&counter["unit"], &counter["system_wide"]), (&json!(unit), &json!(true)));
+        let raw = counter["raw"].as_f64().unwrap();
+        assert_near(event, frame.value(event), raw * scale, 1e-9);
+        assert_near(event, raw / frame.interval(), boxes * 400e6, 0.3);
+    }
+    assert!(frame.value("msr/tsc/") > 0.0 && frame.counter("msr/tsc/")["system_wide"].is_null());
+}
+
+fn assert_list_knows_each_core_type(results: &Results) {
+    let events = listed(&results["list"]);
+    let pmus = |name| {
+        let encodings = entry(&events, name)["encodings"].as_array().unwrap().iter();
+        encodings.map(|encoding| encoding["pmu"].as_str().unwrap()).collect::<Vec<_>>()
+    };
+    assert_eq!(pmus("cycles"), ["cpu_core", "cpu_atom"]);
+    assert_eq!(pmus("frontend_retired.latency_ge_2"), ["cpu_core"]);
+    assert_eq!(pmus("topdown-mem-bound"), ["cpu_core"]);
+    assert_eq!(pmus("uncore_imc/cas_count_read/"), ["uncore_imc_0", "uncore_imc_1"]);
+    assert_eq!(pmus("msr/tsc/"), ["msr"]);
+    let refusal = |events: &[Value], name| {
+        let event = entry(events, name);
+        assert_eq!(event["opens"], false);
+        format!("denied: {}, {}", event["denied"], event["reason"])
+    };
+    assert_contains(&refusal(&events, "bus-cycles"), "denied: false, \"not on this CPU");
+
+    let tracepoints = listed(&results["tracepoints"]);
+    assert!(entry(&tracepoints, "syscalls:sys_enter_read")["opens"].is_null());
+    assert_contains(&refusal(&listed(&results["forbidden"]), "page-faults"), "paranoid=3");
+    let events = listed(&results["user list"]);
+    assert_eq!(entry(&events, "cycles")["user_only"], true);
+    assert_contains(&refusal(&events, "context-switches"), "denied: true, \"needs kernel mode");
+    assert_contains(&refusal(&events, "power/energy-pkg/"), "forbids counting whole CPUs");
+}
+
+/// Level 2 for a busy process and system-wide, then `events` with a metric of the user's.
+fn check_level_2(machine: &str, shares: &str, events: &str, formula: &str, expected: f64) {
+    let own = format!("-e {events} --metric 'own={formula}'");
+    let results = Guest::new(machine)
+        .step("task", "pmcwatch stat --frames --td-level 2 -- workload burn 1000")
+        .step("system", "pmcwatch stat --frames --td-level 2 -a -- sleep 1")
+        .step("own", &format!("pmcwatch stat --frames {own} -- workload burn 300"))
+        .boot();
+    assert_shares(&results["task"].frame(), "cpu", shares);
+    assert_shares(&results["system"].frame(), "cpu", shares);
+    assert_near(formula, results["own"].frame().metric("own"), expected, 0.02);
+}
+
+fn sapphire_rapids_has_level_2() {
+    let shares = "retiring 35, heavy_operations 5, light_operations 30, bad_speculation 8, \
+        branch_mispredicts 6, machine_clears 2, frontend_bound 12, fetch_latency 9, \
+        fetch_bandwidth 3, backend_bound 45, memory_bound 33, core_bound 12";
+    let formula = "frontend_retired.latency_ge_2 / topdown-retiring";
+    check_level_2("sapphirerapids", shares, "topdown-retiring", formula, 20.0 / 6300.0);
+}
+
+fn zen_4_has_level_2() {
+    let shares = "retiring 28, microcode 2.8, fastpath 25.2, bad_speculation 4, \
+        branch_mispredicts 3.2, pipeline_restarts 0.8, frontend_bound 18, fetch_latency 12, \
+        fetch_bandwidth 6, backend_bound 40, memory_bound 30, core_bound 10, smt_contention 10";
+    let formula = "ex_ret_brn_misp / ex_ret_ucode_ops";
+    check_level_2("zen4", shares, "ex_ret_brn_misp", formula, 8.0 / 504.0);
+}
+
+/// SMT is on, and the any-thread events need privilege.
+fn skylake_has_topdown_without_privilege() {
+    let results = Guest::new("skylake")
+        .prepare("sysctl kernel.perf_event_paranoid=2")
+        .user_step("user", "pmcwatch stat --frames -- workload burn 1500")
+        .boot();
+    let frame = results["user"].frame();
+    let shares = "retiring 30, bad_speculation 10, frontend_bound 20, backend_bound 40";
+    assert_shares(&frame, "cpu", shares);
+    assert_eq!(frame["topdown"][0]["estimate"], true);
+    // The clock runs in both modes, but cycles now stop in the kernel.
+    let busy = frame.value("task-clock") / 1e9 / frame.interval();
+    assert_near("CPUs", frame.metric("cpus"), busy, 1e-6);
+    assert!(frame["metrics"]["ghz"].is_null(), "{frame:?}");
+}
+
+/// perf encodes for any CPU that it is told of, and prints `NAME -> cpu/TERMS/` for each event.
+fn built_in_codes_are_those_that_perf_opens() {
+    let cpus = [
+        ("sandybridge", "GenuineIntel-6-2A-7"),
+        ("ivybridge", "GenuineIntel-6-3A-9"),
+        ("haswell", "GenuineIntel-6-3C-3"),
+        ("broadwell", "GenuineIntel-6-3D-4"),
+        ("skylake", "GenuineIntel-6-5E-3"),
+        ("icelake", "GenuineIntel-6-7E-5"),
+        ("sapphirerapids", "GenuineIntel-6-8F-8"),
+        ("zen2", "AuthenticAMD-23-31-0"),
+        ("zen3", "AuthenticAMD-25-1-1"),
+    ];
+    let sysfs = "export SYSFS_PATH=/tmp/sys; at=$SYSFS_PATH/bus/event_source/devices/cpu";
+    let guest = Guest::new("nopmu").prepare(&format!("{sysfs}; mkdir -p $at; echo 4 >$at/type"));
+    let list = |guest: Guest, (machine, id): &(&str, &str)| {
+        guest.step(machine, &format!("PERF_CPUID={id} perf list --details pmu"))
+    };
+    let results = cpus.iter().fold(guest, list).boot();
+    for (name, _) in cpus {
+        let machine = Machine::named(name).unwrap();
+        compare_with_perf(&machine.core_pmus()[0], &results[name].success().stdout);
+    }
+}
+
+/// In perf's listing, a name is followed by its description and then `cpu/TERMS/`.
+fn compare_with_perf(pmu: &Pmu, listing: &str) {
+    let (mut perfs, mut name) = (HashMap::new(), "");
+    for line in listing.lines() {
+        if let Some(terms) = line.trim().strip_prefix("cpu/") {
+            perfs.insert(name, terms.trim_end_matches('/'));
+        } else if line.starts_with("  ") && !line.starts_with("   ") {
+            name = line.split_whitespace().next().unwrap();
+        }
+    }
+    let ours = built_in::definitions(&pmu.name, pmu.cpu);
+    let shared: Vec<_> = ours.iter().filter(|own| perfs.contains_key(own.name.as_str())).collect();
+    assert!(shared.len() * 10 >= ours.len() * 9, "{:?}: only {}", pmu.cpu, shared.len());
+    let differs = |own: &&&pmcwatch::events::vendor::Definition| {
+        pmu.encode(own.terms.as_ref().unwrap()) != pmu.encode(perfs[own.name.as_str()])
+    };
+    let differences: Vec<_> =
+        shared.iter().filter(differs).map(|own| (&own.name, perfs[own.name.as_str()])).collect();
+    assert_eq!(differences, [], "{:?}", pmu.cpu);
 }

@@ -1,0 +1,69 @@
+//! The built-in codes against perf's own tables, which are too large to keep here. Run it as
+//! `PMU_EVENTS=linux/tools/perf/pmu-events cargo test --test events oracle -- --ignored --nocapture`.
+
+use std::path::Path;
+
+use pmcwatch::events::vendor::{Vendors, built_in};
+use pmcwatch::events::{Host, Pmu};
+
+use crate::fixture::*;
+
+/// A CPU of each core design that Linux 6.12 has a table for, and the server parts beside them.
+fn machines() -> Vec<Fixture> {
+    let intels = [
+        0x2A, 0x2D, 0x3A, 0x3E, 0x3C, 0x3F, 0x3D, 0x4F, 0x5E, 0x55, 0x7E, 0x6A, 0x8C, 0x8F, 0xCF,
+        0xAD, 0x86, 0x96, 0xBE, 0xAF,
+    ];
+    let intel = |model| match model {
+        0x2A..=0x5E => Fixture::intel(model, "frontend four-wide smt"),
+        _ => Fixture::intel(model, "frontend"),
+    };
+    let amds = [(0x17, 0x01), (0x17, 0x31), (0x19, 0x01), (0x19, 0x11), (0x1A, 0x02)];
+    let arms = [0x410fd0c0, 0x410fd400, 0x410fd490, 0x410fd4f0];
+    (intels.map(intel).into_iter())
+        .chain([0x97, 0xAA, 0xBD].map(Fixture::hybrid))
+        .chain(amds.map(|(family, model)| Fixture::amd(family, model)))
+        .chain(arms.map(|midr| Fixture::arm(midr, "arm-slots")))
+        .collect()
+}
+
+#[test]
+#[ignore = "needs perf's pmu-events directory in PMU_EVENTS"]
+fn built_in_and_topdown_codes_are_those_of_perfs_tables() {
+    let directory = std::env::var("PMU_EVENTS").expect("PMU_EVENTS names a directory");
+    let mut differences = Vec::new();
+    for machine in machines() {
+        let vendors = Vendors::with_directory(Some(Path::new(&directory)));
+        let all = vendors.all(&machine.sysfs).unwrap();
+        let pmus = machine.sysfs.core_pmus();
+        let own = |pmu: &Pmu| built_in::definitions(&pmu.name, pmu.cpu);
+        // The built-in definitions come last.
+        let theirs = &all[..all.len() - pmus.iter().map(|pmu| own(pmu).len()).sum::<usize>()];
+        let topdown = machine.select(&choice("cs", 2), &PROCESS, |_| false).events;
+        for pmu in pmus {
+            let named = own(pmu)
+                .into_iter()
+                .map(|known| (known.name, pmu.encode(&known.terms.unwrap()).unwrap()));
+            let inputs = topdown.iter().filter_map(|event| {
+                Some((event.name.clone(), event.source_on(&pmu.name)?.encoding))
+            });
+            let place = format!("{} ({:X})", pmu.core().unwrap().name, pmu.cpu.model);
+            let (mut compared, mut unknown) = (0, Vec::new());
+            for (name, ours) in named.chain(inputs) {
+                match theirs.iter().find(|known| known.name == name && known.is_on(pmu)) {
+                    Some(known) => {
+                        compared += 1;
+                        let perfs = pmu.encode(known.terms.as_ref().unwrap()).unwrap();
+                        if perfs != ours {
+                            differences.push(format!("{place}: {name} is {:?}", known.terms));
+                        }
+                    }
+                    None => unknown.push(name),
+                }
+            }
+            println!("{place}: {compared} compared; perf lacks {}", unknown.join(" "));
+            assert!(compared >= 15, "{place}");
+        }
+    }
+    assert!(differences.is_empty(), "{}", differences.join("\n"));
+}
