@@ -1,8 +1,68 @@
 //! `pmcwatch replay`.
 
-#[derive(Debug, clap::Args)]
-pub struct Args {}
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
 
-pub fn run(_: Args) -> anyhow::Result<u8> {
-    anyhow::bail!("replay is not built yet")
+use super::printing::{PrintArgs, Printer, tell};
+use crate::error::UsageError;
+use crate::report::stat::{Format, Options};
+use crate::store::recording::Recording;
+
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// A file that `pmcwatch record` wrote
+    file: PathBuf,
+    #[command(flatten)]
+    show: ShowArgs,
+}
+
+/// With an output flag, or without a terminal, a recording is printed as `stat` would have.
+#[derive(Debug, clap::Args)]
+pub struct ShowArgs {
+    #[command(flatten)]
+    printing: PrintArgs,
+    /// Give each thread by itself; the run must have been recorded with --per-thread
+    #[arg(long, help_heading = "Output")]
+    per_thread: bool,
+    /// Print only the first N intervals
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..), help_heading = "Output")]
+    interval_count: Option<u64>,
+    /// Print to this file
+    #[arg(short, long, value_name = "FILE", help_heading = "Output")]
+    output: Option<PathBuf>,
+}
+
+pub fn run(args: Args) -> anyhow::Result<u8> {
+    let recording = Recording::open(&args.file)?;
+    let identity = |path: &Path| path.metadata().ok().map(|file| (file.dev(), file.ino()));
+    if args.show.output.as_deref().is_some_and(|output| identity(output) == identity(&args.file)) {
+        return Err(UsageError("-o names the recording itself; choose another file".into()).into());
+    }
+    show(recording, &args.show)
+}
+
+pub fn show(recording: Recording, args: &ShowArgs) -> anyhow::Result<u8> {
+    print(recording, args).map(|()| 0)
+}
+
+fn print(mut recording: Recording, args: &ShowArgs) -> anyhow::Result<()> {
+    let count = args.interval_count.map_or(usize::MAX, |count| count as usize).min(recording.len());
+    let (setup, _) = recording.get(0)?;
+    let options = args.printing.options(&setup.target, true, args.per_thread)?;
+    // The monitor can open the threads' counters at any point of a recording.
+    let mut samples = (0..count).map(|index| recording.get(index));
+    if args.per_thread && samples.all(|got| got.is_ok_and(|(_, one)| one.per_thread.is_none())) {
+        let remedy = "this run has no figures of single threads: record it with --per-thread";
+        return Err(UsageError(remedy.into()).into());
+    }
+    let origin = recording.origin();
+    origin.note.iter().filter(|_| options.format != Format::Table).for_each(|note| tell(note));
+    recording.warning().into_iter().for_each(tell);
+    let options = Options { origin: Some(origin.label()), ..options };
+    let mut printer = Printer::open(options, args.output.as_deref(), false)?;
+    for index in 0..count {
+        let (setup, sample) = recording.get(index)?;
+        printer.print(setup, &sample)?;
+    }
+    printer.print_summary()
 }
