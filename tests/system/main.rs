@@ -10,10 +10,13 @@ mod counting;
 mod events;
 mod faults;
 mod hardware;
+mod machine;
 mod multiplex;
 mod output;
+mod permissions;
 mod recording;
 mod terminal;
+mod threads;
 
 fn main() -> std::process::ExitCode {
     let tests = [
@@ -23,10 +26,13 @@ fn main() -> std::process::ExitCode {
         events::tests(),
         faults::tests(),
         hardware::tests(),
+        machine::tests(),
         multiplex::tests(),
         output::tests(),
+        permissions::tests(),
         recording::tests(),
         terminal::tests(),
+        threads::tests(),
     ];
     let arguments = libtest_mimic::Arguments::from_args();
     libtest_mimic::run(&arguments, tests.into_iter().flatten().collect()).exit_code()

@@ -66,6 +66,12 @@ impl Frame {
         self.number(&self["interval"], "interval")
     }
 
+    /// Its end, in seconds from the start of counting.
+    #[track_caller]
+    pub fn time(&self) -> f64 {
+        self.number(&self["time"], "time")
+    }
+
     /// `threads` or `cpus`.
     pub fn rows(&self, key: &str) -> Vec<Self> {
         self.list(key).iter().cloned().map(Self).collect()

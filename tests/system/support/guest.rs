@@ -132,15 +132,24 @@ impl Guest {
         });
         Results { outputs: outputs.collect(), folder }
     }
+
+    /// `boot`, for a static that several tests share, which must own no files.
+    #[track_caller]
+    pub fn outputs(self) -> Outputs {
+        self.boot().outputs
+    }
 }
 
 fn quoted(text: &str) -> String {
     format!("'{}'", text.replace('\'', r"'\''"))
 }
 
-/// Each step's output, indexed by its name.
+/// Each step's output, by its name.
+pub type Outputs = HashMap<String, Output>;
+
+/// The outputs, which it indexes, and the files.
 pub struct Results {
-    outputs: HashMap<String, Output>,
+    outputs: Outputs,
     folder: TempDir,
 }
 

@@ -10,9 +10,9 @@ mod workload;
 use std::time::{Duration, Instant};
 
 pub use frames::{Frame, total};
-pub use guest::{Guest, Results};
+pub use guest::{Guest, Outputs, Results};
 pub use needs::{Need, trial};
-pub use process::{Launch, Output, Running, pmcwatch, shell};
+pub use process::{Launch, Output, Running, pmcwatch, shell, watch};
 pub use workload::{Workload, workload_path};
 
 pub const PRODUCT: &str = env!("CARGO_BIN_EXE_pmcwatch");

@@ -5,6 +5,7 @@ use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::time::Instant;
 
 use nix::sys::signal::{Signal, kill, killpg};
 use nix::unistd::Pid;
@@ -16,6 +17,14 @@ pub fn pmcwatch(words: &str) -> Command {
     let mut command = isolated(PRODUCT);
     command.args(words.split_whitespace());
     command
+}
+
+/// `stat --frames` on a process, every 20 ms, and its first frame: counting has begun.
+#[track_caller]
+pub fn watch(pid: u32, options: &str) -> (Running, Frame) {
+    let monitor = pmcwatch(&format!("stat --frames -I 20 -p {pid} {options}")).start();
+    let first = monitor.frame();
+    (monitor, first)
 }
 
 /// A script for `sh`, with the product first on its PATH.
@@ -96,6 +105,18 @@ impl Running {
     #[track_caller]
     pub fn frame(&self) -> Frame {
         Frame::parse(&self.line())
+    }
+
+    /// Takes frames up to and including the first that `is_last` accepts.
+    #[track_caller]
+    pub fn frames_until(&self, is_last: impl Fn(&Frame) -> bool) -> Vec<Frame> {
+        let mut frames = Vec::new();
+        let start = Instant::now();
+        while !frames.last().is_some_and(&is_last) {
+            assert!(start.elapsed() < PATIENCE, "the frame never came: {:?}", frames.last());
+            frames.push(self.frame());
+        }
+        frames
     }
 
     /// Waits for the exit. The output is what `line` and `frame` have not taken.
