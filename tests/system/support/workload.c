@@ -199,14 +199,13 @@ static void *sleep_once_counted(void *unused)
 	return sleep_forever(NULL);
 }
 
-static void mode_sleepers(void)
+static void start_sleepers(void)
 {
 	pthread_barrier_init(&barrier, NULL, amount);
 	for (long i = 1; i < amount; i++)
 		spawn(sleep_once_counted, 0);
 	pthread_barrier_wait(&barrier);
 	ready();
-	sleep_forever(NULL);
 }
 
 static void mode_loop(void)
@@ -306,6 +305,8 @@ static void mode_seccomp(void)
 static void mode_touch(void) { touch((void *)amount); }
 static void mode_burn(void) { burn(amount); }
 static void mode_spin(void) { ready(); for (;;) burn(1000); }
+static void mode_sleepers(void) { start_sleepers(); sleep_forever(NULL); }
+static void mode_server(void) { start_sleepers(); tick_forever(NULL); }
 static void mode_steady(void) { ready(); tick_forever(NULL); }
 
 static const struct { const char *name; void (*run)(void); } modes[] = {
@@ -320,6 +321,7 @@ static const struct { const char *name; void (*run)(void); } modes[] = {
 	{ "spin", mode_spin },		/* one busy thread */
 	{ "steady", mode_steady },	/* ten page faults every 10 ms */
 	{ "sleepers", mode_sleepers },	/* N sleeping threads, the main one included */
+	{ "server", mode_server },	/* the same, but the main one is steady */
 	{ "churn", mode_churn },	/* 2,000 threads a second, each living 2 ms */
 	{ "names", mode_names },	/* five steady threads with hostile names */
 
