@@ -1,8 +1,21 @@
 //! `pmcwatch completions`.
 
-#[derive(Debug, clap::Args)]
-pub struct Args {}
+use std::io::{self, Write};
 
-pub fn run(_: Args) -> anyhow::Result<u8> {
-    anyhow::bail!("completions is not built yet")
+use clap_complete::Shell;
+
+#[derive(Debug, clap::Args)]
+#[command(after_help = "To try it in bash: source <(pmcwatch completions bash)")]
+pub struct Args {
+    /// The shell to complete for
+    #[arg(ignore_case = true)]
+    shell: Shell,
+}
+
+pub fn run(args: Args, mut cli: clap::Command) -> anyhow::Result<u8> {
+    // Buffered, since the generator panics on a closed pipe.
+    let mut script = Vec::new();
+    clap_complete::generate(args.shell, &mut cli, "pmcwatch", &mut script);
+    io::stdout().write_all(&script)?;
+    Ok(0)
 }

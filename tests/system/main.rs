@@ -10,6 +10,7 @@ mod counting;
 mod events;
 mod faults;
 mod hardware;
+mod install;
 mod machine;
 mod multiplex;
 mod output;
@@ -26,6 +27,7 @@ fn main() -> std::process::ExitCode {
         events::tests(),
         faults::tests(),
         hardware::tests(),
+        install::tests(),
         machine::tests(),
         multiplex::tests(),
         output::tests(),
