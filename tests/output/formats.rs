@@ -1,0 +1,178 @@
+use pmcwatch::analysis::sample::{Sample, Site};
+use pmcwatch::report::stat::{Format, Options, Report};
+use proptest::prelude::*;
+use serde_json::{Value, json};
+
+use crate::scripted::*;
+
+const TASK: Site = Site::Task(10);
+
+fn csv() -> Options {
+    options(Format::Csv(",".into()))
+}
+
+fn objects(text: &str) -> Vec<Value> {
+    text.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+}
+
+/// Half a second on a CPU, with the hardware group counting for `running_ms` of it.
+fn multiplexed(running_ms: u64) -> Sample {
+    let hardware = reading(TASK, 1, (500, running_ms), &[running_ms * MS, 3 * running_ms * MS]);
+    second(2, vec![reading(TASK, 0, (500, 500), &[500 * MS, 14_990]), hardware])
+}
+
+#[test]
+fn csv_has_perfs_fields_and_rates_per_second_of_wall_time() {
+    let text = printed(Options { intervals: true, ..csv() }, setup(), &[multiplexed(250)]);
+    let expected = "\
+2.000000000,500.00,msec,task-clock,500000000,100.00,,
+2.000000000,14990,,page-faults,500000000,100.00,14.990,K/sec
+2.000000000,500000000,,cycles,250000000,50.00,500.000,M/sec
+2.000000000,1500000000,,instructions,250000000,50.00,3.00,insn per cycle
+2.000000000,<not supported>,,branches,0,100.00,,
+";
+    assert_eq!(text, expected);
+}
+
+#[test]
+fn json_has_perfs_keys_and_types() {
+    let options = Options { intervals: true, ..options(Format::Json) };
+    let text = printed(options, setup(), &[multiplexed(250)]);
+    let lines: Vec<&str> = text.lines().collect();
+    assert_eq!(
+        lines[0],
+        r#"{"interval" : 2.000000000, "counter-value" : "500.000000", "unit" : "msec", "event" : "task-clock", "event-runtime" : 500000000, "pcnt-running" : 100.00, "metric-value" : 0.000000, "metric-unit" : "(null)"}"#
+    );
+    assert_eq!(
+        lines[4],
+        r#"{"interval" : 2.000000000, "counter-value" : "<not supported>", "unit" : "", "event" : "branches", "event-runtime" : 0, "pcnt-running" : 100.00, "metric-value" : 0.000000, "metric-unit" : ""}"#
+    );
+    assert_eq!(objects(&text)[3]["metric-value"], 3.0);
+}
+
+#[test]
+fn a_frame_has_the_documented_keys() {
+    let mut setup = setup();
+    setup.cores[0].topdown = topdown([0.25, 0.07, 0.32, 0.36]);
+    let frame = &objects(&printed(options(Format::Frames), setup, &[multiplexed(250)]))[0];
+    assert_eq!(json!([frame["version"], frame["time"], frame["interval"]]), json!([1, 2.0, 1.0]));
+    assert_eq!(
+        frame["counters"][2],
+        json!({"event": "cycles", "state": "scaled", "value": 5e8, "raw": 250 * MS, "counted": 0.5})
+    );
+    assert_eq!(frame["counters"][0]["value"], 5e8, "clocks count nanoseconds");
+    assert_eq!(frame["counters"][4]["value"], Value::Null);
+    assert_eq!(frame["counters"][4]["reason"], "not on this CPU: its driver refused it");
+    assert_eq!((&frame["metrics"], &frame["estimates"]), (&json!({"ipc": 3.0}), &json!(["ipc"])));
+    assert_eq!(
+        frame["topdown"][0]["shares"],
+        json!({"retiring": 0.25, "bad_speculation": 0.07, "frontend_bound": 0.32, "backend_bound": 0.36})
+    );
+    let cost = ["reads", "median_ns", "total_ns"].map(|key| frame["read_cost"][key].as_u64());
+    assert_eq!(cost, [Some(3), Some(200), Some(550)]);
+    assert_eq!((frame.get("threads"), &frame["warnings"]), (None, &json!([])));
+}
+
+#[test]
+fn a_starved_event_has_no_number_and_an_idle_one_has_zero() {
+    let samples = [multiplexed(0), second(3, Vec::new())];
+    let text = printed(csv(), setup(), &samples);
+    let lines: Vec<&str> = text.lines().collect();
+    assert_eq!(lines[3], "<not counted>,,instructions,0,0.00,,");
+    assert_eq!(lines[8], "0,,instructions,0,100.00,,");
+    let frames = objects(&printed(options(Format::Frames), setup(), &samples));
+    let state = |frame: &Value| ["state", "value"].map(|key| frame["counters"][3][key].clone());
+    assert_eq!(state(&frames[0]), [json!("starved"), Value::Null]);
+    assert_eq!(state(&frames[1]), [json!("idle"), json!(0.0)]);
+    assert_eq!(frames[0]["metrics"], json!({}));
+    let table = printed(options(Format::Table), setup(), &samples[..1]);
+    assert!(table.contains("instructions  starved\n") && !table.contains("IPC"), "{table}");
+}
+
+#[test]
+fn an_estimate_never_passes_for_exact() {
+    let mut sample = multiplexed(500);
+    sample.readings[1].running_ns -= 1;
+    let samples = [sample];
+    assert!(printed(csv(), setup(), &samples).contains(",cycles,499999999,99.99,"));
+    assert!(printed(options(Format::Table), setup(), &samples).contains("~500,000,001"));
+}
+
+#[test]
+fn topdown_is_flagged_when_impossible_and_never_clamped() {
+    let print = |format: Options, shares| {
+        let mut setup = setup();
+        setup.cores[0].topdown = topdown(shares);
+        printed(Options { on_stderr: true, ..format }, setup, &[multiplexed(500)])
+    };
+    let (sound, impossible) = ([0.25, 0.07, 0.32, 0.36], [0.9, 0.01, 0.4, 0.5]);
+    assert!(print(csv(), sound).ends_with("\n,,,,100.00,36.0,% tma_backend_bound\n"));
+    assert!(print(options(Format::Table), sound).contains("36.0%  <- bottleneck"));
+    let text = print(csv(), impossible);
+    assert!(!text.contains("tma_") && text.contains("\n# ") && text.contains("181%"), "{text}");
+    assert!(print(options(Format::Table), impossible).contains("90.0%  invalid"));
+    let entry = &objects(&print(options(Format::Frames), impossible))[0]["topdown"][0];
+    assert_eq!((&entry["valid"], &entry["shares"]["retiring"]), (&json!(false), &json!(0.9)));
+}
+
+#[test]
+fn a_warning_is_given_once_and_leaves_perfs_formats_whole() {
+    let sample = Sample { warnings: vec!["a race, \"lost\"".into()], ..multiplexed(500) };
+    let mut report = Report::new(csv());
+    let mut warnings = || report.interval(setup().into(), &sample).unwrap().warnings;
+    assert_eq!((warnings(), warnings()), (sample.warnings.clone(), vec![]));
+    let shared = Options { on_stderr: true, ..options(Format::Json) };
+    let lines = objects(&printed(shared, setup(), &[sample]));
+    assert_eq!((lines.len(), &lines[4]["warnings"]), (5, &json!(["a race, \"lost\""])));
+}
+
+#[test]
+fn the_summary_adds_up_the_intervals() {
+    let samples = [second(1, work(TASK, 100, 7)), second(2, work(TASK, 300, 13))];
+    let text = printed(Options { intervals: true, summary: true, ..csv() }, setup(), &samples);
+    assert!(text.contains("\nsummary,20,,page-faults,400000000,100.00,10.000,/sec\n"), "{text}");
+}
+
+#[test]
+fn the_table_shows_every_part() {
+    let mut setup = setup();
+    setup.cores[0].topdown = topdown([0.25, 0.07, 0.32, 0.36]);
+    let threads = vec![thread(10, "main"), thread(11, "worker")];
+    let sample = with_threads(multiplexed(250), threads, &[work(Site::Task(11), 400, 14_000)]);
+    insta::assert_snapshot!(printed(options(Format::Table), setup, &[sample]));
+}
+
+fn named(name: &str, format: Format) -> String {
+    let sample = with_threads(multiplexed(500), vec![thread(11, name)], &[]);
+    printed(Options { per_thread: true, ..options(format) }, setup(), &[sample])
+}
+
+#[test]
+fn a_name_cannot_become_a_formula() {
+    for name in ["=1+1", "+1", "-1", "@SUM(A1)", " =1"] {
+        assert!(named(name, Format::Csv(",".into())).starts_with(&format!("'{name}-11,0.00,")));
+    }
+    assert!(named("a,\"b", Format::Csv(",".into())).starts_with("\"a,\"\"b-11\",0.00,"));
+    assert!(named("a::b", Format::Csv("::".into())).starts_with("\"a::b-11\"::0.00::"));
+}
+
+proptest! {
+    #![proptest_config(crate::seeded(200))]
+
+    #[test]
+    fn any_name_stays_text(
+        name in r#"[-=+@,;|"'\\ \t\r\n\x00\x1b\u{9b}\u{202e}a0.é漢]{0,15}"#,
+        separator in prop::sample::select(b",;\t |.0".as_slice()),
+    ) {
+        let text = named(&name, Format::Csv(char::from(separator).into()));
+        let mut reader =
+            csv::ReaderBuilder::new().has_headers(false).delimiter(separator).from_reader(text.as_bytes());
+        let records: Vec<csv::StringRecord> = reader.records().map(Result::unwrap).collect();
+        prop_assert_eq!((records.len(), records[0].len(), &records[0][3]), (10, 8, "task-clock"));
+        prop_assert!(!records[0][0].trim_start().starts_with(['=', '+', '-', '@']));
+        prop_assert!(!records[0][0].contains(char::is_control));
+        prop_assert_eq!(&objects(&named(&name, Format::Json))[0]["thread"], &format!("{name}-11"));
+        prop_assert_eq!(&objects(&named(&name, Format::Frames))[0]["threads"][0]["name"], &name);
+        prop_assert!(!named(&name, Format::Table).contains(|c: char| c.is_control() && c != '\n'));
+    }
+}

@@ -1,0 +1,162 @@
+use std::sync::Arc;
+
+use pmcwatch::analysis::figures::State;
+use pmcwatch::analysis::frame::Frame;
+use pmcwatch::analysis::rows::{self, Key, Level, MAX_EXITED, Row, RowTotals};
+use pmcwatch::analysis::sample::{Sample, Site, Thread};
+use pmcwatch::analysis::setup::{CoreType, Counter, Cpu, Group, Setup, Target};
+use pmcwatch::events::Domain;
+
+use crate::scripted::*;
+
+const FAULTS: usize = 1;
+const CYCLES: usize = 2;
+const ENERGY: usize = 5;
+
+fn values(rows: &[Row], counter: usize) -> Vec<Option<f64>> {
+    rows.iter().map(|row| row.figures.counts[counter].value).collect()
+}
+
+fn shares(rows: &[Row]) -> Vec<f64> {
+    rows.iter().map(|row| (row.cpu_share.unwrap().value * 100.0).round()).collect()
+}
+
+fn frame(setup: &Setup, sample: &Sample) -> Frame {
+    Frame::new(Arc::new(setup.clone()), sample)
+}
+
+fn totals(setup: &Setup, samples: impl IntoIterator<Item = Sample>) -> RowTotals {
+    let mut totals = RowTotals::default();
+    samples.into_iter().for_each(|sample| totals.add(&frame(setup, &sample), &sample));
+    totals
+}
+
+fn exited(thread: Thread) -> Thread {
+    Thread { exited: true, ..thread }
+}
+
+fn with_energy(mut setup: Setup) -> Setup {
+    setup.counters.push(Counter { name: "energy".into(), ..Counter::default() });
+    setup.groups.push(Group::new("power", Domain::Package, vec![ENERGY]));
+    Setup { requested: 6, ..setup }
+}
+
+#[test]
+fn other_holds_what_no_row_caught() {
+    let mut whole = work(Site::Task(10), 1000, 100);
+    whole.push(reading(Site::Cpu(0), 2, (1000, 1000), &[55]));
+    let threads = vec![thread(10, "main"), thread(11, "busy"), thread(12, "asleep")];
+    let own = [work(Site::Task(10), 100, 30), work(Site::Task(11), 600, 45)];
+    let (setup, sample) = (with_energy(setup()), with_threads(second(1, whole), threads, &own));
+    let rows = rows::threads(&frame(&setup, &sample), &sample);
+    assert_eq!(values(&rows, FAULTS), [30.0, 45.0, 0.0, 25.0].map(Some));
+    assert_eq!(shares(&rows), [10.0, 60.0, 0.0, 30.0]);
+    let ipcs: Vec<_> = rows.iter().map(|row| row.ipc(&setup).map(|ipc| ipc.value)).collect();
+    assert_eq!(ipcs, [Some(2.0), Some(2.0), None, Some(2.0)]);
+    assert_eq!(values(&rows, ENERGY), [None, None, None, Some(55.0)], "no thread has a package");
+    assert!(rows[0].reason(&setup, ENERGY).is_some());
+}
+
+#[test]
+fn rows_that_are_ahead_of_the_total_leave_an_estimate_of_zero() {
+    let whole = second(1, work(Site::Task(10), 100, 10));
+    let sample = with_threads(whole, vec![thread(10, "main")], &[work(Site::Task(10), 100, 11)]);
+    let other = rows::threads(&frame(&setup(), &sample), &sample).pop().unwrap();
+    let count = other.figures.counts[FAULTS];
+    assert_eq!((other.key, count.value, count.state), (Key::Other, Some(0.0), State::Scaled));
+}
+
+#[test]
+fn an_exited_thread_keeps_its_totals_even_when_its_id_returns() {
+    let one = |nth, thread: Thread, faults| {
+        let whole = second(nth, work(Site::Task(10), 400, faults + 1));
+        with_threads(whole, vec![thread], &[work(Site::Task(11), 300, faults)])
+    };
+    let heir = Thread { born: 9, ..thread(11, "heir") };
+    let samples = [
+        one(1, thread(11, "unnamed"), 10),
+        one(2, exited(thread(11, "first")), 20),
+        one(3, heir, 5),
+    ];
+    let rows = totals(&setup(), samples).threads();
+    let names: Vec<_> = rows.iter().map(|row| (&*row.name, row.ended)).collect();
+    assert_eq!(names, [("first", true), ("heir", false), ("other", false)]);
+    assert_eq!(values(&rows, FAULTS), [30.0, 5.0, 3.0].map(Some));
+    assert_eq!(shares(&rows), [20.0, 10.0, 10.0]);
+}
+
+#[test]
+fn churn_leaves_a_bounded_table_that_still_adds_up() {
+    let samples = (1..=6).map(|nth| {
+        let tids = nth * 1000..nth * 1000 + 500;
+        let threads = tids.clone().map(|tid| exited(thread(tid, "brief"))).collect();
+        let own: Vec<_> =
+            tids.map(|tid| work(Site::Task(tid), if tid == 1007 { 9 } else { 1 }, 2)).collect();
+        with_threads(second(nth.into(), work(Site::Task(10), 600, 1000)), threads, &own)
+    });
+    let rows = totals(&setup(), samples).threads();
+    assert_eq!(rows.len(), MAX_EXITED + 1);
+    assert_eq!(values(&rows, FAULTS).into_iter().sum::<Option<f64>>(), Some(6000.0));
+    assert_eq!(rows[0].key, Key::Thread { tid: 1007, born: 0 }, "the busiest stays");
+}
+
+/// CPUs 0 and 1 are a big core, CPU 4 is a small one, and CPU 5, on a second socket, is offline.
+fn hybrid() -> (Setup, Sample) {
+    let cpu = |id, core, socket| Cpu { id, core, socket, online: id != 5 };
+    let kind = |pmu: &str, cpus: &[u32]| CoreType {
+        pmu: pmu.into(),
+        name: pmu.into(),
+        cpus: cpus.into(),
+        ..CoreType::default()
+    };
+    let setup = Setup {
+        target: Target::System,
+        cpus: vec![cpu(0, 0, 0), cpu(1, 0, 0), cpu(4, 1, 0), cpu(5, 0, 1)],
+        cores: vec![kind("cpu", &[0, 1]), kind("cpu_atom", &[4, 5])],
+        ..with_energy(setup())
+    };
+    let mut readings = [work(Site::Cpu(0), 1000, 1), work(Site::Cpu(1), 1000, 20)].concat();
+    readings.push(reading(Site::Cpu(4), 0, (1000, 1000), &[SECOND, 300]));
+    readings.push(reading(Site::Cpu(0), 2, (1000, 1000), &[55]));
+    let busy_ns = vec![(0, 100 * MS), (1, 500 * MS), (4, 0)];
+    (setup, Sample { busy_ns, ..second(1, readings) })
+}
+
+#[test]
+fn a_cpu_has_no_figure_for_what_it_does_not_count() {
+    let (setup, sample) = hybrid();
+    let rows = rows::cpus(&frame(&setup, &sample), &sample, Level::Cpu);
+    assert_eq!(values(&rows, FAULTS), [Some(1.0), Some(20.0), Some(300.0), None]);
+    assert_eq!(values(&rows, CYCLES), [Some(1e9), Some(1e9), None, None]);
+    assert_eq!(values(&rows, ENERGY), [Some(55.0), None, None, None]);
+    assert_eq!(shares(&rows[..3]), [10.0, 50.0, 0.0], "an idle CPU's clock is not work");
+    assert_eq!((&*rows[3].name, rows[3].ended, rows[3].cpu_share), ("CPU5", true, None));
+}
+
+#[test]
+fn cpus_are_summed_by_core_socket_and_type() {
+    let (setup, sample) = hybrid();
+    let totals = totals(&setup, [sample.clone(), sample.clone()]);
+    for (level, faults) in [
+        (Level::Core, vec![Some(21.0), Some(300.0), None]),
+        (Level::Socket, vec![Some(321.0), None]),
+        (Level::CoreType, vec![Some(21.0), Some(300.0)]),
+    ] {
+        let rows = rows::cpus(&frame(&setup, &sample), &sample, level);
+        assert_eq!((values(&rows, FAULTS), shares(&rows[..1])), (faults.clone(), vec![60.0]));
+        let doubled: Vec<_> = faults.iter().map(|value| value.map(|value| 2.0 * value)).collect();
+        assert_eq!(values(&totals.cpus(level), FAULTS), doubled);
+    }
+}
+
+#[test]
+fn a_breakdown_of_whole_cores_is_not_given_for_half_of_one() {
+    let (mut setup, sample) = hybrid();
+    setup.cores[0].topdown = topdown([0.25, 0.07, 0.32, 0.36]);
+    setup.cores[0].topdown.as_mut().unwrap().whole_cores = true;
+    let bottleneck = |level| {
+        let rows = rows::cpus(&frame(&setup, &sample), &sample, level);
+        rows[0].bottleneck().map(|node| node.name.as_str())
+    };
+    assert_eq!((bottleneck(Level::Cpu), bottleneck(Level::Core)), (None, Some("backend_bound")));
+}

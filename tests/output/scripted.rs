@@ -1,0 +1,103 @@
+//! A small machine whose samples the tests write by hand.
+
+use std::sync::Arc;
+
+use pmcwatch::analysis::expression::{Expression, Input, Operator};
+use pmcwatch::analysis::metrics::Metric;
+use pmcwatch::analysis::sample::{PerThread, ReadCost, Reading, Sample, Site, Thread};
+use pmcwatch::analysis::setup::{CoreType, Counter, Group, Setup, Target};
+use pmcwatch::analysis::topdown::Method;
+use pmcwatch::events::{Absence, Domain, Unit};
+use pmcwatch::report::stat::{Format, Options, Report};
+
+pub const MS: u64 = 1_000_000;
+pub const SECOND: u64 = 1000 * MS;
+
+/// Groups: `task-clock` with `page-faults`, and `cycles` with `instructions`. `branches` is absent.
+pub fn setup() -> Setup {
+    let counter = |name: &str| Counter {
+        name: name.into(),
+        generic: Some(name.into()),
+        ..Counter::default()
+    };
+    let mut counters =
+        ["task-clock", "page-faults", "cycles", "instructions", "branches"].map(counter);
+    counters[0].unit = Unit { label: "ns".into(), ..Unit::default() };
+    counters[4].absence = Some(Absence::unsupported("not on this CPU: its driver refused it"));
+    let count = |counter| Expression::Input(Input::Count(counter));
+    Setup {
+        target: Target::Processes { pids: vec![10], children: true },
+        title: "pid 10 server".into(),
+        counters: counters.into(),
+        requested: 5,
+        groups: vec![
+            Group::new("software", Domain::Software, vec![0, 1]),
+            Group::new("cpu", Domain::Core, vec![2, 3]),
+        ],
+        cores: vec![CoreType { pmu: "cpu".into(), rotation_ms: 4, ..CoreType::default() }],
+        metrics: vec![Metric {
+            name: "ipc".into(),
+            label: "IPC".into(),
+            perf_label: "insn per cycle".into(),
+            percent: false,
+            description: String::new(),
+            row: Some(3),
+            together: true,
+            formula: Expression::apply(Operator::Divide, count(3), count(2)),
+        }],
+        ..Setup::default()
+    }
+}
+
+/// A method whose level 1 shares are these constants.
+pub fn topdown(shares: [f64; 4]) -> Option<Method> {
+    let names = ["retiring", "bad_speculation", "frontend_bound", "backend_bound"];
+    Some(Method {
+        ratios: names.map(String::from).into_iter().zip(shares.map(Expression::Number)).collect(),
+        thresholds: [("backend_bound".into(), 0.2)].into(),
+        ..Method::default()
+    })
+}
+
+pub fn reading(site: Site, group: usize, times_ms: (u64, u64), values: &[u64]) -> Reading {
+    let (enabled_ns, running_ns) = (times_ms.0 * MS, times_ms.1 * MS);
+    Reading { site, group, enabled_ns, running_ns, values: values.into(), partial: false }
+}
+
+/// `ms` on a CPU, at 1 GHz and an IPC of 2.
+pub fn work(site: Site, ms: u64, faults: u64) -> Vec<Reading> {
+    vec![
+        reading(site, 0, (ms, ms), &[ms * MS, faults]),
+        reading(site, 1, (ms, ms), &[ms * MS, 2 * ms * MS]),
+    ]
+}
+
+/// The `nth` second, from 1.
+pub fn second(nth: u64, readings: Vec<Reading>) -> Sample {
+    let cost = ReadCost::of(&mut [100, 200, 250]);
+    Sample { time_ns: nth * SECOND, interval_ns: SECOND, readings, cost, ..Sample::default() }
+}
+
+pub fn thread(tid: u32, name: &str) -> Thread {
+    Thread { tid, name: name.into(), ..Thread::default() }
+}
+
+pub fn with_threads(sample: Sample, threads: Vec<Thread>, readings: &[Vec<Reading>]) -> Sample {
+    let own =
+        PerThread { threads: threads.into(), readings: readings.concat(), ..Default::default() };
+    Sample { per_thread: Some(own), ..sample }
+}
+
+pub fn options(format: Format) -> Options {
+    Options { format, ..Options::default() }
+}
+
+/// The text of these samples, and of their summary if the options ask for one.
+pub fn printed(options: Options, setup: Setup, samples: &[Sample]) -> String {
+    let (mut report, setup, mut text) = (Report::new(options), Arc::new(setup), Vec::new());
+    for sample in samples {
+        text.extend(report.interval(setup.clone(), sample).unwrap().text);
+    }
+    text.extend(report.summary().unwrap().iter().flat_map(|summary| summary.text));
+    String::from_utf8(text).unwrap()
+}
