@@ -72,6 +72,9 @@ impl Histogram {
     /// The smallest value that `fraction` of all values do not exceed.
     pub fn quantile(&self, fraction: f64) -> Option<u64> {
         let rank = (fraction * self.count as f64).ceil() as u64;
+        if rank >= self.count {
+            return self.max();
+        }
         let mut seen = 0u64;
         let (middle, _) = self.buckets().find(|(_, count)| {
             seen = seen.saturating_add(*count);

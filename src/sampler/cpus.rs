@@ -5,6 +5,8 @@ use std::fs;
 use std::io;
 use std::os::unix::fs::MetadataExt;
 
+use anyhow::bail;
+
 use super::attach::make_room;
 use super::pattern::{self, Pattern};
 use super::scope::Scope;
@@ -103,6 +105,11 @@ pub fn open(
         match Station::open(scope.on_cpu(*cpu), patterns.iter().filter(here), Options::default()) {
             Ok(station) => stations.push(station),
             Err(error) if error.is(libc::ENODEV) => {}
+            Err(error) if error.is(libc::ENOENT) && scope.is_cgroup() => bail!(
+                "{} has no perf_event controller, which a v2 hierarchy hands down only once another \
+                 is in use: as root, run `echo +pids > /sys/fs/cgroup/cgroup.subtree_control`",
+                scope.title
+            ),
             Err(error) => return Err(error.into()),
         }
     }

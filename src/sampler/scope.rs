@@ -160,7 +160,11 @@ impl Scope {
     }
 
     pub fn has_children(&self) -> bool {
-        self.inherit == Inherit::Everything || self.cgroup.is_some()
+        self.inherit == Inherit::Everything || self.is_cgroup()
+    }
+
+    pub fn is_cgroup(&self) -> bool {
+        self.cgroup.is_some()
     }
 
     /// False once a process has made itself privileged.

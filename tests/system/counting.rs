@@ -139,7 +139,7 @@ fn a_target_that_wakes_is_counted_in_full() {
 }
 
 fn user_mode_shows_no_false_zero() {
-    let frame = pmcwatch("stat --frames --all-user -e cs,migrations -- sleep 0.01").run().frame();
-    assert_contains(frame.reason("cs"), "kernel");
-    assert_contains(frame.reason("migrations"), "kernel");
+    let frame = pmcwatch("stat --frames -e cs:u,migrations:u -- sleep 0.01").run().frame();
+    assert_contains(frame.reason("cs:u"), "kernel");
+    assert_contains(frame.reason("migrations:u"), "kernel");
 }

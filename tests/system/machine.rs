@@ -41,7 +41,9 @@ static GUEST: LazyLock<Outputs> = LazyLock::new(|| {
         .step("gap", &format!("{per_cpu} -- sleep 0.2"))
         .step("offline", "pmcwatch stat -C 1 -e cs -- true")
         .step("arrival", &format!("{per_cpu} -I 100 -- sh -c 'echo 1 >$online; sleep 1.5'"))
-        .prepare("top=/sys/fs/cgroup")
+        .prepare("top=/sys/fs/cgroup; mkdir $top/job")
+        .step("no controller", "pmcwatch stat -G job -e faults -- true")
+        .prepare("echo +pids >$top/cgroup.subtree_control")
         .step("cgroup v2", cgroup)
         .step("no such cgroup", "pmcwatch stat -G missing -e faults -- true")
         .prepare("rmdir $top/job/inner $top/job; top=/tmp/v1; mkdir $top")
@@ -112,5 +114,6 @@ fn cgroups_count_their_members_only() {
         assert_eq!(frame.state("cycles"), "exact", "{version}: {frame:?}");
         assert_near(version, frame.metric("ipc"), 1.0, 0.01);
     }
+    assert_contains(&GUEST["no controller"].exits(1).stderr, "echo +pids");
     assert_contains(&GUEST["no such cgroup"].exits(2).stderr, "missing");
 }

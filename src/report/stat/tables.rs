@@ -72,7 +72,7 @@ fn heading(out: &mut Vec<u8>, block: &Block<'_>) -> io::Result<()> {
     let (end, length) = (frame.time_ns as f64 / 1e9, frame.period.elapsed_ns as f64 / 1e9);
     match block.span {
         Span::Run => writeln!(out, "{length:.6} s"),
-        Span::Interval => writeln!(out, "{:.3} to {end:.3} s\n", (end - length).max(0.0)),
+        Span::Interval => writeln!(out, "{:.3} to {end:.3} s", (end - length).max(0.0)),
         Span::Summary => writeln!(out, "summary of {length:.3} s"),
     }
 }
