@@ -1,3 +1,222 @@
+//! `pmcwatch check`, on this machine and in the lab.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+use crate::support::*;
+
 pub fn tests() -> Vec<libtest_mimic::Trial> {
-    tests![]
+    tests![
+        this_machine_passes_against_itself_and_runs_no_saved_command: [Counting],
+        a_slower_command_fails_and_the_baseline_is_kept: [],
+        a_command_that_fails_is_reported_even_to_a_closed_pipe: [],
+        unusable_files_and_flags_exit_with_2: [],
+        each_software_check_fails_on_its_fault: [KernelMode, Compiler],
+        an_upgrade_passes_and_a_debug_option_is_named: [Lab],
+        a_hybrid_cpu_passes_on_both_core_types: [Lab],
+        each_hardware_check_fails_on_its_fault: [Lab],
+    ]
+}
+
+#[track_caller]
+fn named<'a>(report: &'a Value, list: &str, name: &str) -> &'a Value {
+    let found = report[list].as_array().unwrap().iter().find(|entry| entry["name"] == name);
+    found.unwrap_or_else(|| panic!("no {name} in {list} of {report:#}"))
+}
+
+/// The names of the checks with this result, in the report's order.
+fn checks_that(report: &Value, result: &str) -> String {
+    let checks = report["checks"].as_array().unwrap().iter().filter(|c| c["result"] == result);
+    Vec::from_iter(checks.map(|check| check["name"].as_str().unwrap())).join(" ")
+}
+
+#[track_caller]
+fn assert_skipped(report: &Value, name: &str, remedy: &str) {
+    let check = named(report, "checks", name);
+    assert_eq!(check["result"], "skip", "{check}");
+    assert_contains(check["detail"].as_str().unwrap(), remedy);
+}
+
+fn check_in(folder: &TempDir, words: &str, command: &str) -> Output {
+    pmcwatch(words).args(["--time", command]).current_dir(folder).run()
+}
+
+fn this_machine_passes_against_itself_and_runs_no_saved_command() {
+    let folder = TempDir::new().unwrap();
+    let saved = check_in(&folder, "check --json --save base", "touch ran").success().json();
+    assert_contains(&checks_that(&saved, "pass"), "inherited_by_threads inherited_by_children");
+    assert_eq!(named(&saved, "checks", "page_faults")["result"], "pass");
+    let release = fs::read_to_string("/proc/sys/kernel/osrelease").unwrap();
+    assert_eq!(saved["environment"]["kernel"], release.trim());
+    for name in ["read", "group_read", "context_switch_with_counters", "attach", "tick"] {
+        assert!(named(&saved, "costs", name)["median_ns"].as_f64().unwrap() > 0.0);
+    }
+    fs::remove_file(folder.path().join("ran")).unwrap();
+
+    let compared = check_in(&folder, "check --against base", "echo noise; echo noise >&2");
+    assert_contains(&compared.stdout, "`touch ran` was not timed");
+    assert_contains(&compared.stdout, "not in the baseline");
+    assert_eq!((compared.stdout.contains("\nnoise"), compared.stderr.as_str()), (false, ""));
+    assert!(!folder.path().join("ran").exists());
+}
+
+fn a_slower_command_fails_and_the_baseline_is_kept() {
+    let folder = TempDir::new().unwrap();
+    let path = folder.path().join("base");
+    // Saved on a slow host by a quick command, so that no load here can excuse the slowdown.
+    let mut baseline: Value =
+        serde_json::from_str(&fs::read_to_string(fixture()).unwrap()).unwrap();
+    baseline["costs"] = serde_json::json!([{
+        "name": "sleep 0.25", "kind": "command", "events": "",
+        "timing": {"median_ns": 1e6, "spread": 0.0, "calibration_ns": 1e12},
+    }]);
+    fs::write(&path, baseline.to_string()).unwrap();
+    let output = check_in(&folder, "check --against base --save base", "sleep 0.25");
+    assert_contains(&output.exits(1).stdout, "Failed: `sleep 0.25` is ");
+    assert_contains(&output.stderr, "the baseline is kept");
+    assert_eq!(fs::read_to_string(&path).unwrap(), baseline.to_string());
+}
+
+fn a_command_that_fails_is_reported_even_to_a_closed_pipe() {
+    let output = shell("{ pmcwatch check --time 'exit 3'; echo code $? >&2; } | true").run();
+    assert_eq!(output.stderr, "code 1\n");
+}
+
+fn fixture() -> &'static Path {
+    Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/check/fixtures/baseline-v1.json"))
+}
+
+fn unusable_files_and_flags_exit_with_2() {
+    let folder = TempDir::new().unwrap();
+    fs::write(folder.path().join("notes"), "mine").unwrap();
+    let cases = [
+        ("check --against missing", "No such file"),
+        ("check --against notes", "not a pmcwatch baseline"),
+        ("check --save notes", "not a pmcwatch baseline"),
+        ("check --json --markdown", "cannot be used with"),
+        ("check --time=", "give a shell command"),
+    ];
+    for (words, problem) in cases {
+        assert_contains(&check_in(&folder, words, "touch ran").exits(2).stderr, problem);
+    }
+    let too_many = format!("check {}", "--time=true ".repeat(64));
+    assert_contains(&check_in(&folder, &too_many, "touch ran").exits(2).stderr, "up to 64");
+    assert_eq!(fs::read_to_string(folder.path().join("notes")).unwrap(), "mine");
+    assert_eq!(fs::read_dir(&folder).unwrap().count(), 1);
+}
+
+/// Builds the library that, when preloaded, makes counters look broken.
+fn faults(compiler: &str, folder: &TempDir) -> PathBuf {
+    let source = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/check/faults.c");
+    let library = folder.path().join("faults.so");
+    let flags = ["-shared", "-fPIC", "-Wall", source, "-ldl", "-o"];
+    Command::new(compiler).args(flags).arg(&library).run().success();
+    library
+}
+
+fn each_software_check_fails_on_its_fault() {
+    let folder = TempDir::new().unwrap();
+    let library = faults("cc", &folder);
+    let cases = [
+        ("half-groups", "page_faults context_switches task_clock breakpoint"),
+        ("no-inherit dead-sibling", "inherited_by_threads inherited_by_children group_members"),
+    ];
+    for (faults, failures) in cases {
+        let output = pmcwatch("check -j").env("LD_PRELOAD", &library).env("FAULTS", faults).run();
+        let report = output.exits(1).json();
+        // The hardware checks differ from one machine to the next.
+        let failed = checks_that(&report, "fail");
+        failures.split(' ').for_each(|name| assert_contains(&failed, name));
+        assert_eq!(failed.contains("page_faults"), failures.contains("page_faults"));
+    }
+}
+
+fn an_upgrade_passes_and_a_debug_option_is_named() {
+    let arm = || Guest::new("arm").prepare("sysctl kernel.perf_user_access=1");
+    let old = arm().kernel("6.1").step("save", "pmcwatch check --json --save /out/old").boot();
+    let saved = old["save"].success().json();
+    // The emulator has no event for branches, and none for pipeline slots.
+    assert_eq!(checks_that(&saved, "skip"), "branches topdown");
+    assert_eq!(saved["result"], "pass", "{saved:#}");
+    let instructions = named(&saved, "checks", "instructions")["seen"].as_f64().unwrap();
+    assert_near("instructions", instructions, 2e6, 0.002);
+
+    let against = "pmcwatch check --json --against old";
+    let new = arm().file(old.file("old")).step("check", against).boot();
+    let upgraded = new["check"].success().json();
+    assert_eq!(checks_that(&upgraded, "pass"), checks_that(&saved, "pass"));
+    let kernel = named(&upgraded, "changes", "kernel");
+    assert!(kernel["before"].as_str().unwrap().starts_with("6.1."), "{kernel}");
+    assert!(kernel["after"].as_str().unwrap().starts_with("6.12."), "{kernel}");
+
+    let debug = arm().append("slub_debug=FZPU").file(old.file("old")).step("check", against).boot();
+    let slowed = debug["check"].exits(1).json();
+    let group_read = named(&slowed, "costs", "group_read");
+    assert_eq!(group_read["trend"], "regression");
+    assert_near("slowdown", group_read["ratio"].as_f64().unwrap(), 3.0, 0.2);
+    assert_contains(slowed["likely_cause"].as_str().unwrap(), "slub_debug=FZPU");
+    assert_eq!(slowed["changes"][0]["after"], "slub_debug=FZPU");
+    assert_eq!(checks_that(&slowed, "fail"), "");
+}
+
+fn a_hybrid_cpu_passes_on_both_core_types() {
+    let results = Guest::new("alderlake")
+        .step("root", "pmcwatch check --json")
+        .user_step("forbidden", "pmcwatch check --json")
+        .prepare("sysctl kernel.perf_event_paranoid=2")
+        .user_step("user", "taskset 2 pmcwatch check --json")
+        .boot();
+    let root = results["root"].success().json();
+    assert_eq!(checks_that(&root, "skip"), "");
+    // The model counts at a fixed rate, whatever the loop does.
+    assert_contains(&checks_that(&root, "warn"), "branches");
+    assert_eq!(checks_that(&root, "pass").matches("rotation topdown").count(), 2, "{root:#}");
+    let pmus = &root["environment"]["pmus"];
+    assert_eq!(
+        [&pmus["cpu_core"]["usable_counters"], &pmus["cpu_atom"]["usable_counters"]],
+        [8, 6]
+    );
+
+    let forbidden = results["forbidden"].success().json();
+    assert_eq!(
+        (checks_that(&forbidden, "pass").as_str(), &forbidden["result"]),
+        ("", &"warn".into())
+    );
+    assert_skipped(&forbidden, "page_faults", "sysctl kernel.perf_event_paranoid=2");
+
+    let user = results["user"].success().json();
+    assert_skipped(&user, "context_switches", "sysctl kernel.perf_event_paranoid=1");
+    assert_skipped(&user, "instructions", "taskset");
+    assert_eq!(named(&user, "costs", "read")["pmu"], "cpu_atom");
+    assert_eq!(checks_that(&user, "pass").matches("rotation topdown").count(), 1, "{user:#}");
+}
+
+/// Ice Lake with dead cycles and too many retiring slots. It also hides that it is emulated, so the
+/// model's counts of instructions and branches, which ignore the work, stand as real ones.
+fn each_hardware_check_fails_on_its_fault() {
+    let healthy = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/lab/machines/icelake.toml");
+    let broken = (fs::read_to_string(healthy).unwrap())
+        .replace("vendor=", "-hypervisor,vendor=")
+        .replace("per_us = 3000,", "per_us = 0,")
+        .replace("per_us = 3600,", "per_us = 360000,")
+        .replace("per_us = 400,", "per_us = 40000,")
+        .replace("per_us = 3750,", "per_us = 15900,");
+    let folder = TempDir::new().unwrap();
+    let machine = folder.path().join("broken.toml");
+    fs::write(&machine, broken).unwrap();
+    let guest = Guest::new(machine.to_str().unwrap());
+    let check = "FAULTS='half-singles unscaled starved' LD_PRELOAD=./faults.so pmcwatch check -j";
+    let results =
+        guest.file(faults("x86_64-linux-gnu-gcc-12", &folder)).step("check", check).boot();
+    let report = results["check"].exits(1).json();
+    assert_eq!(
+        checks_that(&report, "fail"),
+        "dead_counters instructions branches rdpmc multiplexed_estimate rotation topdown"
+    );
+    assert_contains(&report["failures"].to_string(), "still at 0: cycles");
+    assert_contains(&report["failures"].to_string(), "add up to 181%");
 }

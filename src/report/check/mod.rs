@@ -1,1 +1,89 @@
-//! What `pmcwatch check` prints.
+//! The report of `check`, for a terminal, a bug tracker or a script.
+
+mod anonymous;
+mod document;
+mod json;
+mod verdict;
+
+use std::io::{self, Write};
+
+use super::table::{Align, Table};
+use crate::probes::check::compare::Comparison;
+use crate::text::printable;
+pub use anonymous::Names;
+use document::Section;
+pub use json::write_json;
+use verdict::Verdict;
+
+pub fn write_text(out: &mut impl Write, comparison: &Comparison<'_>) -> io::Result<()> {
+    for section in document::sections(comparison, None) {
+        writeln!(out, "{}", section.title)?;
+        let mut table = Table::new(&section.alignment).indented(2);
+        if section.alignment.contains(&Align::Right) {
+            table.row(section.headings[..section.alignment.len()].iter().map(|h| h.to_uppercase()));
+        }
+        for row in &section.rows {
+            let (cells, tail) = row.split_at(section.alignment.len());
+            table.row_with_tail(cells.iter().map(|cell| shortened(cell)), &tail[0]);
+        }
+        table.write(out)?;
+        writeln!(out)?;
+    }
+    // Last, where a terminal leaves it in view.
+    let verdict = Verdict::of(comparison, None);
+    writeln!(out, "{}: {}", verdict.result.label().to_uppercase(), verdict.summary)?;
+    verdict.lines().try_for_each(|line| writeln!(out, "  {}", printable(&line)))
+}
+
+/// A long command must not push its figures off the screen. Its two ends tell it from the others.
+fn shortened(cell: &str) -> String {
+    const END: usize = 24;
+    let characters: Vec<char> = cell.chars().collect();
+    match characters.len().checked_sub(END).filter(|last| *last > END + 3) {
+        Some(last) => {
+            characters[..END].iter().chain(&['.'; 3]).chain(&characters[last..]).collect()
+        }
+        None => cell.into(),
+    }
+}
+
+pub fn write_markdown(
+    out: &mut impl Write,
+    comparison: &Comparison<'_>,
+    names: &Names,
+) -> io::Result<()> {
+    let verdict = Verdict::of(comparison, Some(names));
+    writeln!(out, "## pmcwatch {} check\n", escape(&comparison.run.pmcwatch))?;
+    writeln!(out, "**{}**: {}", verdict.result.label().to_uppercase(), verdict.summary)?;
+    for (index, line) in verdict.lines().enumerate() {
+        writeln!(out, "{}- {}", if index == 0 { "\n" } else { "" }, escape(&line))?;
+    }
+    for Section { title, headings, alignment, rows } in document::sections(comparison, Some(names))
+    {
+        writeln!(out, "\n### {title}\n\n| {} |", headings.join(" | "))?;
+        let rules =
+            alignment.iter().map(|align| if *align == Align::Right { "--:|" } else { "---|" });
+        writeln!(out, "|{}---|", rules.collect::<String>())?;
+        for row in rows {
+            let cells: Vec<String> = row.iter().map(|cell| escape(cell)).collect();
+            writeln!(out, "| {} |", cells.join(" | "))?;
+        }
+    }
+    Ok(())
+}
+
+/// Outside text must not become markup, a link or a table's edge. Names such as `slub_debug` stay
+/// as they are, since an underscore inside a word is no markup.
+fn escape(text: &str) -> String {
+    let characters: Vec<char> = printable(text).chars().collect();
+    let is_letter = |at: usize| characters.get(at).is_some_and(|c| c.is_alphanumeric());
+    let mut escaped = String::new();
+    for (at, &c) in characters.iter().enumerate() {
+        let inside_word = is_letter(at.wrapping_sub(1)) && is_letter(at + 1);
+        if "\\`*[]<|~&$".contains(c) || (c == '_' && !inside_word) {
+            escaped.push('\\');
+        }
+        escaped.push(c);
+    }
+    escaped
+}

@@ -1,1 +1,0 @@
-//! What describes this kernel and machine.

@@ -1,0 +1,121 @@
+//! What one run of `check` found. A baseline is one of these, so its fields are a file format.
+
+use serde::{Deserialize, Serialize};
+
+use crate::kernel::environment::Environment;
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Run {
+    /// The version of the program that measured.
+    pub pmcwatch: String,
+    pub environment: Environment,
+    pub checks: Vec<Check>,
+    pub costs: Vec<Cost>,
+}
+
+/// From best to worst.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Outcome {
+    Pass,
+    Skip,
+    Warn,
+    Fail,
+}
+
+impl Outcome {
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Pass => "pass",
+            Self::Skip => "skip",
+            Self::Warn => "warn",
+            Self::Fail => "fail",
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Check {
+    pub name: String,
+    /// The core type, on a hybrid CPU.
+    pub pmu: Option<String>,
+    pub result: Outcome,
+    pub expected: Option<f64>,
+    pub seen: Option<f64>,
+    /// Both values in words; for a skip, the cause and the remedy.
+    pub detail: String,
+}
+
+impl Check {
+    pub fn title(&self) -> String {
+        let name = self.name.replace('_', " ");
+        self.pmu.as_ref().map_or(name.clone(), |pmu| format!("{name} ({pmu})"))
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum CostKind {
+    /// The kernel's work, in a warm loop.
+    Kernel,
+    /// pmcwatch's own CPU time.
+    Own,
+    /// The wall time of a command from `--time`.
+    Command,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Cost {
+    /// For a command, its text. That is only ever compared and shown, never run.
+    pub name: String,
+    pub kind: CostKind,
+    /// What was counted meanwhile.
+    pub events: String,
+    /// The core type, on a hybrid CPU.
+    pub pmu: Option<String>,
+    pub timing: Option<Timing>,
+    /// Why there is no timing.
+    pub reason: Option<String>,
+}
+
+impl Cost {
+    pub fn new(kind: CostKind, name: &str, events: &str, timing: Result<Timing, String>) -> Self {
+        let (timing, reason) = (timing.as_ref().ok().copied(), timing.err());
+        Self { name: name.into(), kind, events: events.into(), pmu: None, timing, reason }
+    }
+
+    pub fn title(&self) -> String {
+        match self.kind {
+            CostKind::Kernel => self.name.replace('_', " "),
+            CostKind::Own => format!("pmcwatch's {}", self.name),
+            CostKind::Command => format!("`{}`", self.name),
+        }
+    }
+
+    /// The events and the core type, in words. Timings compare only if this is the same.
+    pub fn conditions(&self) -> String {
+        let place = self.pmu.iter().map(|pmu| format!(" on {pmu}"));
+        (self.events.clone() + &place.collect::<String>()).trim_start().into()
+    }
+
+    pub fn is_same_as(&self, other: &Self) -> bool {
+        self.kind == other.kind && self.name == other.name
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Timing {
+    pub median_ns: f64,
+    /// The median absolute deviation, as a fraction of the median.
+    pub spread: f64,
+    /// What the calibration loop took between the samples.
+    pub calibration_ns: f64,
+}
+
+impl Timing {
+    /// Whether a measurement can have given it, and ratios of it stay finite.
+    pub fn is_possible(&self) -> bool {
+        let times = [self.median_ns, self.calibration_ns];
+        times.iter().all(|ns| (1e-3..1e18).contains(ns)) && (0.0..=1.0).contains(&self.spread)
+    }
+}

@@ -1,0 +1,143 @@
+//! The few lines that say whether all is well, and if not, why.
+
+use super::Names;
+use super::document::{change_text, cost_title, times};
+use crate::probes::check::changes::Symptom;
+use crate::probes::check::compare::{Comparison, CostRow, Trend, is_other_cpu};
+use crate::probes::check::run::{CostKind, Outcome};
+use crate::text::plural;
+
+pub struct Verdict {
+    /// Never a skip.
+    pub result: Outcome,
+    pub summary: String,
+    pub likely_cause: Option<String>,
+    pub failures: Vec<String>,
+    pub warnings: Vec<String>,
+}
+
+impl Verdict {
+    pub fn of(comparison: &Comparison<'_>, names: Option<&Names>) -> Self {
+        let warnings = warnings(comparison, names);
+        Self {
+            result: match comparison.has_failed() {
+                true => Outcome::Fail,
+                false if warnings.is_empty() => Outcome::Pass,
+                false => Outcome::Warn,
+            },
+            summary: summary(comparison),
+            likely_cause: likely_cause(comparison, names),
+            failures: failures(comparison, names),
+            warnings,
+        }
+    }
+
+    pub fn lines(&self) -> impl Iterator<Item = String> {
+        let cause = self.likely_cause.iter().map(|cause| format!("Likely cause: {cause}"));
+        cause
+            .chain(self.failures.iter().map(|failure| format!("Failed: {failure}")))
+            .chain(self.warnings.iter().map(|warning| format!("Warning: {warning}")))
+    }
+}
+
+fn summary(comparison: &Comparison<'_>) -> String {
+    let count = |outcome| comparison.checks_that(outcome).count();
+    let mut summary = format!("{} passed", plural(count(Outcome::Pass), "check"));
+    let others = [(Outcome::Fail, "failed"), (Outcome::Warn, "warned"), (Outcome::Skip, "skipped")];
+    for (outcome, verb) in others.into_iter().filter(|(outcome, _)| count(*outcome) > 0) {
+        summary += &format!(", {} {verb}", count(outcome));
+    }
+    if comparison.baseline.is_some() {
+        let compared = comparison.costs.iter().filter(|row| row.shift.is_some()).count();
+        summary += &match comparison.regressions().count() {
+            0 => format!("; no regression in {}", plural(compared, "cost")),
+            slower => format!("; {} in {}", plural(slower, "regression"), plural(compared, "cost")),
+        };
+        let shifts = comparison.costs.iter().filter_map(|row| row.shift);
+        let unclear = shifts.filter(|shift| shift.trend == Trend::Unclear).count();
+        if unclear > 0 {
+            summary += &format!(" ({unclear} slower, but within the noise and the host's speed)");
+        }
+    }
+    summary
+}
+
+fn likely_cause(comparison: &Comparison<'_>, names: Option<&Names>) -> Option<String> {
+    let symptom = comparison.symptom()?;
+    let suspect = comparison.likely_cause().map(|change| change_text(change, names));
+    let kernel_is_steady = || {
+        let kernel = comparison.costs.iter().filter(|row| row.cost.kind == CostKind::Kernel);
+        let mut trends = kernel.filter_map(|row| Some(row.shift?.trend)).peekable();
+        trends.peek().is_some() && trends.all(|trend| trend != Trend::Regression)
+    };
+    let only_commands = comparison.regressions().all(|(cost, _)| cost.kind == CostKind::Command);
+    if symptom == Symptom::Slower && only_commands && kernel_is_steady() {
+        let otherwise = suspect.map_or(String::new(), |suspect| format!("; otherwise {suspect}"));
+        return Some(format!(
+            "the command's own version, defaults or input, since the kernel's costs held{otherwise}"
+        ));
+    }
+    suspect.or_else(|| {
+        Some("unknown, since nothing recorded has changed that would explain it".into())
+    })
+}
+
+fn failures(comparison: &Comparison<'_>, names: Option<&Names>) -> Vec<String> {
+    let checks = comparison.checks_that(Outcome::Fail);
+    let mut failures: Vec<String> =
+        checks.map(|check| format!("{}: {}", check.title(), check.detail)).collect();
+    let mut regressions: Vec<_> = comparison.regressions().collect();
+    regressions.sort_by(|(_, one), (_, other)| other.ratio.total_cmp(&one.ratio));
+    for (cost, shift) in regressions {
+        failures.push(format!("{} is {} slower", cost_title(cost, names), times(shift.ratio)));
+    }
+    for row in comparison.costs.iter().filter(|row| row.is_failed_command()) {
+        let reason = row.cost.reason.as_deref().unwrap_or_default();
+        failures.push(format!("{} {reason}", cost_title(row.cost, names)));
+    }
+    failures
+}
+
+fn warnings(comparison: &Comparison<'_>, names: Option<&Names>) -> Vec<String> {
+    let run = comparison.run;
+    let mut warnings = Vec::new();
+    let debug: Vec<&str> = run.environment.debug_options().map(String::as_str).collect();
+    if !debug.is_empty() {
+        warnings.push(format!(
+            "this is a debug kernel ({}), which can be many times slower: boot one without that before trusting any timing",
+            debug.join(", ")
+        ));
+    }
+    if let (None, Some(skipped)) =
+        (comparison.checks_that(Outcome::Pass).next(), comparison.checks_that(Outcome::Skip).next())
+    {
+        warnings.push(format!("nothing could be checked: {}", skipped.detail));
+    }
+    let doubtful = comparison.checks_that(Outcome::Warn);
+    warnings.extend(doubtful.map(|check| format!("{}: {}", check.title(), check.detail)));
+    let Some(baseline) = comparison.baseline else { return warnings };
+    if is_other_cpu(baseline, run) {
+        warnings.push(format!(
+            "the baseline is from another CPU ({}), so only a tenfold slowdown counts as a regression: save one on this machine",
+            baseline.environment.cpu
+        ));
+    }
+    let lost = [(comparison.lost_checks.len(), "check"), (comparison.lost_events.len(), "event")];
+    for (count, noun) in lost.into_iter().filter(|(count, _)| *count > 0) {
+        warnings.push(format!("{} lost since the baseline", plural(count, noun)));
+    }
+    let was_timed = |row: &&CostRow<'_>| {
+        row.before.is_some_and(|cost| cost.kind != CostKind::Command && cost.timing.is_some())
+    };
+    let uncompared = comparison.costs.iter().filter(was_timed).filter(|row| row.shift.is_none());
+    if let count @ 1.. = uncompared.count() {
+        warnings.push(format!("{} of the baseline could not be compared", plural(count, "cost")));
+    }
+    for row in comparison.costs.iter().filter(|row| row.after.is_none()) {
+        if row.cost.kind == CostKind::Command && names.is_none() {
+            let command = row.cost.title();
+            warnings.push(format!("{command} was not timed: to compare it, give it with --time"));
+        }
+    }
+    warnings
+}
