@@ -42,11 +42,14 @@ impl Distribution {
     }
 
     pub fn summary(&self) -> Option<Summary> {
+        // Of fewer than 100 samples, the 99th percentile is the largest, which is known exactly.
+        let p99 =
+            if self.count() < 100 { self.histogram.max() } else { self.histogram.quantile(0.99) };
         Some(Summary {
             min: self.histogram.min()? as f64,
             median: self.histogram.quantile(0.5)? as f64,
             mean: self.mean,
-            p99: self.histogram.quantile(0.99)? as f64,
+            p99: p99? as f64,
             max: self.histogram.max()? as f64,
             deviation: (self.spread / (self.count() - 1).max(1) as f64).sqrt(),
         })

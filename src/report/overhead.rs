@@ -69,7 +69,8 @@ pub fn write_text(out: &mut impl Write, report: &Report) -> io::Result<()> {
 
 fn workload(out: &mut impl Write, report: &Report, rows: &[Row]) -> io::Result<()> {
     let control = &rows[0];
-    writeln!(out, "\n{}: {}", control.workload.name(), control.workload.description())?;
+    let description = text::printable(&report.describe(control.workload));
+    writeln!(out, "\n{}: {description}", control.workload.name())?;
     let typical = control.typical(|run| run.wall_ns).zip(control.typical(|run| run.switches));
     if let Some((ns, switches)) = typical {
         let (time, switches) = (nanoseconds(ns), text::thousands(switches, 0));
@@ -99,6 +100,7 @@ fn workload(out: &mut impl Write, report: &Report, rows: &[Row]) -> io::Result<(
 struct Document<'a> {
     version: u32,
     complete: bool,
+    command: &'a [String],
     cpu: Option<u32>,
     events: &'a [String],
     interval_ns: Option<u64>,
@@ -139,6 +141,7 @@ pub fn write_json(out: &mut impl Write, report: &Report) -> io::Result<()> {
     let document = Document {
         version: VERSION,
         complete: report.progress >= 1.0,
+        command: &report.command,
         cpu: report.cpu,
         events: &report.events,
         interval_ns: report.interval_ns,

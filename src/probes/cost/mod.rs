@@ -125,15 +125,6 @@ struct Bench<'a> {
 
 impl<'a> Bench<'a> {
     fn new(lineup: &'a Lineup, sysfs: &'a Sysfs) -> anyhow::Result<Self> {
-        let widths = lineup.widths();
-        let mut rows = Vec::new();
-        for &width in &widths {
-            for cold in [false, true] {
-                rows.extend(Method::READS.map(|method| Row::new(method, width, cold)));
-            }
-            rows.extend(Method::OPERATIONS.map(|method| Row::new(method, width, false)));
-        }
-        rows.extend(Method::YARDSTICKS.map(|method| Row::new(method, 0, false)));
         let report = Report {
             cpu: lineup.cpu,
             ns_per_tick: timer::ns_per_tick(),
@@ -142,9 +133,7 @@ impl<'a> Bench<'a> {
             agreement: agreement::check(lineup, sysfs)
                 .context("cannot compare the methods' counts")?,
             notes: lineup.notes.clone(),
-            widths,
-            rows,
-            ..Report::default()
+            ..Report::blank(lineup.widths())
         };
         Ok(Self { lineup, sysfs, report, timer_ticks: 0 })
     }

@@ -1,5 +1,7 @@
 //! What the read benchmark has found so far.
 
+use std::collections::BTreeSet;
+
 use serde::Serialize;
 
 use super::Agreement;
@@ -26,7 +28,7 @@ pub enum Method {
 impl Method {
     pub const READS: [Self; 3] = [Self::Read, Self::GroupRead, Self::Rdpmc];
     pub const OPERATIONS: [Self; 6] =
-        [Self::Open, Self::Mmap, Self::Start, Self::Stop, Self::Reset, Self::RemoteRead];
+        [Self::RemoteRead, Self::Open, Self::Mmap, Self::Start, Self::Stop, Self::Reset];
     /// They use no events.
     pub const YARDSTICKS: [Self; 2] = [Self::NullCall, Self::Timer];
 
@@ -96,6 +98,19 @@ pub struct Report {
 }
 
 impl Report {
+    /// Every row for these numbers of events, without samples.
+    pub fn blank(widths: Vec<usize>) -> Self {
+        let mut rows = Vec::new();
+        for &width in &widths {
+            for cold in [false, true] {
+                rows.extend(Method::READS.map(|method| Row::new(method, width, cold)));
+            }
+            rows.extend(Method::OPERATIONS.map(|method| Row::new(method, width, false)));
+        }
+        rows.extend(Method::YARDSTICKS.map(|method| Row::new(method, 0, false)));
+        Self { widths, rows, ..Self::default() }
+    }
+
     pub fn row(&self, method: Method, events: usize, cold: bool) -> Option<&Row> {
         self.rows.iter().find(|row| (row.method, row.events, row.cold) == (method, events, cold))
     }
@@ -111,6 +126,13 @@ impl Report {
 
     pub fn median_ns(&self, method: Method, events: usize, cold: bool) -> Option<f64> {
         Some(self.ns(self.row(method, events, cold)?)?.median)
+    }
+
+    /// The first row of each reason for having no samples.
+    pub fn absences(&self) -> impl Iterator<Item = (&Row, &str)> {
+        let mut seen = BTreeSet::new();
+        let reasons = self.rows.iter().filter_map(|row| Some((row, row.reason.as_deref()?)));
+        reasons.filter(move |(_, reason)| seen.insert(*reason))
     }
 
     /// Two events where there are two, as in PAPI's benchmark.
@@ -135,12 +157,14 @@ impl Report {
         Some((low, ns.p99.max(low * 1.1).max(low + 4.0 * self.ns_per_tick)))
     }
 
-    /// A row's samples, in bins of equal ratio across a span of ns.
+    /// A row's samples, in bins of equal ratio across a span of ns. Slower ones are left out.
     pub fn bins(&self, row: &Row, (low, high): (f64, f64), columns: usize) -> Vec<u64> {
         let mut bins = vec![0; columns];
         for (ticks, count) in row.ticks.histogram().buckets().filter(|_| columns > 0) {
             let position = (ticks as f64 * self.ns_per_tick / low).ln() / (high / low).ln();
-            bins[((position * columns as f64) as usize).min(columns - 1)] += count;
+            if position <= 1.0 {
+                bins[((position * columns as f64) as usize).min(columns - 1)] += count;
+            }
         }
         bins
     }

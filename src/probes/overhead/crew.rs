@@ -2,12 +2,12 @@
 
 use std::hint::black_box;
 use std::io::{self, Read, Write};
-use std::os::unix::net::UnixStream;
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
+use nix::fcntl::{FcntlArg, fcntl};
 use nix::sys::resource::{UsageWho, getrusage};
 use nix::time::ClockId;
 
@@ -18,6 +18,7 @@ const GROUPS: usize = 2;
 /// Senders in a group, and receivers too.
 const GROUP_SIZE: usize = 10;
 const MESSAGE_BYTES: usize = 100;
+const PIPE_BYTES: i32 = 4_096;
 const STEPS_AN_OPERATION: u64 = 1_000;
 
 /// One thread's share of a number of operations.
@@ -163,7 +164,9 @@ fn hackbench() -> io::Result<Vec<Job>> {
     for _ in 0..GROUPS {
         let mut outlets = Vec::new();
         for _ in 0..GROUP_SIZE {
-            let (outlet, mut inlet) = UnixStream::pair()?;
+            let (mut inlet, outlet) = io::pipe()?;
+            // A larger pipe would take a short run's messages whole, and hardly a thread would switch.
+            fcntl(&outlet, FcntlArg::F_SETPIPE_SZ(PIPE_BYTES))?;
             outlets.push(outlet);
             jobs.push(Box::new(move |messages| {
                 (0..messages * GROUP_SIZE as u64)

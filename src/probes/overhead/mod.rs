@@ -72,19 +72,13 @@ pub fn measure(options: &Options, watch: &mut Watch<'_>) -> anyhow::Result<Repor
     let cpu = *subjects::usable_cpus(options.cpu)?.last().context("no CPU is usable")?;
     let mut notes = Vec::new();
     let layout = Layout::choose(options, &sysfs, &mut notes)?;
-    let modes =
-        Mode::ALL.into_iter().filter(|mode| *mode == Mode::None || options.modes.contains(mode));
-    let rows = options
-        .workloads
-        .iter()
-        .flat_map(|workload| modes.clone().map(|mode| Row::new(*workload, mode)));
     let report = Report {
+        command: options.command.iter().map(|word| word.to_string_lossy().into()).collect(),
         events: layout.names.clone(),
         cpu: if options.command.is_empty() { Some(cpu) } else { options.cpu },
         interval_ns: options.interval.map(|interval| interval.as_nanos() as u64),
-        rows: rows.collect(),
         notes,
-        ..Report::default()
+        ..Report::blank(&options.workloads, &options.modes)
     };
     let trial = Trial { options, layout: &layout, sysfs: &sysfs, cpu };
     let mut bench = Bench { trial, report, watch, start: Instant::now() };

@@ -8,6 +8,8 @@ use crate::analysis::statistics::{Interval, median};
 pub const CONFIDENCE: f64 = 0.99;
 /// The fewest rounds that give an interval at that confidence.
 pub const MIN_ROUNDS: u32 = 8;
+/// Modes also differ in what precedes a run, so a smaller difference cannot be laid to counting.
+const SMALLEST_DIFFERENCE: f64 = 0.005;
 /// With rarer switches than one a millisecond, any added time has some other cause.
 const MAX_NS_BETWEEN_SWITCHES: f64 = 1e6;
 const MIN_SWITCHES: f64 = 100.0;
@@ -34,15 +36,6 @@ impl Workload {
             Self::Hackbench => "hackbench",
             Self::Compute => "compute",
             Self::Command => "command",
-        }
-    }
-
-    pub fn description(self) -> &'static str {
-        match self {
-            Self::Pipe => "two threads bounce a word over two pipes",
-            Self::Hackbench => "2 groups of 10 senders and 10 receivers exchange messages",
-            Self::Compute => "one thread runs a plain loop",
-            Self::Command => "the command given",
         }
     }
 }
@@ -147,6 +140,8 @@ impl Row {
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Report {
+    /// Empty for the built-in workloads.
+    pub command: Vec<String>,
     pub events: Vec<String>,
     /// Where the workload was pinned.
     pub cpu: Option<u32>,
@@ -159,8 +154,30 @@ pub struct Report {
 }
 
 impl Report {
+    /// Every row, the controls included, without runs.
+    pub fn blank(workloads: &[Workload], modes: &[Mode]) -> Self {
+        let modes =
+            Mode::ALL.into_iter().filter(|mode| *mode == Mode::None || modes.contains(mode));
+        let rows = |workload: &Workload| {
+            let workload = *workload;
+            modes.clone().map(move |mode| Row::new(workload, mode))
+        };
+        Self { rows: workloads.iter().flat_map(rows).collect(), ..Self::default() }
+    }
+
     pub fn row(&self, workload: Workload, mode: Mode) -> Option<&Row> {
         self.rows.iter().find(|row| (row.workload, row.mode) == (workload, mode))
+    }
+
+    pub fn describe(&self, workload: Workload) -> String {
+        match workload {
+            Workload::Pipe => "two threads bounce a word over two pipes".into(),
+            Workload::Hackbench => {
+                "2 groups of 10 senders and 10 receivers exchange messages".into()
+            }
+            Workload::Compute => "one thread runs a plain loop".into(),
+            Workload::Command => self.command.join(" "),
+        }
     }
 
     /// Each workload's rows, the control first.
@@ -174,6 +191,7 @@ impl Report {
         let (ratio, control) = (row.ratio?, self.row(row.workload, Mode::None)?.ratio?);
         Some(match ratio.median {
             _ if ratio.contains(1.0) => Verdict::WithinNoise,
+            median if (median - 1.0).abs() < SMALLEST_DIFFERENCE => Verdict::WithinNoise,
             median if row.mode != Mode::None && control.contains(median) => Verdict::WithinNoise,
             1.0.. => Verdict::Slower,
             _ => Verdict::Faster,
@@ -199,8 +217,9 @@ impl Report {
         {
             caveats.push(format!("the machine is busy: a workload got only {:.0}% of its CPU, which widens the intervals", share * 100.0));
         }
-        for control in controls().filter(|row| row.ratio.is_some_and(|ratio| !ratio.contains(1.0)))
-        {
+        let differs =
+            |row: &&Row| self.verdict(row).is_some_and(|verdict| verdict != Verdict::WithinNoise);
+        for control in controls().filter(differs) {
             caveats.push(format!("the control of {} differs from itself, as chance has it in up to one run of 100: run again before trusting small differences", control.workload.name()));
         }
         caveats

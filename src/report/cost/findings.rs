@@ -37,9 +37,9 @@ pub fn findings(report: &Report, width: usize) -> Vec<String> {
 
 fn relation(this: f64, other: f64) -> String {
     match this / other {
-        ..0.9 => format!("{:.1}× cheaper than", other / this),
-        ratio @ 1.1.. => format!("{ratio:.1}× dearer than"),
-        _ => "about as dear as".into(),
+        ..0.9 => format!("{:.1}× faster than", other / this),
+        ratio @ 1.1.. => format!("{ratio:.1}× slower than"),
+        _ => "about as fast as".into(),
     }
 }
 

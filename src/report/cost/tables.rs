@@ -32,12 +32,8 @@ pub fn write_text(out: &mut impl Write, report: &Report, all_widths: bool) -> io
     for finding in findings(report, usual).into_iter().chain([agreement(&report.agreement)]) {
         write_wrapped(out, "", &finding)?;
     }
-    let mut reasons: Vec<&str> = Vec::new();
-    for row in &report.rows {
-        if let Some(reason) = row.reason.as_deref().filter(|reason| !reasons.contains(reason)) {
-            reasons.push(reason);
-            write_wrapped(out, "! ", &format!("{}: {reason}", row.method.label()))?;
-        }
+    for (row, reason) in report.absences() {
+        write_wrapped(out, "! ", &format!("{}: {reason}", row.method.label()))?;
     }
     report.notes.iter().try_for_each(|note| write_wrapped(out, "! ", note))
 }
@@ -142,11 +138,12 @@ fn histograms(out: &mut impl Write, report: &Report, width: usize) -> io::Result
     table.write(out)
 }
 
-/// One line of a histogram that is `levels` lines tall. Any bin with a sample shows.
+/// One line of a histogram that is `levels` lines tall. A bin under 1% of the fullest stays empty.
 fn slice(bins: &[u64], level: u64, levels: u64) -> String {
     let peak = bins.iter().copied().max().unwrap_or(0).max(1);
     let eighths = |count: &u64| (count * levels * 8).div_ceil(peak).saturating_sub(level * 8);
-    bins.iter().map(|count| EIGHTHS[eighths(count).min(8) as usize]).collect()
+    let shown = |count: &u64| if count * 100 < peak { 0 } else { eighths(count).min(8) };
+    bins.iter().map(|count| EIGHTHS[shown(count) as usize]).collect()
 }
 
 fn scale((low, high): (f64, f64), columns: usize, filler: char) -> String {

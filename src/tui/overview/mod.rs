@@ -3,7 +3,7 @@
 mod chart;
 mod counters;
 mod headline;
-mod read_cost;
+pub(super) mod read_cost;
 mod sharing;
 mod stack;
 mod time_split;
