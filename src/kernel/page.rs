@@ -168,7 +168,8 @@ impl Page {
         let since_update = if capabilities & CAN_READ_TIME == 0 {
             0
         } else {
-            let mut ticks = registers::ticks();
+            // The protocol asks for no fence, and one would be billed to the read.
+            let mut ticks = registers::unfenced_ticks();
             if capabilities & TIMER_IS_SHORT != 0 {
                 ticks = widen(ticks, load!(self, time_cycles), load!(self, time_mask));
             }

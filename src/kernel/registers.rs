@@ -9,7 +9,7 @@ use std::sync::OnceLock;
 
 use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, sigaction};
 
-pub use arch::{TIMER_NAME, ticks};
+pub use arch::{TIMER_NAME, ticks, unfenced_ticks};
 
 /// Comes back in two registers.
 #[repr(C)]
@@ -88,6 +88,12 @@ mod arch {
         u64::from(high) << 32 | u64::from(low)
     }
 
+    #[inline(always)]
+    pub fn unfenced_ticks() -> u64 {
+        // SAFETY: every x86-64 CPU has the instruction.
+        unsafe { std::arch::x86_64::_rdtsc() }
+    }
+
     pub fn program_counter(context: &mut libc::ucontext_t) -> &mut i64 {
         &mut context.uc_mcontext.gregs[libc::REG_RIP as usize]
     }
@@ -132,6 +138,14 @@ mod arch {
         unsafe {
             asm!("isb", "mrs {}, cntvct_el0", "isb", out(reg) ticks, options(nostack, preserves_flags));
         }
+        ticks
+    }
+
+    #[inline(always)]
+    pub fn unfenced_ticks() -> u64 {
+        let ticks;
+        // SAFETY: it writes the one register named.
+        unsafe { asm!("mrs {}, cntvct_el0", out(reg) ticks, options(nostack, preserves_flags)) };
         ticks
     }
 

@@ -163,7 +163,7 @@ impl App {
     fn add_sample(&mut self, setup: Arc<Setup>, sample: Sample) {
         let mut frame = Frame::new(setup.clone(), &sample);
         if std::mem::replace(&mut self.disturbed, self.cost.is_running()) {
-            frame.warnings.push("a benchmark of the Cost view ran in this interval".into());
+            frame.warnings.push(cost::DISTURBED.into());
         }
         self.history.push(frame, sample);
         self.setup = Some(setup);

@@ -63,7 +63,11 @@ impl<'a> Scene<'a> {
         const MAX_TICKS: usize = 100;
         const ENOUGH_READS: u64 = 500;
         let mut cost = RecentCost::default();
-        for frame in self.latest(MAX_TICKS).rev() {
+        // A benchmark's CPU time is shown only for as long as its mark is.
+        let marked =
+            |frame: &Frame| frame.warnings.iter().any(|text| text == super::cost::DISTURBED);
+        let is_marked = self.latest(1).any(marked);
+        for frame in self.latest(MAX_TICKS).rev().take_while(|frame| marked(frame) == is_marked) {
             cost.reads.merge(&frame.cost.durations);
             cost.ticks += 1;
             cost.elapsed_ns = cost.elapsed_ns.saturating_add(frame.period.elapsed_ns);

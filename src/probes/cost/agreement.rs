@@ -20,6 +20,8 @@ use crate::kernel::sysfs::Sysfs;
 /// The page's times come from another clock than read()'s.
 const CLOCK_SLACK_NS: u64 = 100_000;
 const NAPS: u32 = 20;
+/// To see an event multiplexed out, should the machine have stalled through the time allowed.
+const EXTRA_COMPARISONS: u32 = 2_000;
 const ROTATIONS: u64 = 12;
 const LONGEST_MULTIPLEXING: Duration = Duration::from_millis(250);
 
@@ -58,7 +60,7 @@ pub fn check(lineup: &Lineup, sysfs: &Sysfs) -> anyhow::Result<Agreement> {
     let mut witness = Witness::open(lineup, sysfs)?;
     for _ in 0..NAPS {
         witness.compare()?;
-        thread::sleep(Duration::from_micros(50));
+        thread::sleep(Duration::from_micros(200));
     }
     if let Some(pmu) = &lineup.pmu {
         // Copies of the group, until they cannot all have counters and must take turns.
@@ -72,6 +74,11 @@ pub fn check(lineup: &Lineup, sysfs: &Sysfs) -> anyhow::Result<Agreement> {
         let begun = Instant::now();
         while begun.elapsed() < enough.min(LONGEST_MULTIPLEXING) {
             witness.compare()?;
+        }
+        for _ in 0..EXTRA_COMPARISONS {
+            if !witness.pages.is_empty() && witness.found.multiplexed_out == 0 {
+                witness.compare()?;
+            }
         }
     }
     witness.events[0].descriptor().disable()?;

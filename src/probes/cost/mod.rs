@@ -127,6 +127,7 @@ impl<'a> Bench<'a> {
     fn new(lineup: &'a Lineup, sysfs: &'a Sysfs) -> anyhow::Result<Self> {
         let report = Report {
             cpu: lineup.cpu,
+            timer: timer::NAME,
             ns_per_tick: timer::ns_per_tick(),
             events: lineup.names.clone(),
             hardware: lineup.pmu.is_some(),

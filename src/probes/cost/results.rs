@@ -13,7 +13,7 @@ use crate::analysis::statistics::{Distribution, Interval, Summary};
 pub enum Method {
     Read,
     GroupRead,
-    /// The user-space read, on arm64 too.
+    /// The user-space read. Linux uses this name on arm64 too.
     Rdpmc,
     RemoteRead,
     Open,
@@ -36,7 +36,6 @@ impl Method {
         match self {
             Self::Read => "read() each",
             Self::GroupRead => "group read()",
-            Self::Rdpmc if cfg!(target_arch = "aarch64") => "user space",
             Self::Rdpmc => "rdpmc",
             Self::RemoteRead => "other CPU",
             Self::Open => "open",
@@ -84,6 +83,7 @@ impl Row {
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Report {
     pub cpu: u32,
+    pub timer: &'static str,
     pub ns_per_tick: f64,
     /// A row of `n` events uses the first `n`.
     pub events: Vec<String>,

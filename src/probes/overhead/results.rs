@@ -205,7 +205,7 @@ impl Report {
             .then_some(added.median)
     }
 
-    /// What the controls say about the machine.
+    /// What limits these figures.
     pub fn caveats(&self) -> Vec<String> {
         let mut caveats = Vec::new();
         let controls = || self.rows.iter().filter(|row| row.mode == Mode::None);
@@ -216,6 +216,9 @@ impl Report {
             built_in.filter_map(share).reduce(f64::min).filter(|share| *share < 0.9)
         {
             caveats.push(format!("the machine is busy: a workload got only {:.0}% of its CPU, which widens the intervals", share * 100.0));
+        }
+        if self.row(Workload::Command, Mode::Attach).is_some() {
+            caveats.push("the attached mode looks for new threads up to 100 ms apart, so it understates the cost to short-lived ones".into());
         }
         let differs =
             |row: &&Row| self.verdict(row).is_some_and(|verdict| verdict != Verdict::WithinNoise);

@@ -14,12 +14,12 @@ pub fn median(report: &Report, row: &Row, unit: impl Fn(f64) -> String) -> Optio
 /// How the methods compare for `width` events.
 pub fn findings(report: &Report, width: usize) -> Vec<String> {
     let median = |method, cold| report.median_ns(method, width, cold).filter(|ns| *ns > 0.0);
-    let (user_space, events) = (Method::Rdpmc.label(), text::plural(width, "event"));
+    let events = text::plural(width, "event");
     let Some(group) = median(Method::GroupRead, false) else { return Vec::new() };
     let mut found = Vec::new();
     if let Some(warm) = median(Method::Rdpmc, false) {
         let relation = relation(warm, group);
-        found.push(format!("Warm, for {events}: {user_space} is {relation} one group read()."));
+        found.push(format!("Warm, for {events}: rdpmc is {relation} one group read()."));
         if let Some(cold) = median(Method::Rdpmc, true).filter(|cold| *cold > 2.0 * warm) {
             found.push(first_touch(report, width, cold, warm < group));
         }

@@ -5,7 +5,6 @@ use std::io::{self, Write};
 use serde::Serialize;
 
 use crate::analysis::statistics::Summary;
-use crate::kernel::timer;
 use crate::probes::cost::{Agreement, Method, Report, Row};
 
 const VERSION: u32 = 1;
@@ -67,7 +66,7 @@ pub fn write_json(out: &mut impl Write, report: &Report) -> io::Result<()> {
         version: VERSION,
         complete: report.progress >= 1.0,
         cpu: report.cpu,
-        timer: timer::NAME,
+        timer: report.timer,
         ns_per_tick: report.ns_per_tick,
         events: &report.events,
         hardware: report.hardware,

@@ -4,7 +4,6 @@ use std::io::{self, Write};
 
 use super::findings::{agreement, findings, median};
 use crate::analysis::figures::cause;
-use crate::kernel::timer;
 use crate::probes::cost::{Method, Report, Row};
 use crate::report::table::Align::{self, Left, Right};
 use crate::report::table::Table;
@@ -53,7 +52,7 @@ fn heading(out: &mut impl Write, report: &Report) -> io::Result<()> {
     writeln!(
         out,
         "Timer:  {}, {tick} ns a tick; its cost is taken off every other row",
-        timer::NAME
+        report.timer
     )
 }
 

@@ -9,6 +9,7 @@ use std::sync::Arc;
 use crossterm::event::KeyCode::Char;
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
+use ratatui::style::Style;
 
 pub use job::Benchmark;
 
@@ -19,6 +20,9 @@ use super::scene::{Explanation, Scene};
 use super::{format, widgets};
 use crate::probes;
 use crate::probes::overhead::{Mode, Workload};
+
+/// The warning on each interval whose figures may hold a benchmark's work.
+pub const DISTURBED: &str = "a benchmark of the Cost view ran in this interval";
 
 /// This view's part of the key table.
 #[rustfmt::skip]
@@ -197,11 +201,11 @@ impl View {
         let area = widgets::below(area, u16::from(area.height > 30));
         let (lists, side) = widgets::split_left(area, area.width - (area.width / 3).min(60));
         let (rows, selected) = (self.read_rows(), self.selected());
-        // A rule and headings above each list, and findings under the first.
+        // Each list has a rule and headings above it.
         let (for_reads, for_overhead) =
             (rows.len() as u16 + 2, self.overhead.rows.len() as u16 + 2);
         let top = match (lists.height.checked_sub(for_reads + for_overhead), &selected) {
-            (Some(spare), _) => for_reads + spare.min(5),
+            (Some(spare), _) => for_reads + spare.div_ceil(2),
             (None, Selected::Read(_)) => (lists.height * 2 / 3).min(for_reads),
             (None, _) => lists.height.saturating_sub(for_overhead).max(lists.height / 4),
         };
@@ -216,6 +220,7 @@ impl View {
             Selected::Overhead(row) => overhead::detail(buffer, detail, &self.overhead, row),
         }
         read_cost::draw(buffer, live, scene, false);
+        buffer.set_style(widgets::split_top(live, 1).0, Style::reset());
         let title = if scene.replaying { "The recorder's reads" } else { "The monitor's reads" };
         widgets::pane(buffer, live, title, if scene.replaying { "" } else { "live" }, false);
     }

@@ -39,7 +39,7 @@ pub fn draw(buffer: &mut Buffer, area: Rect, view: &View, cursor: Option<usize>)
     let with_interval = inner.width >= 66;
     let mut headings = format!("{:WORKLOAD$}{:MODE$}{:>RATIO$}  ", "WORKLOAD", "COUNTERS", "TIME");
     if with_interval {
-        headings += &format!("{:INTERVAL$}", format!("{} SURE", text::share(CONFIDENCE)));
+        headings += &format!("{:INTERVAL$}", format!("{} INTERVAL", text::share(CONFIDENCE)));
     }
     let room = usize::from(inner.width).saturating_sub(headings.len());
     widgets::line(buffer, inner, 0, faint(headings));

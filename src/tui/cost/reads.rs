@@ -42,7 +42,8 @@ pub fn draw(buffer: &mut Buffer, area: Rect, view: &View, rows: &[&Row]) {
         format!("self-measured · {}", view.status(Benchmark::Reads, report.progress, settled));
     let focused = view.cursor < rows.len();
     let inner = widgets::pane(buffer, area, &title, &note, focused);
-    if let Some(failure) = view.failure(Benchmark::Reads) {
+    let mismatch = report.agreement.mismatch.is_some().then(|| agreement(&report.agreement));
+    if let Some(failure) = view.failure(Benchmark::Reads).or(mismatch.as_deref()) {
         return widgets::excerpt(buffer, inner, &format::sentence(failure), theme::BAD);
     }
     let window = widgets::window(
@@ -83,15 +84,17 @@ pub fn draw(buffer: &mut Buffer, area: Rect, view: &View, rows: &[&Row]) {
             widgets::point_at(buffer, inner, y, true);
         }
     }
-    let under = widgets::below(inner, window.len() as u16 + 1);
-    conclusions(buffer, widgets::below(under, u16::from(under.height > 3)), report, view.width);
+    // The last rows have no bars, which leaves room beside them.
+    let short = |row: &&&Row| !has_bar(row) && row.reason.is_none();
+    let taken =
+        (rows.len() - rows.iter().rev().take_while(short).count()).saturating_sub(window.start);
+    let free =
+        widgets::right_of(widgets::below(inner, taken as u16 + 1), inner.width - room as u16);
+    conclusions(buffer, widgets::below(free, u16::from(free.height > 6)), report, view.width);
 }
 
 /// As many whole sentences as fit.
 fn conclusions(buffer: &mut Buffer, mut area: Rect, report: &Report, width: usize) {
-    if report.agreement.mismatch.is_some() {
-        return widgets::excerpt(buffer, area, &agreement(&report.agreement), theme::BAD);
-    }
     for finding in findings(report, width) {
         if textwrap::wrap(&finding, usize::from(area.width).max(1)).len() > area.height.into() {
             break;
@@ -110,14 +113,13 @@ pub fn detail(buffer: &mut Buffer, area: Rect, report: &Report, row: &Row) {
     };
     let names = ["min", "p50", "mean", "p99", "max", "dev"];
     let figures: Vec<_> = names.into_iter().zip(ns.figures()).collect();
-    let lines = figures.chunks(if inner.width >= 37 { 3 } else { 2 });
+    let lines = figures.chunks(if inner.width >= 35 { 3 } else { 2 });
     let rest = widgets::below(inner, lines.len() as u16);
     for (y, figures) in (0..).zip(lines) {
         let spans = figures.iter().flat_map(|(name, ns)| {
             [
                 faint(format!("{name:5}")),
                 Span::styled(format!("{:7}", nanoseconds(*ns)), theme::STRONG),
-                Span::raw(" "),
             ]
         });
         widgets::line(buffer, inner, y, spans.collect::<Vec<_>>());
@@ -125,8 +127,9 @@ pub fn detail(buffer: &mut Buffer, area: Rect, report: &Report, row: &Row) {
     let by_width = row.events > 0 && rest.height >= 12;
     let (rest, widths) = widgets::split_bottom(rest, if by_width { 4 } else { 0 });
     let (plot, scale) = widgets::split_bottom(widgets::below(rest, u16::from(rest.height > 6)), 1);
-    // No more bins than the timer has steps, or the picture would be a comb.
-    let steps = ((span.1 - span.0) / report.ns_per_tick) as usize + 1;
+    // No more bins than there are different samples, or the picture would be a comb.
+    let within = |(ticks, _): &(u64, u64)| *ticks as f64 * report.ns_per_tick <= span.1;
+    let steps = row.ticks.histogram().buckets().filter(within).count().max(8);
     let thickness = usize::from(plot.width).div_ceil(steps).max(2);
     let bins = report.bins(row, span, usize::from(plot.width) / thickness);
     let bins: Vec<_> = bins.iter().flat_map(|count| vec![Some(*count as f64); thickness]).collect();
