@@ -13,6 +13,9 @@ use super::{Absence, Alias, Domain, Host, Pmu, Tracing, Unit};
 #[serde(deny_unknown_fields)]
 struct Description {
     name: String,
+    /// Other products with the same PMU.
+    #[serde(default)]
+    also: Vec<String>,
     cpu: CpuId,
     #[serde(default)]
     smt: bool,
@@ -51,7 +54,10 @@ impl Machine {
     /// Only letters and digits matter, so `Ice Lake` is `icelake`.
     pub fn named(name: &str) -> Option<Self> {
         let fold = |name: &str| name.to_lowercase().replace([' ', '-', '_'], "");
-        let machine = TABLE.machine.iter().find(|machine| fold(&machine.name) == fold(name))?;
+        let is_called = |machine: &&Description| {
+            machine.also.iter().chain([&machine.name]).any(|known| fold(known) == fold(name))
+        };
+        let machine = TABLE.machine.iter().find(is_called)?;
         let pmus = machine.pmus.iter().zip(0..).map(|((name, parts), index)| {
             let parts = || parts.split(' ').map(|part| &TABLE.part[part]);
             Pmu {

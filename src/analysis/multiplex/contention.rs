@@ -40,9 +40,8 @@ pub fn contention(problem: &Problem, events: &[Event], holder: &str) -> String {
         }
         None => "The groups do not all fit at once, so they take turns".into(),
     };
-    if !problem.hardware.held.is_empty() {
-        sentence +=
-            &format!("; {holder} holds {}", text::plural(problem.hardware.held.len(), "counter"));
+    if let taken @ 1.. = problem.hardware.taken() {
+        sentence += &format!("; {holder} holds {}", text::plural(taken, "counter"));
     }
     sentence + "."
 }
@@ -74,11 +73,7 @@ impl Rivals<'_> {
         let rivals = self.those(|demand| demand.register.is_some_and(|(kind, _)| kind == register));
         let values: BTreeSet<_> =
             rivals.iter().map(|event| self.problem.demand(*event).register).collect();
-        let place = match register {
-            Register::Frontend => "the one frontend register",
-            Register::LoadLatency => "the one load-latency register",
-            Register::Offcore => "the two offcore registers",
-        };
+        let place = register.place();
         (values.len() > register.copies()).then(|| Shortage {
             load: values.len() as f64 / register.copies() as f64,
             sentence: format!(

@@ -26,6 +26,15 @@ impl Register {
         if self == Self::Offcore { 2 } else { 1 }
     }
 
+    /// For use in a sentence.
+    pub fn place(self) -> &'static str {
+        match self {
+            Self::Frontend => "the one frontend register",
+            Self::LoadLatency => "the one load-latency register",
+            Self::Offcore => "the two offcore registers",
+        }
+    }
+
     fn named(term: &str) -> Self {
         match term {
             "frontend" => Self::Frontend,
@@ -87,18 +96,21 @@ pub struct Hardware {
     pub general: u32,
     /// One per event of the list.
     pub demands: Vec<Demand>,
-    /// The events of others, which the kernel places before ours.
+    /// The pinned events of others, which the kernel places before all of ours.
     pub held: Vec<Demand>,
+    /// The flexible, system-wide events of others. They come after a task's pinned groups, and before its queue.
+    pub borrowed: Vec<Demand>,
 }
 
 impl Hardware {
     /// The PMU before any of our events is on it.
     pub fn leftover(&self) -> Occupancy {
-        let mut occupancy = Occupancy::default();
-        for demand in &self.held {
-            occupancy.take(*demand);
-        }
-        occupancy
+        Occupancy::default().with(&self.held).with(&self.borrowed)
+    }
+
+    /// How many counters others have.
+    pub fn taken(&self) -> usize {
+        self.held.len() + self.borrowed.len()
     }
 
     pub fn free_general(&self) -> u32 {
@@ -134,6 +146,14 @@ impl Occupancy {
         demand.counters == 0
             || (self.place(demand.counters, &mut 0)
                 && (!demand.paired || self.place(demand.counters, &mut 0)))
+    }
+
+    /// Adds those of the events that fit.
+    pub fn with(mut self, demands: &[Demand]) -> Self {
+        for demand in demands {
+            self.take(*demand);
+        }
+        self
     }
 
     /// How many such events could still be added.

@@ -8,7 +8,7 @@ mod rotation;
 mod search;
 
 pub use contention::contention;
-pub use counters::{Demand, FIRST_FIXED, Hardware, Occupancy, general_mask};
+pub use counters::{Demand, FIRST_FIXED, Hardware, Occupancy, Register, general_mask};
 pub use planner::{Plan, plan};
 pub use problem::{Bundle, Problem, Wishes};
-pub use rotation::Forecast;
+pub use rotation::{Forecast, Obstacle, Step, steps};

@@ -57,7 +57,7 @@ pub fn plan(problem: &Problem) -> Plan {
     let mut pass = Pass::new(problem);
     let pins = problem.items.iter().map(|item| item.bundle.clone()).filter(|bundle| bundle.pinned);
     let (pinned, failing): (Vec<_>, Vec<_>) = pins.partition(|bundle| pass.pin(problem, bundle));
-    let room = Room { problem, pinned, pass: pass.next() };
+    let room = Room { problem, pinned, pass: pass.next(problem) };
     let Pieces { whole, loose, split } = Pieces::of(&room);
 
     // Where nothing has to wait, the fewest groups are the cheapest to read.
@@ -73,9 +73,28 @@ pub fn plan(problem: &Problem) -> Plan {
             bundles = given;
         }
     }
+    if problem.may_pin && !problem.doubled && !problem.hardware.borrowed.is_empty() {
+        pin_the_starving(problem, &mut bundles);
+    }
     // At exec, a pinned group that fails takes the pinned ones behind it along.
     bundles.extend(failing);
     Plan { bundles, split }
+}
+
+/// Only a pinned group gets ahead of another program's system-wide events.
+fn pin_the_starving(problem: &Problem, bundles: &mut [Bundle]) {
+    let mut forecast = Forecast::of(problem, bundles);
+    for group in 0..bundles.len() {
+        if forecast.starves(group) && !bundles[group].exclusive {
+            bundles[group].pinned = true;
+            let pinned = Forecast::of(problem, bundles);
+            if pinned.ranking(problem) > forecast.ranking(problem) {
+                forecast = pinned;
+            } else {
+                bundles[group].pinned = false;
+            }
+        }
+    }
 }
 
 /// The list as given wins where it keeps the ratios together and no search has matched it.

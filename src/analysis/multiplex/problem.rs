@@ -32,8 +32,8 @@ pub struct Wishes<'a> {
     pub groups: &'a [Vec<usize>],
     /// The inputs of each ratio.
     pub bonds: &'a [Vec<usize>],
-    /// A software event may ride in its user's group. With two core types it would need one on each.
-    pub software_rides: bool,
+    /// There is more than one core type.
+    pub hybrid: bool,
 }
 
 /// One item of the list: a `{group}`, or a lone event.
@@ -58,6 +58,8 @@ pub struct Problem {
     pub(super) items: Vec<Item>,
     pub(super) bonds: Vec<Vec<usize>>,
     requested: usize,
+    /// On a hybrid CPU, the event that was added only to tell when the task is on this core type.
+    witness: Option<usize>,
     /// For each topdown metric, the `slots` event that must lead it.
     leaders: Vec<Option<usize>>,
 }
@@ -73,6 +75,11 @@ impl Problem {
             items: Vec::new(),
             bonds: Vec::new(),
             requested: wishes.requested,
+            witness: (wishes.requested..wishes.events.len()).find(|event| {
+                wishes.hybrid
+                    && wishes.events[*event].generic == Some("cycles")
+                    && !wishes.bonds.iter().flatten().any(|bonded| bonded == event)
+            }),
             leaders: leaders(pmu, wishes),
         };
         let mut next = 0;
@@ -93,7 +100,8 @@ impl Problem {
         let on_core = |event: &usize| self.demand(*event) != Demand::default();
         let rides = |event: &usize| {
             let mut sources = wishes.events[*event].sources.iter();
-            wishes.software_rides && sources.any(|source| source.domain == Domain::Software)
+            // With two core types, a software event would need a copy in the group of each.
+            !wishes.hybrid && sources.any(|source| source.domain == Domain::Software)
         };
         let core: Vec<usize> = listed.iter().copied().filter(on_core).collect();
         if core.is_empty() {
@@ -181,11 +189,22 @@ impl Problem {
         members.iter().filter(|event| self.demand(**event).takes_a_counter()).count()
     }
 
+    /// How many ratios find all their inputs in one of these groups.
+    pub fn ratios_kept(&self, bundles: &[Bundle]) -> usize {
+        self.bonds.iter().filter(|bond| bundles.iter().any(|bundle| bundle.holds(bond))).count()
+    }
+
     /// The groups that perf would open. Events that a formula added come last, grouped as it needs.
     pub fn as_given(&self) -> Vec<Bundle> {
         let mut bundles: Vec<Bundle> = Vec::new();
         let mut first_added = None;
+        let mut witness = None;
         for Item { bundle, .. } in &self.items {
+            // In the queue it would change everybody's share, so it is pinned to its fixed counter.
+            if Some(bundle.members[0]) == self.witness && self.is_spare(bundle.members[0]) {
+                witness = Some(Bundle { pinned: true, ..bundle.clone() });
+                continue;
+            }
             let added = bundle.members.iter().all(|event| *event >= self.requested);
             if added {
                 let first = *first_added.get_or_insert(bundles.len());
@@ -199,7 +218,15 @@ impl Problem {
             }
             bundles.push(bundle.clone());
         }
+        bundles.extend(witness);
         bundles
+    }
+
+    /// It has a fixed counter that nobody else wants.
+    fn is_spare(&self, event: usize) -> bool {
+        let (hardware, fixed) = (&self.hardware, self.demand(event).fixed());
+        let all = hardware.demands.iter().chain(&hardware.held).chain(&hardware.borrowed);
+        !self.doubled && all.filter(|demand| demand.fixed() & fixed != 0).count() == 1
     }
 
     /// The list as given, with `:e` on every group that is not pinned.

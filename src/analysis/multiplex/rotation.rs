@@ -3,13 +3,13 @@
 
 use std::borrow::Borrow;
 
-use super::{Bundle, Occupancy, Problem};
+use super::{Bundle, Occupancy, Problem, Register};
 
 /// One full turn of the queue.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Forecast {
     /// Steps before the rotation repeats.
-    pub steps: usize,
+    steps: usize,
     /// One per group.
     runs: Vec<Run>,
     /// For each event, the steps in which it is counted. Absent if no group holds it.
@@ -48,7 +48,11 @@ pub(super) struct Pass {
 
 impl Pass {
     pub fn new(problem: &Problem) -> Self {
-        Self { occupancy: problem.hardware.leftover(), begun: false, closed: false }
+        Self {
+            occupancy: Occupancy::default().with(&problem.hardware.held),
+            begun: false,
+            closed: false,
+        }
     }
 
     /// A failure spoils the pass.
@@ -68,8 +72,63 @@ impl Pass {
         fits
     }
 
-    pub fn next(self) -> Self {
-        Self { begun: false, ..self }
+    /// The pass over the queue, after this one over the pinned groups.
+    pub fn next(self, problem: &Problem) -> Self {
+        Self { occupancy: self.occupancy.with(&problem.hardware.borrowed), begun: false, ..self }
+    }
+
+    /// Why a group is not admitted.
+    fn obstacle(mut self, problem: &Problem, bundle: &Bundle) -> Obstacle {
+        if self.closed || (bundle.exclusive && self.begun) {
+            return Obstacle::Exclusive;
+        }
+        let registers = bundle.members.iter().filter_map(|event| problem.demand(*event).register);
+        let mut refused = registers.filter(|wanted| {
+            !self.occupancy.take(super::Demand { register: Some(*wanted), ..Default::default() })
+        });
+        refused.next().map_or(Obstacle::Counters, |(register, _)| Obstacle::Register(register))
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Obstacle {
+    Counters,
+    Register(Register),
+    /// It wants the PMU alone, or another group has it so.
+    Exclusive,
+}
+
+/// One step of a rotation.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Step {
+    /// The groups that count, in the order in which the kernel placed them.
+    pub counting: Vec<usize>,
+    /// The first group of the queue that does not fit. All behind it wait too.
+    pub blocked: Option<(usize, Obstacle)>,
+}
+
+/// One full turn of the queue, for a single copy of the groups. A queue that fits whole never turns.
+pub fn steps(problem: &Problem, bundles: &[Bundle]) -> Vec<Step> {
+    let (mut pinned, mut queue): (Vec<usize>, Vec<usize>) =
+        (0..bundles.len()).partition(|group| bundles[*group].pinned);
+    let mut pins = Pass::new(problem);
+    pinned.retain(|group| pins.pin(problem, &bundles[*group]));
+    let mut steps = Vec::new();
+    loop {
+        let (mut pass, mut counting) = (pins.next(problem), pinned.clone());
+        let blocked = queue.iter().find_map(|&group| {
+            let before = pass;
+            if !pass.admit(problem, &bundles[group]) {
+                return Some((group, before.obstacle(problem, &bundles[group])));
+            }
+            counting.push(group);
+            None
+        });
+        steps.push(Step { counting, blocked });
+        if blocked.is_none() || steps.len() == queue.len() {
+            return steps;
+        }
+        queue.rotate_left(1);
     }
 }
 
@@ -87,8 +146,9 @@ impl Forecast {
                 runs[*group].turns = steps;
             }
         }
+        let start = pins.next(problem);
         for head in 0..queue.len() * laps {
-            let mut pass = pins.next();
+            let mut pass = start;
             for place in (head..steps).chain(0..head) {
                 let group = queue[place % queue.len()];
                 if !pass.admit(problem, bundle(group)) {
@@ -124,10 +184,6 @@ impl Forecast {
                 }
             }
         }
-    }
-
-    pub fn runs_in(&self, group: usize, step: usize) -> bool {
-        self.runs[group].covers(step, self.steps)
     }
 
     pub fn starves(&self, group: usize) -> bool {

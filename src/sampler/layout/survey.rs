@@ -50,7 +50,7 @@ impl<'a> Survey<'a> {
             Some(self.demand(event.source_on(&self.pmu.name)?, member(event, self.pmu)?))
         };
         let demands = events.iter().map(demand).map(Option::unwrap_or_default).collect();
-        Hardware { general: self.general, demands, held: Vec::new() }
+        Hardware { general: self.general, demands, ..Hardware::default() }
     }
 
     fn demand(&mut self, source: &Source, member: Member) -> Demand {
@@ -93,6 +93,23 @@ impl<'a> Survey<'a> {
             return 0;
         }
         self.fixed.iter().position(|rival| !draft.would_take(*rival)).map_or(0, bit)
+    }
+
+    /// What others have pinned on the CPU that this thread is on, and what else they have there.
+    /// The latter does not come before events that are themselves opened on a CPU.
+    pub fn others(&self, per_cpu: bool) -> (Vec<Demand>, Vec<Demand>) {
+        let mut all = self.held(per_cpu);
+        if per_cpu || all.is_empty() {
+            return (all, Vec::new());
+        }
+        let pinned = self.held(true);
+        if pinned.len() >= all.len() {
+            return (all, Vec::new());
+        }
+        for demand in &pinned {
+            all.remove(all.iter().position(|other| other == demand).unwrap_or(0));
+        }
+        (pinned, all)
     }
 
     /// What others hold on the CPU that this thread is on, as far as the events measured can tell.
@@ -147,9 +164,5 @@ impl<'a> Survey<'a> {
 }
 
 fn room(held: &[Demand], mask: u64) -> u32 {
-    let mut occupancy = Occupancy::default();
-    for demand in held {
-        occupancy.take(*demand);
-    }
-    occupancy.room_for(Demand::any_of(mask))
+    Occupancy::default().with(held).room_for(Demand::any_of(mask))
 }

@@ -1,1 +1,0 @@
-//! What `pmcwatch plan` prints.
