@@ -1,5 +1,7 @@
 //! A layout in the syntax of perf's `-e`.
 
+use perf_event_open_sys::bindings::PERF_TYPE_RAW;
+
 use crate::analysis::multiplex::Bundle;
 use crate::events::{Domain, Encoding, Event, Modifiers, Pmu, Resolver};
 use crate::sampler::selection::Selection;
@@ -13,8 +15,10 @@ pub fn write(
     let mut items = Vec::new();
     for (pmu, bundles) in plans {
         for bundle in bundles {
-            let members = bundle.members.iter().map(|event| &selection.events[*event]);
-            let names: Vec<String> = members.map(|event| spell(resolver, event, pmu)).collect();
+            let spell = |event: &usize| {
+                spell(resolver, &selection.events[*event], *event < selection.requested, pmu)
+            };
+            let names: Vec<String> = bundle.members.iter().map(spell).collect();
             let Bundle { pinned, exclusive, .. } = *bundle;
             let letters = Modifiers { pinned, exclusive, ..Modifiers::default() }.to_string();
             items.push(match &names[..] {
@@ -54,7 +58,13 @@ fn with_modes(name: &str, event: &Event) -> String {
 
 /// perf is strict about case, so a generic event goes by its standard name.
 fn standard<'a>(name: &'a str, event: &'a Event) -> &'a str {
-    event.generic.or(event.cache.as_deref()).filter(|_| !name.contains('/')).unwrap_or(name)
+    generic(event).filter(|_| !name.contains('/')).unwrap_or(name)
+}
+
+/// Its standard name, if it is opened as a generic event.
+fn generic(event: &Event) -> Option<&str> {
+    let by_name = event.sources.iter().all(|source| source.encoding.kind < PERF_TYPE_RAW);
+    event.generic.or(event.cache.as_deref()).filter(|_| by_name)
 }
 
 fn beside_the_cores(resolver: &Resolver<'_>, event: &Event) -> String {
@@ -67,16 +77,16 @@ fn beside_the_cores(resolver: &Resolver<'_>, event: &Event) -> String {
 }
 
 /// On a hybrid CPU a group must name its core type.
-fn spell(resolver: &Resolver<'_>, event: &Event, pmu: &Pmu) -> String {
+fn spell(resolver: &Resolver<'_>, event: &Event, requested: bool, pmu: &Pmu) -> String {
     let Some(source) = event.source_on(&pmu.name) else { return beside_the_cores(resolver, event) };
     let hybrid = resolver.host().core_pmus().len() > 1;
     let name = bare_name(resolver, event).map(|name| standard(name, event));
     // Terms are written anew, since they may be those of `cpu` on a hybrid, or follow an event's name.
     let own_terms = |name: &str| name.starts_with(&format!("{}/", pmu.name));
     let name = name.filter(|name| own_terms(name) || !name.contains([':', '/']));
-    let generic =
-        event.generic.or(event.cache.as_deref()).filter(|_| source.encoding.kind != pmu.kind);
-    let name = match name.or(generic) {
+    // The user's perf may be too old for a vendor's name that a formula brought.
+    let name = name.filter(|name| requested || pmu.alias(name).is_some());
+    let name = match name.or(generic(event)) {
         Some(name) if hybrid && !own_terms(name) => format!("{}/{name}/", pmu.name),
         Some(name) => name.into(),
         None => {
