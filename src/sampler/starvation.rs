@@ -8,7 +8,7 @@ use crate::analysis::sample::Site;
 use crate::analysis::setup::{CoreType, Setup};
 
 /// Once every group has been seen to run, another user of the counters can still turn up.
-const ROUTINE_PERIOD: Duration = Duration::from_millis(500);
+const ROUTINE_PERIOD: Duration = Duration::from_millis(250);
 const STATION_REST: Duration = Duration::from_millis(1);
 
 #[derive(Debug)]

@@ -6,8 +6,8 @@ use crate::events::{Event, Pmu, Source};
 use crate::kernel::descriptor::Member;
 use crate::kernel::trial::{self, Draft};
 
-/// Fixed counters have the bits from here up to the metrics'.
-const MOST_FIXED: usize = 16;
+/// Fixed counters have the bits below the metrics'.
+const MOST_FIXED: u32 = 16;
 
 pub fn member(event: &Event, pmu: &Pmu) -> Option<Member> {
     Some(Member { encoding: event.source_on(&pmu.name)?.encoding, modifiers: event.modifiers })
@@ -21,8 +21,8 @@ pub struct Survey<'a> {
     /// A group that fills the general counters, and each fixed one that an event was found to use.
     /// While it is open, the driver does not set its buffers up anew for each trial.
     full: Draft,
-    /// An event for each of those fixed counters.
-    fixed: Vec<Member>,
+    /// An event for each of those fixed counters, and that counter's bit.
+    fixed: Vec<(Member, u64)>,
     known: Vec<(Member, Demand)>,
 }
 
@@ -65,7 +65,7 @@ impl<'a> Survey<'a> {
         }
         let copies = Draft::default().fill(member, self.general + 1);
         // Only an event with more or fewer places than the general counters can have a fixed one.
-        let fixed = if copies == self.general { 0 } else { self.fixed_counter(member) };
+        let fixed = if copies == self.general { 0 } else { self.fixed_counter(member, documented) };
         let general = copies.saturating_sub(u32::from(fixed != 0)).min(self.general);
         // Arm chains two counters for a 64-bit event.
         let chained = self.pmu.cpu.vendor == Vendor::Arm && fixed == 0;
@@ -81,18 +81,21 @@ impl<'a> Survey<'a> {
     }
 
     /// The bit of the fixed counter that takes this event, or 0.
-    fn fixed_counter(&mut self, member: Member) -> u64 {
-        let bit = |number: usize| 1 << (FIRST_FIXED as usize + number);
-        if self.fixed.len() < MOST_FIXED && self.full.add(member) {
-            self.fixed.push(member);
-            return bit(self.fixed.len() - 1);
+    fn fixed_counter(&mut self, member: Member, documented: Demand) -> u64 {
+        // With the documented numbers, this machine gets the same plan as its description.
+        let spare = (0..MOST_FIXED).rev().map(|number| 1 << (FIRST_FIXED + number));
+        let mut bits = std::iter::once(documented.fixed()).chain(spare);
+        let unused = bits.find(|bit| *bit != 0 && self.fixed.iter().all(|(_, used)| used != bit));
+        if let Some(bit) = unused.filter(|_| self.full.add(member)) {
+            self.fixed.push((member, bit));
+            return bit;
         }
         let mut draft = Draft::default();
         draft.fill(self.filler, self.general);
         if !draft.add(member) {
             return 0;
         }
-        self.fixed.iter().position(|rival| !draft.would_take(*rival)).map_or(0, bit)
+        self.fixed.iter().find(|(rival, _)| !draft.would_take(*rival)).map_or(0, |(_, bit)| *bit)
     }
 
     /// What others have pinned on the CPU that this thread is on, and what else they have there.
@@ -123,7 +126,8 @@ impl<'a> Survey<'a> {
                 .collect();
             trial::runs(&members, pinned)
         };
-        if runs(self.filler, self.general, &self.fixed) {
+        let on_fixed: Vec<Member> = self.fixed.iter().map(|(member, _)| *member).collect();
+        if runs(self.filler, self.general, &on_fixed) {
             return Vec::new();
         }
         let most = |member, limit| trial::most_that_run(member, limit, pinned);
@@ -146,9 +150,8 @@ impl<'a> Survey<'a> {
                 }
             }
         }
-        for (number, member) in self.fixed.iter().enumerate() {
-            let bit = 1 << (FIRST_FIXED as usize + number);
-            if !runs(self.filler, free, &[*member]) {
+        for &(member, bit) in &self.fixed {
+            if !runs(self.filler, free, &[member]) {
                 let moves = |(member, demand): &(Member, Demand)| {
                     demand.counters != bit || runs(*member, 1, &[])
                 };
