@@ -7,6 +7,8 @@ use crate::analysis::topdown::Method;
 use crate::analysis::topdown::table::Situation;
 use crate::events::{Absence, Domain, Event, EventError, Pmu, Resolver, Source};
 
+const TOPDOWN_IS_OFF: &str = "topdown is off: add --topdown";
+
 /// Rules an event out if it cannot be counted, and narrows it to user mode where that is all there is.
 pub type Vet<'a> = dyn FnMut(&mut Event) + 'a;
 
@@ -157,6 +159,13 @@ impl Builder<'_, '_> {
 
     /// The best method whose events open. At level 0 it may only use events that are counted anyway.
     fn method(&mut self, pmu: &Pmu, level: u8, target: &Target) -> Result<Method, String> {
+        // Every method needs such an event, so most runs with `-e` never parse the table.
+        let is_special = |event: &Event| {
+            event.generic.is_none() && event.cache.is_none() && event.source_on(&pmu.name).is_some()
+        };
+        if level == 0 && !self.events.iter().any(is_special) {
+            return Err(TOPDOWN_IS_OFF.into());
+        }
         let situation = Situation {
             pmu,
             smt: self.resolver.host().smt(),
@@ -176,7 +185,7 @@ impl Builder<'_, '_> {
                     (None, Some(absence)) => {
                         Err(format!("no topdown without {name}: {}", absence.reason))
                     }
-                    (None, None) if level == 0 => Err("topdown is off: add --topdown".into()),
+                    (None, None) if level == 0 => Err(TOPDOWN_IS_OFF.into()),
                     (None, None) => Ok(self.add(event)),
                 }
             });

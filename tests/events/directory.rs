@@ -152,6 +152,9 @@ fn loose_files_of_other_cores_are_left_out_and_a_clash_is_refused() {
         resolve(&Fixture::intel(0x5E, ""), &unnamed, "demo.event").unwrap_err(),
         "two.json give it different codes",
     );
+    let one_file =
+        resolve(&Fixture::intel(0x5E, ""), unnamed.path().join("two.json"), "demo.event");
+    assert_eq!(encodings(&one_file.unwrap()), [(4, 0x22, 0)]);
 }
 
 #[test]

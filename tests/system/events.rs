@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::fs;
 
 use pmcwatch::events::machines::Machine;
-use pmcwatch::events::vendor::built_in;
+use pmcwatch::events::vendor::{Definition, built_in};
 use pmcwatch::events::{Host, Pmu};
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -267,7 +267,7 @@ fn skylake_has_topdown_without_privilege() {
     assert!(frame["metrics"]["ghz"].is_null(), "{frame:?}");
 }
 
-/// perf encodes for any CPU that it is told of, and prints `NAME -> cpu/TERMS/` for each event.
+/// perf lists the events of any CPU that it is told of, with their terms.
 fn built_in_codes_are_those_that_perf_opens() {
     let cpus = [
         ("sandybridge", "GenuineIntel-6-2A-7"),
@@ -305,7 +305,7 @@ fn compare_with_perf(pmu: &Pmu, listing: &str) {
     let ours = built_in::definitions(&pmu.name, pmu.cpu);
     let shared: Vec<_> = ours.iter().filter(|own| perfs.contains_key(own.name.as_str())).collect();
     assert!(shared.len() * 10 >= ours.len() * 9, "{:?}: only {}", pmu.cpu, shared.len());
-    let differs = |own: &&&pmcwatch::events::vendor::Definition| {
+    let differs = |own: &&&Definition| {
         pmu.encode(own.terms.as_ref().unwrap()) != pmu.encode(perfs[own.name.as_str()])
     };
     let differences: Vec<_> =
