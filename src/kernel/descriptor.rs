@@ -42,6 +42,8 @@ pub struct Options {
     pub enable_on_exec: bool,
     pub pinned: bool,
     pub exclusive: bool,
+    /// Writes a record to the event's buffer when the task forks or exits.
+    pub log_forks: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -158,6 +160,7 @@ fn attributes(
     if leads {
         attr.set_disabled(1);
         attr.set_enable_on_exec(options.enable_on_exec.into());
+        attr.set_task(options.log_forks.into());
         attr.set_pinned(options.pinned.into());
         attr.set_exclusive(options.exclusive.into());
     }

@@ -16,3 +16,4 @@ pub mod sysfs;
 pub mod tasks;
 pub mod timer;
 pub mod trial;
+pub mod tripwire;

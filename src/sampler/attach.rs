@@ -9,10 +9,12 @@ use std::time::{Duration, Instant};
 use anyhow::bail;
 
 use super::pattern::{self, Pattern};
+use super::sleep_watch::{self, SleepWatch};
 use super::station::{OpenError, Reader, Station};
 use crate::events::generic;
 use crate::kernel::descriptor::{Descriptor, Inherit, Member, Options, Subject};
 use crate::kernel::tasks::Population;
+use crate::kernel::tripwire::Tripwire;
 use crate::kernel::{process, refusal};
 use crate::text;
 
@@ -42,10 +44,12 @@ pub fn make_room(needed: usize, what: &str) -> anyhow::Result<()> {
     Ok(())
 }
 
+/// `reads_often` says that the counters will be read again and again, not just at the end.
 pub fn attach(
     population: &mut Population,
     patterns: &[Pattern],
     inherit: Inherit,
+    reads_often: bool,
 ) -> anyhow::Result<Attachment> {
     let started = Instant::now();
     let mut listed = population.threads();
@@ -57,7 +61,9 @@ pub fn attach(
             listed.len() * pattern::descriptors(patterns),
             &text::plural(listed.len(), "thread"),
         )?;
-        let mut attachment = attempt(&listed, patterns, inherit)?;
+        let watches_sleep = reads_often && listed.len() >= sleep_watch::MIN_THREADS;
+        let watches = if watches_sleep { Tripwire::allowance() } else { 0 };
+        let mut attachment = attempt(&listed, patterns, inherit, watches)?;
         drop(keepsake.take());
         let relisted = population.threads();
         let newcomers = relisted.difference(&listed).count();
@@ -81,16 +87,24 @@ pub fn attach(
     }
 }
 
+/// The last `watches` threads get a sleep watch. The first never does: it starts most others.
 fn attempt(
     tids: &BTreeSet<u32>,
     patterns: &[Pattern],
     inherit: Inherit,
+    watches: usize,
 ) -> anyhow::Result<Attachment> {
     let mut attachment = Attachment::default();
     let mut foreign = Vec::new();
-    for tid in tids {
+    let unwatched = tids.len().saturating_sub(watches).max(1);
+    for (position, tid) in tids.iter().enumerate() {
+        let sleep_watch = (position >= unwatched).then(|| SleepWatch::begin(*tid)).flatten();
         match open_thread(*tid, patterns, Options { inherit, ..Options::default() }) {
-            Ok(station) => attachment.stations.extend(station),
+            Ok(None) => {}
+            Ok(Some(mut station)) => {
+                station.sleep_watch = sleep_watch;
+                attachment.stations.push(station);
+            }
             Err(error) if refusal::is_denial(&error.cause) => foreign.push(*tid),
             Err(error) => return Err(error.into()),
         }

@@ -26,6 +26,8 @@ pub struct Counters {
     pub scope: Scope,
     pub selection: Selection,
     pub style: Style,
+    /// The run is cut into intervals.
+    pub reads_often: bool,
     /// What each thread or CPU has: the software groups, then the core groups.
     pub patterns: Vec<Pattern>,
     pub stations: Vec<Station>,
@@ -90,6 +92,7 @@ impl Counters {
             scope,
             selection,
             style,
+            reads_often: false,
             patterns: Vec::new(),
             stations: Vec::new(),
             cpus: None,
@@ -132,8 +135,12 @@ impl Counters {
         if let Some(online) = &self.cpus {
             return cpus::open(&self.scope, &online.ids(), patterns, &self.sysfs);
         }
-        let Attachment { stations, notes } =
-            attach::attach(&mut self.scope.population, patterns, self.scope.inherit)?;
+        let Attachment { stations, notes } = attach::attach(
+            &mut self.scope.population,
+            patterns,
+            self.scope.inherit,
+            self.reads_often,
+        )?;
         notes.into_iter().for_each(|note| self.note(note));
         Ok(stations)
     }

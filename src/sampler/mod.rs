@@ -16,6 +16,7 @@ mod runner;
 mod scope;
 pub mod selection;
 mod session;
+mod sleep_watch;
 mod starvation;
 mod station;
 mod threads;

@@ -63,7 +63,7 @@ impl Runner {
         let held = command.map(Held::fork).transpose()?;
         let sysfs = Arc::new(Sysfs::system());
         let prepared = Prepared::new(request, 0, held.as_ref().map(|held| &held.launched), &sysfs);
-        let session = match prepared.and_then(|prepared| prepared.open(start)) {
+        let session = match prepared.and_then(|prepared| prepared.open(start, schedule.interval)) {
             Ok(session) => session,
             Err(error) => {
                 held.into_iter().for_each(Held::cancel);
@@ -208,7 +208,9 @@ impl Runner {
         let launched = self.command.as_ref().map(|command| &command.launched);
         let prepared = Prepared::new(request, self.session.setup().serial + 1, launched, &sysfs)?;
         self.session.suspend();
-        prepared.open(Start::Running).inspect_err(|_| self.session.resume())
+        prepared
+            .open(Start::Running, self.timetable.interval())
+            .inspect_err(|_| self.session.resume())
     }
 
     fn change_to(&mut self, successor: Session, sink: &mut Sink) -> ControlFlow<()> {

@@ -68,8 +68,9 @@ impl<'a> Prepared<'a> {
         })
     }
 
-    pub fn open(self, start: Start) -> anyhow::Result<Session> {
+    pub fn open(self, start: Start, interval: Option<Duration>) -> anyhow::Result<Session> {
         let Self { mut counters, access, time_split } = self;
+        counters.reads_often = interval.is_some();
         counters.open(start)?;
         drop(access);
         let rows = counters.style.doubled.then(|| open_rows(&mut counters, start)).transpose()?;

@@ -4,6 +4,7 @@ use std::io;
 use std::time::{Duration, Instant};
 
 use super::pattern::Pattern;
+use super::sleep_watch::SleepWatch;
 use crate::analysis::sample::{Reading, Site};
 use crate::events::Domain;
 use crate::kernel::descriptor::{self, Options, ReadError, Subject};
@@ -127,6 +128,7 @@ impl Meter {
 pub struct Station {
     pub site: Site,
     meters: Vec<Meter>,
+    pub sleep_watch: Option<SleepWatch>,
 }
 
 /// A group that did not open.
@@ -179,12 +181,16 @@ impl Station {
                 Subject::Cpu(cpu) | Subject::Cgroup { cpu, .. } => Site::Cpu(cpu),
             },
             meters: patterns.into_iter().map(named).collect::<Result<_, _>>()?,
+            sleep_watch: None,
         })
     }
 
     /// Reads the groups. The first one's enabled time moves whenever the task runs, so where it
     /// stands still the others do too, and are not read.
     pub fn refresh(&mut self, reader: &mut Reader) {
+        if self.sleep_watch.as_mut().is_some_and(SleepWatch::is_still_asleep) {
+            return;
+        }
         let Some((first, others)) = self.meters.split_first_mut() else { return };
         let before = first.latest;
         first.refresh(reader);
@@ -193,6 +199,8 @@ impl Station {
         {
             meter.refresh(reader);
         }
+        let slept = slept && others.iter().all(|meter| meter.condition == Condition::Sound);
+        self.sleep_watch = self.sleep_watch.take().and_then(|watch| watch.after_read(slept));
     }
 
     /// What has moved between the last `take` and the last `refresh`.

@@ -7,20 +7,21 @@ use crate::support::*;
 
 pub fn tests() -> Vec<libtest_mimic::Trial> {
     tests![
-        page_faults_match_getrusage: [Counting, Compiler],
-        no_children_keeps_only_the_threads: [Counting, Compiler],
-        overlapping_targets_count_once: [Counting, Compiler],
-        a_launched_command_counts_with_its_children: [Counting, Compiler],
-        a_thread_target_leaves_out_the_others: [Counting, Compiler],
-        the_monitor_never_counts_itself: [Counting, Compiler],
-        twenty_attaches_succeed_under_churn: [Counting, Compiler],
-        workers_count_after_the_main_thread_exits: [Counting, Compiler],
-        a_zombie_has_exited: [Counting, Compiler],
-        a_missing_process_is_named: [Counting],
-        a_sleeping_target_is_idle: [Counting, Compiler],
-        a_target_that_wakes_is_counted_in_full: [Counting, Compiler],
-        user_mode_shows_no_false_zero: [Counting],
-    ]
+           page_faults_match_getrusage: [Counting, Compiler],
+           no_children_keeps_only_the_threads: [Counting, Compiler],
+           overlapping_targets_count_once: [Counting, Compiler],
+           a_launched_command_counts_with_its_children: [Counting, Compiler],
+           a_thread_target_leaves_out_the_others: [Counting, Compiler],
+           the_monitor_never_counts_itself: [Counting, Compiler],
+           twenty_attaches_succeed_under_churn: [Counting, Compiler],
+           workers_count_after_the_main_thread_exits: [Counting, Compiler],
+           a_zombie_has_exited: [Counting, Compiler],
+           a_missing_process_is_named: [Counting],
+           a_sleeping_target_is_idle: [Counting, Compiler],
+           sleepers_are_not_read_and_lose_nothing: [Counting, Compiler],
+    sleepers_lose_nothing_on_other_kernels: [Lab],
+           user_mode_shows_no_false_zero: [Counting],
+       ]
 }
 
 /// Runs the `faults` workload. Gives the count, and getrusage for the process and for its children.
@@ -126,16 +127,28 @@ fn a_sleeping_target_is_idle() {
     assert_eq!(idle.value("task-clock"), 0.0);
 }
 
-/// Guards any shortcut that skips the reads of sleeping threads.
-fn a_target_that_wakes_is_counted_in_full() {
-    let workload = Workload::start("faults");
-    let (monitor, first) = watch(workload.pid(), "-e faults");
-    let asleep =
-        monitor.frames_until(|frame| frame.time() > 0.5 && frame.state("faults") == "idle");
+/// No thread exits at the end, so counts that a skipped read left behind would stay missing.
+fn sleepers_are_not_read_and_lose_nothing() {
+    let workload = Workload::start("pool");
+    let (monitor, _) = watch(workload.pid(), "-e faults");
+    monitor.frames_until(|frame| frame["read_cost"]["reads"] == 1);
     workload.go();
-    let expected = workload.report() + workload.report();
-    let frames = [vec![first], asleep, monitor.finish().frames()].concat();
-    assert_near("page faults", total(&frames, "faults"), expected, 0.005);
+    let expected = workload.report();
+    assert_near("page faults", total(&monitor.interrupt().frames(), "faults"), expected, 0.001);
+}
+
+fn sleepers_lose_nothing_on_other_kernels() {
+    let script = "pid=$(workload -d pool 2>/tmp/faults)
+        pmcwatch stat --frames -I 50 -e faults -p $pid -- sh -c \\
+            \"sleep 1; kill -USR1 $pid; until [ -s /tmp/faults ]; do sleep 0.2; done\"";
+    for kernel in ["6.1", "6.12"] {
+        let guest = Guest::new("nopmu").kernel(kernel).step("stat", script);
+        let results = guest.step("getrusage", "cat /tmp/faults").boot();
+        let frames = results["stat"].frames();
+        assert!(frames.iter().any(|frame| frame["read_cost"]["reads"] == 1), "{frames:?}");
+        let expected = results["getrusage"].stdout.trim().parse().unwrap();
+        assert_near(kernel, total(&frames, "faults"), expected, 0.001);
+    }
 }
 
 fn user_mode_shows_no_false_zero() {

@@ -208,6 +208,47 @@ static void start_sleepers(void)
 	ready();
 }
 
+static _Atomic int naps_ended;
+
+static void *nap_then_touch(void *pages)
+{
+	usleep(200000);
+	touch(pages);
+	naps_ended++;
+	return NULL;
+}
+
+static void *work_after_a_nap(void *number)
+{
+	pthread_barrier_wait(&barrier);
+	pthread_barrier_wait(&barrier);
+	/* The heir works only once its creator is long asleep again. */
+	if ((long)number % 10 == 0)
+		pthread_detach(spawn(nap_then_touch, 1000));
+	else if ((long)number % 10 == 1)
+		for (int i = 0; i < 5; i++)
+			nap_then_touch((void *)200);
+	return sleep_forever(NULL);
+}
+
+static void mode_pool(void)
+{
+	pthread_barrier_init(&barrier, NULL, 101);
+	for (long i = 0; i < 100; i++)
+		spawn(work_after_a_nap, i);
+	pthread_barrier_wait(&barrier);
+	ready();
+	wait_for_go();
+
+	long before = faults_of(RUSAGE_SELF);
+
+	pthread_barrier_wait(&barrier);
+	while (naps_ended < 10 + 10 * 5)
+		usleep(10000);
+	report(faults_of(RUSAGE_SELF) - before);
+	sleep_forever(NULL);
+}
+
 static void mode_loop(void)
 {
 #if defined(__aarch64__)
@@ -328,6 +369,8 @@ static const struct { const char *name; void (*run)(void); } modes[] = {
 	/* To attach to. They wait for SIGUSR1. */
 	{ "faults", mode_faults },	/* faults from old and short-lived threads and from an old and
 					 * a new child; reports getrusage for itself, then children */
+	{ "pool", mode_pool },		/* of 100 sleeping threads, some wake now and then and some start
+					 * a thread; reports getrusage, and sleeps */
 	{ "late", mode_late },		/* starts a thread, which reports its TID; at the next signal
 					 * burns N ms and reports its CPU ns; at the next exits */
 	{ "headless", mode_headless },	/* the main thread has exited; a worker makes N page faults */
