@@ -95,6 +95,8 @@ struct Part<'a> {
     tallies: &'a Tallies,
     elapsed_ns: u64,
     busy_ns: Option<u64>,
+    /// Its counters' clocks run on idle CPUs too.
+    counts_idle_time: bool,
 }
 
 impl<'a> Part<'a> {
@@ -105,6 +107,7 @@ impl<'a> Part<'a> {
             tallies: &frame.tallies,
             elapsed_ns: frame.period.elapsed_ns,
             busy_ns: frame.period.busy_ns,
+            counts_idle_time: frame.setup.target.is_whole_cpus(),
         }
     }
 
@@ -115,6 +118,7 @@ impl<'a> Part<'a> {
             tallies: &totals.tallies,
             elapsed_ns: totals.period.elapsed_ns,
             busy_ns: totals.period.busy_ns,
+            counts_idle_time: setup.target.is_whole_cpus(),
         }
     }
 
@@ -123,7 +127,7 @@ impl<'a> Part<'a> {
             Some(busy_ns) => (busy_ns, true),
             None => (ran_ns(self.setup, self.tallies)?, false),
         };
-        let known = self.elapsed_ns > 0 && (estimate || !self.setup.target.is_whole_cpus());
+        let known = self.elapsed_ns > 0 && (estimate || !self.counts_idle_time);
         known.then(|| Figure { value: ran_ns as f64 / self.elapsed_ns as f64, estimate })
     }
 
@@ -145,6 +149,7 @@ impl<'a> Part<'a> {
     }
 
     fn thread_row(mut self, thread: &Thread) -> Row {
+        self.counts_idle_time = false;
         self.keep_groups(|_, group| group.domain != Domain::Package);
         self.row(key_of(thread), &thread.name, thread.exited, 1)
     }

@@ -195,8 +195,11 @@ impl SiteReadings<'_> {
     /// The time in which a group should have counted. The kernel's enabled time is wrong for that in two cases.
     fn due_ns(&self, reading: &Reading) -> u64 {
         let group = &self.setup.groups[reading.group];
-        if group.domain != Domain::Core {
-            return reading.enabled_ns;
+        match group.domain {
+            // Nothing multiplexes these, though an heir's two clocks can start a moment apart.
+            Domain::Software if reading.running_ns > 0 => return reading.running_ns,
+            Domain::Software | Domain::Package => return reading.enabled_ns,
+            Domain::Core => {}
         }
         let mut due_ns = reading.enabled_ns;
         if group.pinned {

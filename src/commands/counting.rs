@@ -8,6 +8,7 @@ use std::time::Duration;
 use crate::analysis::setup::Target;
 use crate::error::UsageError;
 use crate::events::pmu::parse_ranges;
+use crate::events::syntax::{Item, parse_list};
 use crate::kernel::sysfs::MAX_CPU;
 use crate::sampler::{Choice, INTERVALS, Request, Schedule};
 use crate::store::config;
@@ -135,7 +136,7 @@ impl EventArgs {
     pub fn choice(&self) -> anyhow::Result<Choice> {
         let mut events = self.events.clone();
         for name in &self.preset {
-            events.push(config::preset_events(name)?);
+            add_preset(&mut events, config::preset_events(name)?);
         }
         Ok(Choice {
             topdown: self.td_level.unwrap_or(u8::from(self.topdown || events.is_empty())),
@@ -145,6 +146,19 @@ impl EventArgs {
             user_only: self.all_user,
             event_dir: self.event_dir.clone(),
         })
+    }
+}
+
+/// Presets share events such as cycles, which need not be counted twice.
+fn add_preset(lists: &mut Vec<String>, preset: String) {
+    let loose_events = |list: &str| -> Option<Vec<String>> {
+        let name = |item: &Item<'_>| item.group.is_none().then(|| item.events[0].text().into());
+        parse_list(list).ok()?.iter().map(name).collect()
+    };
+    let known: Vec<String> = lists.iter().filter_map(|list| loose_events(list)).flatten().collect();
+    match loose_events(&preset) {
+        Some(events) => lists.extend(events.into_iter().filter(|event| !known.contains(event))),
+        None => lists.push(preset),
     }
 }
 

@@ -223,8 +223,12 @@ impl Counters {
 
     /// Attaches anew. If that fails, the old stations stay.
     pub fn reopen(&mut self) -> anyhow::Result<()> {
-        let stations = self.open_stations(&self.patterns.clone())?;
-        self.close(|_| true);
+        let mut stations = self.open_stations(&self.patterns.clone())?;
+        self.save_readings(|_| true);
+        // Until now the old ones counted the same work.
+        let mut reader = Reader::new(LAST_READ_PATIENCE);
+        stations.iter_mut().for_each(|station| station.start_afresh(&mut reader));
+        self.stations.clear();
         self.admit(stations);
         Ok(())
     }

@@ -22,18 +22,22 @@ impl CoverageWatch {
         Self { clocks, counted_ns, debt_ns: 0, cpus: None }
     }
 
+    /// Just before the counters are read, so that a delay in between cannot put the clocks ahead.
+    pub fn read_clocks(&mut self) {
+        for (clock, before) in &mut self.clocks {
+            let now = clock.now_ns().unwrap_or(*before);
+            self.debt_ns += now.saturating_sub(std::mem::replace(before, now)) as i64;
+        }
+    }
+
     /// `counted_ns` is all the time for which the counters have seen the target run.
     pub fn has_lost_the_target(&mut self, counted_ns: u64, sysfs: &Sysfs) -> bool {
         let counted =
-            counted_ns.saturating_sub(std::mem::replace(&mut self.counted_ns, counted_ns));
-        let mut ran = 0;
-        for (clock, before) in &mut self.clocks {
-            let now = clock.now_ns().unwrap_or(*before);
-            ran += now.saturating_sub(std::mem::replace(before, now));
-        }
+            counted_ns.saturating_sub(std::mem::replace(&mut self.counted_ns, counted_ns)) as i64;
         // The clocks can still add this much for time that was counted earlier.
-        let lag_ns = TICK_NS * *self.cpus.get_or_insert_with(|| sysfs.online_cpus().len() as i64);
-        self.debt_ns = (self.debt_ns + ran as i64 - 2 * counted as i64).max(-lag_ns);
+        let cpus = *self.cpus.get_or_insert_with(|| sysfs.online_cpus().len() as i64);
+        let lag_ns = (TICK_NS * cpus).max(counted);
+        self.debt_ns = (self.debt_ns - 2 * counted).max(-lag_ns);
         self.debt_ns > 3 * TICK_NS
     }
 }

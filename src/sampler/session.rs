@@ -160,6 +160,7 @@ impl Session {
         let is_last = patience.is_none();
         let mut reader = Reader::new(patience.unwrap_or(LAST_READ_PATIENCE));
         let (began, earlier_span) = (self.sampled_at, self.read_span);
+        self.upkeep.prepare();
         self.timed(|counters| counters.refresh(&mut reader));
         self.upkeep.check_stations(&mut self.counters, is_last);
         let mut readings = self.counters.take();

@@ -163,6 +163,11 @@ impl Upkeep {
         self.watch_new_stations(counters);
     }
 
+    /// The work of a sample, before its refresh.
+    pub fn prepare(&mut self) {
+        self.coverage.iter_mut().for_each(CoverageWatch::read_clocks);
+    }
+
     /// The work of a sample, between its refresh and its readings.
     pub fn check_stations(&mut self, counters: &mut Counters, is_last: bool) {
         if counters.cpus.as_mut().is_some_and(|online| online.list_has_changed())

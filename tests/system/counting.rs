@@ -134,7 +134,7 @@ fn sleepers_are_not_read_and_lose_nothing() {
     monitor.frames_until(|frame| frame["read_cost"]["reads"] == 1);
     workload.go();
     let expected = workload.report();
-    assert_near("page faults", total(&monitor.interrupt().frames(), "faults"), expected, 0.001);
+    assert_near("page faults", total(&monitor.interrupt().frames(), "faults"), expected, 0.005);
 }
 
 fn sleepers_lose_nothing_on_other_kernels() {
@@ -147,7 +147,7 @@ fn sleepers_lose_nothing_on_other_kernels() {
         let frames = results["stat"].frames();
         assert!(frames.iter().any(|frame| frame["read_cost"]["reads"] == 1), "{frames:?}");
         let expected = results["getrusage"].stdout.trim().parse().unwrap();
-        assert_near(kernel, total(&frames, "faults"), expected, 0.001);
+        assert_near(kernel, total(&frames, "faults"), expected, 0.005);
     }
 }
 

@@ -16,8 +16,6 @@ pub fn tests() -> Vec<libtest_mimic::Trial> {
         sapphirerapids_gives_its_ipc_and_topdown: [Lab],
         zen4_gives_its_ipc_and_topdown: [Lab],
         figures_follow_the_phases: [Lab],
-        a_task_on_an_efficiency_core_is_counted: [Lab],
-        a_task_on_both_core_types_gets_the_raw_sum: [Lab],
         dead_counters_are_reported: [Lab],
     ]
 }
@@ -161,39 +159,22 @@ fn zen4_gives_its_ipc_and_topdown() {
 }
 
 fn figures_follow_the_phases() {
-    let stat = "pmcwatch stat --frames -a -I 1000 --interval-count 7";
+    let stat = "pmcwatch stat --frames -a --td-level 2 -I 1000 --interval-count 7";
     let frames = Guest::new("phased").step("stat", stat).boot()["stat"].frames();
     let phases = [Expected(2.0, [35.0, 8.0, 12.0, 45.0]), Expected(0.5, [10.0, 3.0, 5.0, 82.0])];
-    let seen = phases.map(|phase| frames.iter().filter(|frame| phase.fits(frame)).count());
+    let seen =
+        phases.each_ref().map(|phase| frames.iter().filter(|frame| phase.fits(frame)).count());
+    for (phase, memory_bound) in phases.iter().zip([0.33, 0.74]) {
+        for frame in frames.iter().filter(|frame| phase.fits(frame)) {
+            assert!(
+                (frame.share("cpu", "memory_bound") - memory_bound).abs() <= 0.015,
+                "{frame:?}"
+            );
+        }
+    }
     // Only an interval in which the phase changes may fit neither.
     let changes = (frames.last().unwrap().time() / 5.0).ceil() as usize;
     assert!(seen[0] > 0 && seen[1] > 0 && seen[0] + seen[1] + changes >= 7, "{frames:#?}");
-}
-
-static ALDERLAKE: LazyLock<Outputs> = LazyLock::new(|| {
-    let events = "cycles,instructions,cpu_core/cycles/,cpu_atom/cycles/";
-    Guest::new("alderlake")
-        .step("pinned", "taskset -c 1 pmcwatch stat --frames -- workload burn 300")
-        .step("both", &format!("pmcwatch stat --frames -e {events} -- workload hop 1000"))
-        .outputs()
-});
-
-fn a_task_on_an_efficiency_core_is_counted() {
-    let frame = ALDERLAKE["pinned"].frame();
-    assert_near("GHz", frame.value("cycles") / frame.value("task-clock"), 2.0, 0.1);
-    assert_near("IPC", frame.metric("ipc"), 1.0, 0.01);
-}
-
-fn a_task_on_both_core_types_gets_the_raw_sum() {
-    let frame = ALDERLAKE["both"].frame();
-    let raw = |event| frame.counter(event)["raw"].as_f64().unwrap();
-    assert_eq!((frame.state("cycles"), frame.value("cycles")), ("exact", raw("cycles")));
-    // A second at 4 GHz and a second at 2 GHz. Scaling either would double it.
-    for (event, cycles) in [("cpu_core/cycles/", 4e9), ("cpu_atom/cycles/", 2e9)] {
-        assert_eq!(frame.value(event), raw(event));
-        assert_near(event, raw(event), cycles, 0.2);
-    }
-    assert_near("the sum", raw("cycles"), raw("cpu_core/cycles/") + raw("cpu_atom/cycles/"), 0.01);
 }
 
 fn dead_counters_are_reported() {

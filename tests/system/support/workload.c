@@ -224,10 +224,10 @@ static void *work_after_a_nap(void *number)
 	pthread_barrier_wait(&barrier);
 	/* The heir works only once its creator is long asleep again. */
 	if ((long)number % 10 == 0)
-		pthread_detach(spawn(nap_then_touch, 1000));
+		pthread_detach(spawn(nap_then_touch, 200));
 	else if ((long)number % 10 == 1)
 		for (int i = 0; i < 5; i++)
-			nap_then_touch((void *)200);
+			nap_then_touch((void *)40);
 	return sleep_forever(NULL);
 }
 
@@ -343,6 +343,31 @@ static void mode_seccomp(void)
 	execute();
 }
 
+static void *serve(void *number)
+{
+	static const struct { const char *name; long busy_ms, pages, asleep_ms; } roles[] = {
+		{ "worker-1", 40, 2, 10 }, { "worker-2", 20, 2, 30 }, { "compactor", 30, 60, 270 },
+		{ "listener", 1, 1, 20 }, { "logger", 1, 8, 900 },
+	};
+	__auto_type role = roles[(long)number];
+
+	prctl(PR_SET_NAME, role.name);
+	for (unsigned seed = (long)number;; usleep(rand_r(&seed) % (2000 * role.asleep_ms))) {
+		burn(role.busy_ms);
+		touch((void *)role.pages);
+	}
+	return NULL;
+}
+
+static void mode_service(void)
+{
+	prctl(PR_SET_NAME, "demo-server");
+	for (long i = 0; i < 5; i++)
+		spawn(serve, i);
+	ready();
+	sleep_forever(NULL);
+}
+
 static void mode_touch(void) { touch((void *)amount); }
 static void mode_burn(void) { burn(amount); }
 static void mode_spin(void) { ready(); for (;;) burn(1000); }
@@ -364,6 +389,7 @@ static const struct { const char *name; void (*run)(void); } modes[] = {
 	{ "sleepers", mode_sleepers },	/* N sleeping threads, the main one included */
 	{ "server", mode_server },	/* the same, but the main one is steady */
 	{ "churn", mode_churn },	/* 2,000 threads a second, each living 2 ms */
+	{ "service", mode_service },	/* five threads of unequal load, for the demo */
 	{ "names", mode_names },	/* five steady threads with hostile names */
 
 	/* To attach to. They wait for SIGUSR1. */
