@@ -240,10 +240,11 @@ impl Station {
     }
 
     /// Moves a part of a member's last reading into its next one.
-    pub fn defer(&mut self, group: usize, member: usize, amount: u64) {
+    pub fn defer(&mut self, group: usize, member: usize, amount: u64, is_guess: bool) {
         for meter in self.meters.iter_mut().filter(|meter| meter.group == group) {
             meter.counts[member].1 -= amount;
             meter.moved = true;
+            meter.partial |= is_guess;
         }
     }
 

@@ -211,13 +211,16 @@ impl ThreadRows {
                         break;
                     };
                     let amount = excess.min(largest.values[member]);
+                    // Beyond a sliver, it matters that we cannot tell which row gained it.
+                    let is_guess = amount > 1 + largest.values[member] / 100;
+                    largest.partial |= is_guess;
                     largest.values[member] -= amount;
                     excess -= amount;
                     if let Site::Task(tid) = largest.site
                         && let Some(station) =
                             self.rows.get_mut(&tid).and_then(|row| row.station.as_mut())
                     {
-                        station.defer(group, member, amount);
+                        station.defer(group, member, amount, is_guess);
                     }
                 }
             }
