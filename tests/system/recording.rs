@@ -89,7 +89,8 @@ fn the_demo_names_its_origin_and_fills_every_pane() {
     // The two phases of tests/lab/machines/phased.toml.
     for (ipc, backend_bound) in [(2.0, 0.45), (0.5, 0.82)] {
         let in_phase = |frame: &&Frame| {
-            (frame.metric("ipc") - ipc).abs() < 0.01
+            frame["topdown"][0]["valid"] == true
+                && (frame.metric("ipc") - ipc).abs() < 0.01
                 && (frame.share("cpu", "backend_bound") - backend_bound).abs() < 0.01
         };
         assert!(frames.iter().filter(in_phase).count() > 20);
