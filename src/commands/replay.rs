@@ -3,10 +3,12 @@
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use super::monitor::LookArgs;
 use super::printing::{PrintArgs, Printer, tell};
 use crate::error::UsageError;
 use crate::report::stat::{Format, Options};
 use crate::store::recording::Recording;
+use crate::tui::{self, player};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -30,6 +32,8 @@ pub struct ShowArgs {
     /// Print to this file
     #[arg(short, long, value_name = "FILE", help_heading = "Output")]
     output: Option<PathBuf>,
+    #[command(flatten)]
+    look: LookArgs,
 }
 
 pub fn run(args: Args) -> anyhow::Result<u8> {
@@ -42,7 +46,12 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
 }
 
 pub fn show(recording: Recording, args: &ShowArgs) -> anyhow::Result<u8> {
-    print(recording, args).map(|()| 0)
+    let limited = args.interval_count.is_some();
+    let wants_text = args.printing.any() || args.per_thread || limited || args.output.is_some();
+    match wants_text || !tui::is_available() {
+        true => print(recording, args).map(|()| 0),
+        false => player::play(recording, args.look.look()),
+    }
 }
 
 fn print(mut recording: Recording, args: &ShowArgs) -> anyhow::Result<()> {

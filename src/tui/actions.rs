@@ -4,15 +4,18 @@ use std::time::Duration;
 
 use crossterm::event::KeyEvent;
 
-use super::app::{App, Order, Tab};
+use super::app::{App, Tab};
+use super::feed::{Feed, Order, Seek};
 use super::keys::{self, Action, Motion};
 use super::popup::Popup;
 use super::scene::Explanation;
-use super::{chrome, format};
-use crate::sampler::{Control, Request};
+use super::search::Search;
+use super::{chrome, format, output};
+use crate::sampler::Control;
 
 const INTERVALS_MS: [u64; 12] =
     [10, 20, 50, 100, 250, 500, 1000, 2000, 5000, 10_000, 30_000, 60_000];
+const SPEEDS: (f64, f64) = (0.125, 256.0);
 
 impl App {
     pub fn press(&mut self, key: KeyEvent) {
@@ -21,9 +24,8 @@ impl App {
             None if self.popup.is_some() => {}
             None => {
                 self.notice = None;
-                if let Some(picker) = &mut self.picker {
-                    picker.search.edit(key);
-                }
+                let typing = self.typing || self.picker.is_some();
+                self.search().filter(|_| typing).into_iter().for_each(|search| search.edit(key));
             }
         }
     }
@@ -39,16 +41,31 @@ impl App {
             Action::Explain => self.explain(),
             Action::Back => self.back(),
             Action::Accept => self.accept(),
-            Action::Show(tab) if self.has_tab(tab) => self.tab = tab,
-            Action::Show(_) => {}
+            Action::Show(tab) => self.show(tab),
             Action::Move(motion) => self.go(motion),
             Action::Pane { forward } => self.overview.cycle(forward),
             Action::Zoom => self.overview.zoomed ^= true,
-            Action::Freeze if self.history.is_frozen() => self.history.thaw(),
-            Action::Freeze => self.history.freeze(),
-            Action::Interval { longer } => self.change_interval(longer),
-            Action::Reset if self.is_counting() => self.history.reset(),
-            Action::Reset => {}
+            Action::Search => self.typing = true,
+            Action::Table(action) => {
+                let view =
+                    if self.tab == Tab::Threads { &mut self.threads } else { &mut self.cpus };
+                view.act(action, &self.history);
+            }
+            Action::Freeze => self.freeze(),
+            Action::Seek(seek) => self.seek(seek),
+            Action::Pace { more } => self.change_pace(more),
+            Action::Reset => self.running().into_iter().for_each(|_| self.history.reset()),
+            Action::Record => {
+                self.running().into_iter().for_each(|_| self.orders.push(Order::Record))
+            }
+            Action::AddEvent => {
+                self.show(Tab::Events);
+                (self.events.search, self.typing) = (Search::default(), true);
+            }
+            Action::RemoveEvent => self.remove_selected(),
+            Action::Modes => self.switch_modes(),
+            Action::Level => self.switch_level(),
+            Action::Layout => self.switch_layout(),
             Action::PickTarget => self.open_picker(None),
             Action::Cost(action) => {
                 self.cost.act(action, &self.post);
@@ -57,24 +74,45 @@ impl App {
         }
     }
 
-    /// Says so if not.
-    fn is_counting(&mut self) -> bool {
-        if self.ending.is_some() {
-            self.complain("counting has ended: p picks another target");
+    fn show(&mut self, tab: Tab) {
+        if !self.has_tab(tab) || tab == self.tab {
+            return;
         }
-        self.ending.is_none()
+        let left = std::mem::replace(&mut self.tab, tab);
+        if [left, tab].contains(&Tab::Threads) {
+            self.order_thread_counters();
+        }
+        if tab == Tab::Events && !self.events.is_stocked() {
+            self.orders.push(Order::ListEvents);
+        }
+    }
+
+    /// The search line on screen.
+    fn search(&mut self) -> Option<&mut Search> {
+        match (&mut self.picker, self.tab) {
+            (Some(picker), _) => Some(&mut picker.search),
+            (None, Tab::Threads) => Some(&mut self.threads.search),
+            (None, Tab::Cpus) => Some(&mut self.cpus.search),
+            (None, Tab::Events) => Some(&mut self.events.search),
+            (None, _) => None,
+        }
     }
 
     fn back(&mut self) {
         if self.popup.take().is_some() {
             return;
         }
+        let typing = std::mem::take(&mut self.typing);
         if self.picker.is_some() && self.setup.is_none() {
             self.orders.push(Order::Quit);
         } else if self.picker.is_some() {
             self.picker = None;
+        } else if let Some(search) =
+            self.search().filter(|search| typing || !search.text().is_empty())
+        {
+            *search = Search::default();
         } else if self.tab != Tab::Overview {
-            self.act(Action::Show(Tab::Overview));
+            self.show(Tab::Overview);
         } else if self.overview.zoomed {
             self.overview.zoomed = false;
         } else {
@@ -83,21 +121,46 @@ impl App {
     }
 
     fn accept(&mut self) {
-        if let Some(target) = self.picker.as_ref().and_then(|picker| picker.choice()) {
-            self.replace(|request| request.target = target);
+        self.typing = false;
+        if let Some(picker) = &self.picker {
+            picker.choice().into_iter().for_each(|target| self.change_target(target));
+        } else if self.tab == Tab::Events
+            && let Some(edit) = self.setup.as_ref().and_then(|setup| self.events.choice(setup))
+        {
+            self.edit_events(edit);
         }
     }
 
-    /// Asks the sampler for a changed request. What runs now stays unless that opens.
-    fn replace(&mut self, change: impl FnOnce(&mut Request)) {
-        let Some(live) = self.live_mut() else { return };
-        if live.asked.is_some() {
-            return self.complain("the last change is still being made");
+    fn freeze(&mut self) {
+        match &mut self.feed {
+            Feed::Live(_) if self.history.is_frozen() => self.history.thaw(),
+            Feed::Live(_) => self.history.freeze(),
+            Feed::Replay(replay) => {
+                replay.playing ^= true;
+                let again = self.history.shows_whole_run();
+                self.orders.extend(again.then_some(Order::Seek(Seek::Start)));
+            }
         }
-        let mut request = live.request.clone();
-        change(&mut request);
-        live.asked = Some(request.clone());
-        self.orders.push(Order::Sampler(Control::Replace(request)));
+    }
+
+    fn seek(&mut self, seek: Seek) {
+        if let Some(replay) = self.replay_mut() {
+            replay.playing &= !matches!(seek, Seek::Step { .. });
+            return self.orders.push(Order::Seek(seek));
+        }
+        let history = &mut self.history;
+        let (forward, reached) = match seek {
+            Seek::Step { forward: false } if history.shows_whole_run() => return history.freeze(),
+            Seek::Step { forward } => (forward, history.step(forward)),
+            Seek::Seconds(by) => (by > 0, history.seek(by)),
+            Seek::Start => (false, history.seek(i64::MIN)),
+            Seek::End => (true, false),
+        };
+        match (reached, forward) {
+            (true, _) => {}
+            (false, true) => history.thaw(),
+            (false, false) => self.inform("this is the oldest interval that is kept"),
+        }
     }
 
     fn go(&mut self, motion: Motion) {
@@ -107,12 +170,17 @@ impl App {
         if let Some(picker) = &mut self.picker {
             return picker.go(motion);
         }
+        if let (Tab::Events, Some(setup)) = (self.tab, &self.setup) {
+            return self.events.go(motion, setup);
+        }
         let Some(scene) = self.history.scene(self.live().is_none()) else { return };
         match self.tab {
+            Tab::Threads => self.threads.go(motion, &self.history),
+            Tab::Cpus => self.cpus.go(motion, &self.history),
             Tab::Overview => self.overview.go(motion, &scene),
             Tab::Multiplex => self.multiplex.go(motion, &scene),
             Tab::Cost => self.cost.go(motion, &scene),
-            Tab::Output => {}
+            Tab::Events | Tab::Output => {}
         }
     }
 
@@ -122,13 +190,10 @@ impl App {
             Tab::Overview => self.overview.explain(&scene),
             Tab::Multiplex => self.multiplex.explain(&scene),
             Tab::Cost => self.cost.explain(&scene),
-            Tab::Output => Explanation {
-                title: "Output".into(),
-                paragraphs: vec![
-                    "The last lines that the command printed. All of its output is kept, and printed when you quit."
-                        .into(),
-                ],
-            },
+            Tab::Threads => self.threads.explain(&self.history),
+            Tab::Cpus => self.cpus.explain(&self.history),
+            Tab::Output => output::explain(),
+            Tab::Events => return,
         }));
     }
 
@@ -141,10 +206,14 @@ impl App {
         self.popup = Some(Popup::text(Explanation { title: "Warnings".into(), paragraphs }));
     }
 
-    fn change_interval(&mut self, longer: bool) {
+    /// A longer interval, or a faster replay.
+    fn change_pace(&mut self, more: bool) {
+        if let Some(replay) = self.replay_mut() {
+            replay.speed = (replay.speed * if more { 2.0 } else { 0.5 }).clamp(SPEEDS.0, SPEEDS.1);
+        }
         let Some(live) = self.live_mut() else { return };
         let mut steps = INTERVALS_MS.into_iter().map(Duration::from_millis);
-        let next = match longer {
+        let next = match more {
             true => steps.find(|step| *step > live.interval),
             false => steps.rfind(|step| *step < live.interval),
         };

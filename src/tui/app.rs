@@ -1,59 +1,35 @@
 //! The state of the screen, and what samples do to it.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::style::Style;
 
+use super::feed::{Feed, Live, Order, Replay};
 use super::history::History;
 use super::keys::Scope;
 use super::picker::{Candidate, Picker};
 use super::popup::Popup;
 use super::scene::Scene;
 use super::theme::{self, Look};
-use super::{chrome, cost, multiplex, overview, widgets};
+use super::{chrome, cost, events, multiplex, output, overview, parts, widgets};
 use crate::analysis::frame::Frame;
 use crate::analysis::sample::Sample;
-use crate::analysis::setup::Setup;
-use crate::sampler::{Control, Ending, Request, Update};
-
-/// What the state asks of the world outside it.
-#[derive(Debug)]
-pub enum Order {
-    Quit,
-    Suspend,
-    Repaint,
-    Sampler(Control),
-    ListProcesses,
-}
+use crate::analysis::setup::{Setup, Target};
+use crate::sampler::{Control, Ending, Update};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum Tab {
     #[default]
     Overview,
+    Threads,
     Multiplex,
     Cost,
+    Events,
+    Cpus,
     /// What a launched command has printed.
     Output,
-}
-
-/// Where the samples come from.
-#[derive(Debug)]
-pub enum Feed {
-    Live(Live),
-}
-
-#[derive(Debug, Default)]
-pub struct Live {
-    /// What is being counted.
-    pub request: Request,
-    /// A change that the sampler has not answered yet.
-    pub asked: Option<Request>,
-    pub interval: Duration,
-    /// With a launched command: the end of its output.
-    pub output: Option<String>,
 }
 
 pub struct App {
@@ -65,6 +41,11 @@ pub struct App {
     pub(super) ending: Option<Ending>,
     pub(super) tab: Tab,
     pub(super) overview: overview::View,
+    pub(super) threads: parts::View,
+    pub(super) cpus: parts::View,
+    pub(super) events: events::View,
+    /// Keys go to the view's search line.
+    pub(super) typing: bool,
     pub(super) multiplex: multiplex::View,
     pub(super) cost: cost::View,
     pub(super) post: cost::Post,
@@ -87,6 +68,10 @@ impl App {
             ending: None,
             tab: Tab::default(),
             overview: overview::View::default(),
+            threads: parts::View::threads(),
+            cpus: parts::View::cpus(),
+            events: events::View::default(),
+            typing: false,
             multiplex: multiplex::View::default(),
             cost: cost::View::default(),
             post,
@@ -103,15 +88,19 @@ impl App {
     }
 
     pub fn live(&self) -> Option<&Live> {
-        match &self.feed {
-            Feed::Live(live) => Some(live),
-        }
+        if let Feed::Live(live) = &self.feed { Some(live) } else { None }
     }
 
     pub fn live_mut(&mut self) -> Option<&mut Live> {
-        match &mut self.feed {
-            Feed::Live(live) => Some(live),
-        }
+        if let Feed::Live(live) = &mut self.feed { Some(live) } else { None }
+    }
+
+    pub fn replay(&self) -> Option<&Replay> {
+        if let Feed::Replay(replay) = &self.feed { Some(replay) } else { None }
+    }
+
+    pub fn replay_mut(&mut self) -> Option<&mut Replay> {
+        if let Feed::Replay(replay) = &mut self.feed { Some(replay) } else { None }
     }
 
     pub(super) fn scene(&self) -> Option<Scene<'_>> {
@@ -133,19 +122,20 @@ impl App {
                 if self.ending.take().is_some() {
                     self.history.clear();
                 }
-                if let Some(live) = self.live_mut()
-                    && let Some(request) = live.asked.take()
-                {
-                    live.request = request;
-                    self.picker = None;
-                    self.history.thaw();
-                }
+                self.adopt_change(&setup);
                 self.setup = Some(setup);
+                if !self.has_tab(self.tab) {
+                    self.tab = Tab::Overview;
+                }
+                if self.tab == Tab::Threads {
+                    self.order_thread_counters();
+                }
             }
             Update::Sample(setup, sample) => self.add_sample(setup, *sample),
             Update::Refused(reason) => {
+                // `asked` stays: this may answer an earlier order, and the change may yet be made.
                 if let Some(live) = self.live_mut() {
-                    live.asked = None;
+                    live.waiting = false;
                 }
                 self.complain(reason);
             }
@@ -153,14 +143,15 @@ impl App {
                 self.ending = Some(ending);
                 self.history.finish();
                 // A sampler that has ended takes no orders, so another must take this one.
-                let unanswered = self.live().and_then(|live| live.asked.clone());
+                let asked =
+                    self.live().filter(|live| live.waiting).and_then(|live| live.asked.clone());
                 self.orders
-                    .extend(unanswered.map(|request| Order::Sampler(Control::Replace(request))));
+                    .extend(asked.map(|(request, _)| Order::Sampler(Control::Replace(request))));
             }
         }
     }
 
-    fn add_sample(&mut self, setup: Arc<Setup>, sample: Sample) {
+    pub(super) fn add_sample(&mut self, setup: Arc<Setup>, sample: Sample) {
         let mut frame = Frame::new(setup.clone(), &sample);
         if std::mem::replace(&mut self.disturbed, self.cost.is_running()) {
             frame.warnings.push(cost::DISTURBED.into());
@@ -179,6 +170,11 @@ impl App {
         }
     }
 
+    pub fn offer_events(&mut self, mut offer: events::Offer) {
+        offer.problem.take().into_iter().for_each(|problem| self.complain(problem));
+        self.events.stock(offer);
+    }
+
     /// `why` says what kept the monitor from starting without it.
     pub fn open_picker(&mut self, why: Option<String>) {
         self.picker = Some(Picker::new(why));
@@ -186,9 +182,13 @@ impl App {
     }
 
     pub(super) fn has_tab(&self, tab: Tab) -> bool {
+        let target = self.setup.as_ref().map(|setup| &setup.target);
         match tab {
+            Tab::Overview | Tab::Multiplex | Tab::Cost => true,
+            Tab::Threads => !matches!(target, Some(Target::Cpus(_))),
+            Tab::Cpus => target.is_some_and(Target::is_per_cpu),
+            Tab::Events => self.live().is_some(),
             Tab::Output => self.live().is_some_and(|live| live.output.is_some()),
-            _ => true,
         }
     }
 
@@ -197,16 +197,22 @@ impl App {
         if self.popup.is_some() {
             return vec![Scope::Always, Scope::Reading];
         }
-        if self.picker.is_some() {
+        if self.picker.is_some() || self.typing {
             return vec![Scope::Always, Scope::Typing];
         }
-        let view = match self.tab {
-            Tab::Overview => Some(Scope::Overview),
-            Tab::Cost => Some(Scope::Cost),
-            Tab::Multiplex | Tab::Output => None,
+        let live = self.live().is_some();
+        let view: &[Scope] = match self.tab {
+            Tab::Overview if live => &[Scope::Overview, Scope::LiveOverview],
+            Tab::Overview => &[Scope::Overview],
+            Tab::Threads => &[Scope::Table],
+            Tab::Cpus => &[Scope::Cpus, Scope::Table],
+            Tab::Multiplex if live => &[Scope::Multiplex],
+            Tab::Cost => &[Scope::Cost],
+            Tab::Events => &[Scope::Events],
+            Tab::Multiplex | Tab::Output => &[],
         };
-        let rest = [Scope::Time, Scope::Live, Scope::Views, Scope::Always];
-        view.into_iter().chain(rest).collect()
+        let feed = if live { Scope::Live } else { Scope::Replay };
+        [view, &[feed, Scope::Time, Scope::Views, Scope::Always]].concat()
     }
 
     pub fn draw(&self, buffer: &mut Buffer) {
@@ -225,7 +231,12 @@ impl App {
         match (self.tab, self.scene()) {
             (Tab::Output, _) => {
                 let output = self.live().and_then(|live| live.output.as_deref());
-                draw_output(buffer, area, output.unwrap_or_default());
+                output::draw(buffer, area, output.unwrap_or_default());
+            }
+            (Tab::Events, _) => {
+                if let Some(setup) = &self.setup {
+                    self.events.draw(buffer, area, setup, self.typing);
+                }
             }
             (_, None) => {
                 let words = if self.ending.is_some() {
@@ -236,23 +247,13 @@ impl App {
                 widgets::paragraph(buffer, widgets::below(area, 1), words, theme::FAINT);
             }
             (Tab::Overview, Some(scene)) => self.overview.draw(buffer, area, &scene, self.look),
+            (Tab::Threads | Tab::Cpus, Some(_)) => {
+                let view = if self.tab == Tab::Threads { &self.threads } else { &self.cpus };
+                let counting = self.live().is_some() && self.ending.is_none();
+                view.draw(buffer, area, &self.history, self.typing, counting);
+            }
             (Tab::Multiplex, Some(scene)) => self.multiplex.draw(buffer, area, &scene),
             (Tab::Cost, Some(scene)) => self.cost.draw(buffer, area, &scene),
         }
-    }
-}
-
-fn draw_output(buffer: &mut Buffer, area: Rect, output: &str) {
-    let inner = widgets::pane(buffer, area, "Output", "all of it is printed when you quit", true);
-    let lines: Vec<&str> = output.lines().rev().take(inner.height.into()).collect();
-    for (y, line) in (0..).zip(lines.into_iter().rev()) {
-        // A progress meter writes over its own line.
-        let last = line.rsplit('\r').find(|part| !part.is_empty()).unwrap_or_default();
-        widgets::line(
-            buffer,
-            inner,
-            y,
-            widgets::fit(&last.replace('\t', "    "), inner.width.into()),
-        );
     }
 }

@@ -1,4 +1,4 @@
-//! What surrounds every view: the header, the tabs, the line of news and the footer.
+//! What surrounds every view: the header, the line of news and the footer.
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
@@ -7,103 +7,28 @@ use ratatui::text::{Line, Span};
 
 use super::app::{App, Tab};
 use super::format::{self, faint};
-use super::keys::{Action, Binding, Scope};
+use super::keys::{self, Action, Binding, Scope};
 use super::overview::topdown;
-use super::{theme, widgets};
+use super::{header, theme, widgets};
 use crate::text;
 
-const TABS: [(char, Tab); 4] =
-    [('1', Tab::Overview), ('3', Tab::Multiplex), ('4', Tab::Cost), ('6', Tab::Output)];
 /// The most that a notice may take from the view.
 const NOTICE_ROWS: usize = 4;
 
 /// Gives the room that is left for the view.
 pub fn draw(buffer: &mut Buffer, app: &App) -> Rect {
     let (top, rest) = widgets::split_top(buffer.area, 2);
-    header(buffer, top, app);
-    if app.picker.is_none() {
-        tabs(buffer, widgets::below(top, 1), app);
-    }
+    header::draw(buffer, top, app);
     let (rest, bottom) = widgets::split_bottom(rest, 1);
     footer(buffer, bottom, &app.scopes());
     news(buffer, rest, app)
 }
 
-fn header(buffer: &mut Buffer, area: Rect, app: &App) {
-    let status = Line::from(status(app));
-    let name = Span::styled(
-        if area.width >= 100 || app.setup.is_none() { " pmcwatch  " } else { " " },
-        theme::SELECTED,
-    );
-    let frame = app.scene().map(|scene| scene.frame);
-    let Some(setup) = frame.map(|frame| &frame.setup).or(app.setup.as_ref()) else {
-        return widgets::line(buffer, area, 0, name);
-    };
-    let threads =
-        frame.and_then(|frame| frame.threads).map(|count| text::plural(count as usize, "thread"));
-    let modes = if setup.user_only { "user only" } else { "user+kernel" };
-    let pace = match (frame, app.live()) {
-        (Some(_), _) if app.history.shows_whole_run() => Some("whole run".into()),
-        (_, Some(live)) if !app.history.is_frozen() => {
-            Some(format!("every {}", format::span(live.interval.as_nanos() as u64)))
-        }
-        _ => frame.map(|frame| format!("over {}", format::span(frame.period.elapsed_ns))),
-    };
-    let details = [
-        threads.map(|threads| faint(format!(" · {threads}"))),
-        Some(Span::styled(
-            format!(" · {modes}"),
-            if setup.user_only { theme::CAUTION } else { theme::FAINT },
-        )),
-        pace.map(|pace| faint(format!(" · {pace}"))),
-    ];
-    let details: Vec<Span<'_>> = details.into_iter().flatten().collect();
-    let used = name.width() + details.iter().map(Span::width).sum::<usize>() + status.width();
-    let title = widgets::fit(&setup.title, usize::from(area.width).saturating_sub(used).max(12));
-    let title = Span::styled(title.trim_end(), theme::STRONG);
-    widgets::line(buffer, area, 0, [name, title].into_iter().chain(details).collect::<Vec<_>>());
-    widgets::line_right(buffer, area, 0, status);
-}
-
-fn status(app: &App) -> Vec<Span<'static>> {
-    let (word, style) = match app.ending {
-        _ if app.history.is_frozen() => ("‖ FROZEN", theme::CAUTION),
-        Some(ending) if ending.target_exited => ("■ EXITED", theme::series(1)),
-        Some(_) => ("■ ENDED", theme::series(1)),
-        None => ("● LIVE", theme::GOOD),
-    };
-    let mut time = format!(" {} ", format::clock(app.history.time_ns()));
-    if let Some(latest) = app.history.latest().filter(|_| app.history.is_frozen()) {
-        time += &format!("of {} ", format::clock(latest.time_ns));
-    }
-    vec![Span::styled(format!("  {word}"), style.bold()), Span::raw(time)]
-}
-
-fn tabs(buffer: &mut Buffer, area: Rect, app: &App) {
-    let mut spans = vec![Span::raw(" ")];
-    for (key, tab) in TABS.into_iter().filter(|(_, tab)| app.has_tab(*tab)) {
-        let name = match tab {
-            Tab::Overview => "Overview",
-            Tab::Multiplex => "Multiplex",
-            Tab::Cost => "Cost",
-            Tab::Output => "Output",
-        };
-        match tab == app.tab {
-            true => spans.push(Span::styled(format!(" {key} {name} "), theme::SELECTED.reversed())),
-            false => spans.extend([
-                Span::styled(format!(" {key}"), theme::ACCENT),
-                faint(format!(" {name} ")),
-            ]),
-        }
-        spans.push(Span::raw(" "));
-    }
-    widgets::line(buffer, area, 0, spans);
-}
-
 /// Those of the interval on screen, then those of the whole run.
 pub fn warnings(app: &App) -> impl Iterator<Item = &String> {
     let frame = app.scene().map(|scene| scene.frame);
-    frame.into_iter().flat_map(|frame| frame.warnings.iter().chain(&frame.setup.notes))
+    let own = frame.into_iter().flat_map(|frame| frame.warnings.iter().chain(&frame.setup.notes));
+    own.chain(app.replay().and_then(|replay| replay.warning.as_ref()))
 }
 
 /// The one thing most worth saying. Gives the room above it.
@@ -142,20 +67,21 @@ fn news(buffer: &mut Buffer, area: Rect, app: &App) -> Rect {
     }
     let warnings: Vec<&String> = warnings(app).collect();
     let count = || format!("  w: {}", text::plural(warnings.len(), "warning"));
-    if let Some(ending) = app.ending.filter(|_| app.history.shows_whole_run()) {
-        let what = match ending.exit_code {
-            0 if ending.target_exited => "The target has exited".into(),
-            0 => "Counting has ended".into(),
-            code => format!("The command exited with code {code}"),
+    if let Some(scene) = app.scene().filter(|_| app.history.shows_whole_run()) {
+        let what = match app.ending.map(|ending| (ending.exit_code, ending.target_exited)) {
+            None => "The recording ends here".into(),
+            Some((0, true)) => "The target has exited".into(),
+            Some((0, false)) => "Counting has ended".into(),
+            Some((code, _)) => format!("The command exited with code {code}"),
+        };
+        // Totals start again with a reset, or with other events.
+        let covered = match scene.frame.period.elapsed_ns {
+            all if all >= scene.frame.time_ns => "the whole run".into(),
+            part => format!("the last {}", format::span(part)),
         };
         let more = if warnings.is_empty() { String::new() } else { count() };
-        return say(
-            " ›",
-            &format!("{what}; these figures cover the whole run."),
-            theme::series(1),
-            1,
-            more,
-        );
+        let words = format!("{what}; these figures cover {covered}.");
+        return say(" ›", &words, theme::series(1), 1, more);
     }
     if let Some(first) = warnings.first().map(|first| tidy(first)) {
         let more = if warnings.len() > 1 || first.len() > width { count() } else { String::new() };
@@ -182,8 +108,10 @@ fn footer(buffer: &mut Buffer, area: Rect, scopes: &[Scope]) {
     let does = |binding: &Binding, wanted: &[Action]| {
         binding.keys.iter().any(|(_, action)| wanted.contains(action))
     };
-    let hinted =
-        scopes.iter().flat_map(|scope| scope.bindings()).filter(|binding| !binding.hint.is_empty());
+    let hinted = scopes
+        .iter()
+        .flat_map(|scope| keys::in_force(*scope, scopes))
+        .filter(|binding| !binding.hint.is_empty());
     let (last, mut first): (Vec<_>, Vec<_>) =
         hinted.partition(|binding| does(binding, &[Action::Help, Action::Quit]));
     first.sort_by_key(|binding| !does(binding, &[Action::Explain]));

@@ -5,6 +5,8 @@ use ratatui::text::Span;
 
 use super::theme;
 use crate::analysis::figures::Figure;
+use crate::analysis::metrics::Metric;
+use crate::analysis::setup::Setup;
 use crate::events::Unit;
 use crate::text;
 
@@ -32,6 +34,20 @@ pub fn percent(figure: Figure) -> String {
     }
 }
 
+/// `41%`, `~67%` or `<1%`.
+pub fn whole_percent(figure: Figure) -> String {
+    let share = text::share(figure.value);
+    if share.starts_with('<') { share } else { format!("{}{share}", figure.mark()) }
+}
+
+/// The metric of this name, if all of its events can be counted.
+pub fn countable_metric<'a>(setup: &'a Setup, name: &str) -> Option<&'a Metric> {
+    let counts =
+        |counter: usize| setup.counters.get(counter).is_some_and(|one| one.absence.is_none());
+    let mut named = setup.metrics.iter().filter(|metric| metric.is(name));
+    named.find(|metric| metric.formula.counters().into_iter().all(counts))
+}
+
 pub fn exact(value: f64) -> Figure {
     Figure { value, estimate: false }
 }
@@ -44,6 +60,12 @@ pub fn clock(ns: u64) -> String {
         (0, minutes, seconds) => format!("{minutes:02}:{seconds:02}"),
         (hours, minutes, seconds) => format!("{hours}:{minutes:02}:{seconds:02}"),
     }
+}
+
+/// `00:42.30`.
+pub fn fine_clock(ns: u64) -> String {
+    let hundredths = ns.saturating_add(5_000_000) / 10_000_000;
+    format!("{}.{:02}", clock(hundredths / 100 * 1_000_000_000), hundredths % 100)
 }
 
 /// `250ms`, `1.5s`, `3m20s`.

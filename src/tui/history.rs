@@ -6,10 +6,13 @@ use std::sync::Arc;
 use super::scene::{Moment, Scene};
 use crate::analysis::figures::{Count, Figure};
 use crate::analysis::frame::Frame;
+use crate::analysis::rows::RowTotals;
 use crate::analysis::sample::{ReadCost, Reading, Sample, Thread};
 use crate::analysis::tally::Tally;
 use crate::analysis::totals::Totals;
 
+/// Intervals end a moment off their deadline, which a jump of some seconds must allow for.
+pub const JITTER_NS: u64 = 5_000_000;
 const FRAME_BYTES: usize = 2 << 20;
 /// For the readings of single threads and CPUs, which can outweigh their frame a hundredfold.
 const DETAIL_BYTES: usize = 1 << 20;
@@ -22,6 +25,7 @@ pub struct History {
     /// While frozen: a copy that nothing is evicted from, and the position in it.
     held: Option<(Track, usize)>,
     totals: Totals,
+    row_totals: RowTotals,
     /// Once the run has ended.
     whole_run: Option<Moment>,
 }
@@ -47,6 +51,7 @@ struct Entry {
 impl History {
     pub fn push(&mut self, frame: Frame, sample: Sample) {
         self.totals.add(&frame);
+        self.row_totals.add(&frame, &sample);
         let totals = self.totals.figures(&frame.setup).counts.iter().map(Count::figure).collect();
         let detailed = sample.per_thread.is_some() || frame.setup.target.is_per_cpu();
         self.live.push(Moment { frame, totals }, detailed.then_some(sample));
@@ -54,7 +59,7 @@ impl History {
 
     /// Starts the totals and the charts afresh. The latest interval stays until the next one comes.
     pub fn reset(&mut self) {
-        (self.totals, self.held) = (Totals::default(), None);
+        (self.totals, self.row_totals, self.held) = Default::default();
         self.live.evict(self.live.moments.len().saturating_sub(1));
         if let Some(moment) = self.live.moments.last_mut() {
             Rc::make_mut(moment).totals.fill(None);
@@ -111,6 +116,23 @@ impl History {
         self.held = (position < self.live.moments.len()).then(|| (self.live.clone(), position));
     }
 
+    /// The number of the first interval that is kept.
+    pub fn oldest(&self) -> u64 {
+        self.live.evicted
+    }
+
+    /// Freezes on the interval of this number.
+    pub fn show(&mut self, number: u64) {
+        self.hold(number.saturating_sub(self.live.evicted) as usize);
+    }
+
+    /// Gives the frozen interval its raw sample back.
+    pub fn restore_detail(&mut self, sample: Sample) {
+        if let Some((track, position)) = &mut self.held {
+            track.entries[*position].detail = Some((Rc::new(sample), 0));
+        }
+    }
+
     /// Freezes, and moves one interval. False if there is none that way.
     pub fn step(&mut self, forward: bool) -> bool {
         self.freeze();
@@ -130,11 +152,11 @@ impl History {
         exists
     }
 
-    /// Freezes, and steps until `time_ns` is reached. False if the history ends first.
-    pub fn seek(&mut self, time_ns: u64) -> bool {
-        self.freeze();
-        let forward = time_ns > self.time_ns();
-        while if forward { self.time_ns() < time_ns } else { self.time_ns() > time_ns } {
+    /// Freezes, and moves by some seconds. False if the history ends first.
+    pub fn seek(&mut self, seconds: i64) -> bool {
+        let (from_ns, forward) = (self.time_ns(), seconds > 0);
+        let distance_ns = seconds.unsigned_abs().saturating_mul(1_000_000_000);
+        while self.time_ns().abs_diff(from_ns) < distance_ns.saturating_sub(JITTER_NS) {
             if !self.step(forward) {
                 return false;
             }
@@ -159,8 +181,18 @@ impl History {
     }
 
     /// Names the interval on screen, so that what is derived from it can be kept.
-    pub fn number(&self) -> Option<u64> {
+    pub fn stamp(&self) -> Option<u64> {
         self.place().map(|(track, position)| track.evicted + position as u64)
+    }
+
+    pub fn shows_latest(&self) -> bool {
+        self.stamp().map(|number| number + 1)
+            == Some(self.live.evicted + self.live.moments.len() as u64)
+    }
+
+    /// Up to the latest interval, whichever is on screen.
+    pub fn totals(&self) -> (&Totals, &RowTotals) {
+        (&self.totals, &self.row_totals)
     }
 
     /// The raw sample on screen, if it has single threads or CPUs and is still kept.

@@ -4,7 +4,8 @@ use crossterm::event::KeyCode::{self, Char};
 use crossterm::event::{KeyEvent, KeyModifiers};
 
 use super::app::Tab;
-use super::cost;
+use super::feed::Seek;
+use super::{cost, parts};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Action {
@@ -24,11 +25,21 @@ pub enum Action {
         forward: bool,
     },
     Zoom,
+    Search,
+    Table(parts::Action),
     Freeze,
-    Interval {
-        longer: bool,
+    Seek(Seek),
+    /// The interval, or the speed of a replay.
+    Pace {
+        more: bool,
     },
     Reset,
+    Record,
+    AddEvent,
+    RemoveEvent,
+    Modes,
+    Level,
+    Layout,
     PickTarget,
     Cost(cost::Action),
 }
@@ -78,8 +89,14 @@ pub enum Scope {
     Reading,
     Cost,
     Overview,
+    LiveOverview,
+    Table,
+    Cpus,
+    Multiplex,
+    Events,
     Time,
     Live,
+    Replay,
     Views,
 }
 
@@ -91,6 +108,12 @@ impl Scope {
             Self::Reading => "While reading",
             Self::Cost => "Cost view",
             Self::Overview => "Overview",
+            Self::LiveOverview => "Overview, while counting",
+            Self::Table => "Table",
+            Self::Cpus => "CPUs view",
+            Self::Multiplex => "Multiplex view",
+            Self::Events => "Events view",
+            Self::Replay => "Replay",
             Self::Time => "Time",
             Self::Live => "Counting",
             Self::Views => "Everywhere",
@@ -104,6 +127,12 @@ impl Scope {
             Self::Reading => READING,
             Self::Cost => cost::KEYS,
             Self::Overview => OVERVIEW,
+            Self::LiveOverview => LIVE_OVERVIEW,
+            Self::Table => TABLE,
+            Self::Cpus => CPUS,
+            Self::Multiplex => MULTIPLEX,
+            Self::Events => EVENTS,
+            Self::Replay => REPLAY,
             Self::Time => TIME,
             Self::Live => LIVE,
             Self::Views => VIEWS,
@@ -125,6 +154,13 @@ pub fn action(key: KeyEvent, scopes: &[Scope]) -> Option<Action> {
     let mut keys =
         scopes.iter().flat_map(|scope| scope.bindings()).flat_map(|binding| binding.keys);
     keys.find(|(known, _)| *known == code).map(|(_, action)| *action)
+}
+
+/// The bindings of `scope` that no earlier one of `scopes` overrides.
+pub fn in_force(scope: Scope, scopes: &[Scope]) -> impl Iterator<Item = &'static Binding> {
+    scope.bindings().iter().filter(move |binding| {
+        binding.keys.iter().any(|(code, own)| action((*code).into(), scopes) == Some(*own))
+    })
 }
 
 const fn bind(
@@ -180,18 +216,76 @@ const OVERVIEW: &[Binding] = &[
 ];
 
 #[rustfmt::skip]
+const LIVE_OVERVIEW: &[Binding] = &[
+    bind("l", "", "Topdown level 1 or 2", &[(Char('l'), Action::Level)]),
+    bind("x", "", "Remove the selected event", &[(Char('x'), Action::RemoveEvent), (KeyCode::Delete, Action::RemoveEvent)]),
+];
+
+const fn sort(forward: bool) -> Action {
+    Action::Table(parts::Action::Sort { forward })
+}
+
+#[rustfmt::skip]
+const TABLE: &[Binding] = &[
+    bind("s", "sort", "Sort by the next column; S goes back", &[
+        (Char('s'), sort(true)), (KeyCode::Tab, sort(true)), (Char('S'), sort(false)), (KeyCode::BackTab, sort(false)),
+    ]),
+    bind("i", "", "Invert the order", &[(Char('i'), Action::Table(parts::Action::Invert))]),
+    bind("/", "filter", "Filter by name or id", &[(Char('/'), Action::Search)]),
+    bind("t", "totals", "Totals, or rates", &[(Char('t'), Action::Table(parts::Action::Totals))]),
+];
+
+#[rustfmt::skip]
+const CPUS: &[Binding] = &[
+    bind("c", "sum", "Sum by core, socket or core type", &[(Char('c'), Action::Table(parts::Action::Level))]),
+];
+
+#[rustfmt::skip]
+const MULTIPLEX: &[Binding] = &[
+    bind("g", "planned/as given", "Open the events as planned or given", &[(Char('g'), Action::Layout)]),
+];
+
+#[rustfmt::skip]
+const EVENTS: &[Binding] = &[
+    bind("Enter", "add/remove", "Add or remove; take a preset", &[(KeyCode::Enter, Action::Accept)]),
+    bind("/", "search", "Search, or type an event", &[(Char('/'), Action::Search)]),
+];
+
+#[rustfmt::skip]
 const TIME: &[Binding] = &[
-    bind("Space", "freeze", "Freeze the screen, or go on", &[(Char(' '), Action::Freeze)]),
+    bind("←→", "step", "One interval back or forth", &[
+        (KeyCode::Left, Action::Seek(Seek::Step { forward: false })), (KeyCode::Right, Action::Seek(Seek::Step { forward: true })),
+    ]),
+    bind("[ ]", "10s", "Ten seconds back or forth", &[
+        (Char('['), Action::Seek(Seek::Seconds(-10))), (Char(']'), Action::Seek(Seek::Seconds(10))),
+    ]),
+    bind("< >", "", "Five minutes back or forth", &[
+        (Char('<'), Action::Seek(Seek::Seconds(-300))), (Char('>'), Action::Seek(Seek::Seconds(300))),
+    ]),
+    bind("{ }", "", "To the start, or to the end", &[(Char('{'), Action::Seek(Seek::Start)), (Char('}'), Action::Seek(Seek::End))]),
+];
+
+const PACE: &[(KeyCode, Action)] = &[
+    (Char('+'), Action::Pace { more: true }),
+    (Char('='), Action::Pace { more: true }),
+    (Char('-'), Action::Pace { more: false }),
 ];
 
 #[rustfmt::skip]
 const LIVE: &[Binding] = &[
-    bind("+/-", "interval", "Longer or shorter interval", &[
-        (Char('+'), Action::Interval { longer: true }), (Char('='), Action::Interval { longer: true }),
-        (Char('-'), Action::Interval { longer: false }),
-    ]),
+    bind("Space", "freeze", "Freeze the screen, or go live", &[(Char(' '), Action::Freeze)]),
+    bind("a", "add", "Add an event, or take a preset", &[(Char('a'), Action::AddEvent)]),
     bind("p", "target", "Pick another target", &[(Char('p'), Action::PickTarget)]),
-    bind("r", "reset", "Reset totals and history", &[(Char('r'), Action::Reset)]),
+    bind("+/-", "interval", "Longer or shorter interval", PACE),
+    bind("u", "", "User mode only, or user+kernel", &[(Char('u'), Action::Modes)]),
+    bind("r", "", "Reset totals and history", &[(Char('r'), Action::Reset)]),
+    bind("R", "record", "Record to a file, or stop", &[(Char('R'), Action::Record)]),
+];
+
+#[rustfmt::skip]
+const REPLAY: &[Binding] = &[
+    bind("Space", "pause", "Pause, or play", &[(Char(' '), Action::Freeze)]),
+    bind("+/-", "speed", "Faster or slower", PACE),
 ];
 
 #[rustfmt::skip]
@@ -199,10 +293,11 @@ const VIEWS: &[Binding] = &[
     bind("Enter", "explain", "Explain what is selected", &[(KeyCode::Enter, Action::Explain)]),
     bind("↑↓", "", "Select; also PgUp PgDn Home End", ARROWS),
     bind("j/k", "", "Select, as in vi", VI_ARROWS),
-    bind("1-6", "", "Switch view", &[
-        (Char('1'), Action::Show(Tab::Overview)),
+    bind("0-6", "", "Switch view", &[
+        (Char('1'), Action::Show(Tab::Overview)), (Char('2'), Action::Show(Tab::Threads)),
         (Char('3'), Action::Show(Tab::Multiplex)), (Char('4'), Action::Show(Tab::Cost)),
-        (Char('6'), Action::Show(Tab::Output)),
+        (Char('5'), Action::Show(Tab::Events)), (Char('6'), Action::Show(Tab::Cpus)),
+        (Char('0'), Action::Show(Tab::Output)),
     ]),
     bind("w", "", "Read all warnings in full", &[(Char('w'), Action::Warnings)]),
     bind("Esc", "", "Go back", &[(KeyCode::Esc, Action::Back)]),

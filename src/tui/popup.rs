@@ -8,7 +8,7 @@ use ratatui::text::{Line, Span};
 use ratatui::widgets::{Block, BorderType, Clear, Padding, Widget};
 
 use super::format::faint;
-use super::keys::{Motion, Scope};
+use super::keys::{self, Motion, Scope};
 use super::scene::Explanation;
 use super::{theme, widgets};
 use crate::text;
@@ -105,7 +105,7 @@ fn help(scopes: &[Scope], width: u16) -> Vec<Line<'static>> {
     let sections = scopes.iter().filter(|scope| !scope.bindings().is_empty()).map(|scope| {
         let mut rows =
             vec![vec![Span::styled(widgets::fit(scope.title(), LABEL + words), theme::STRONG)]];
-        for binding in scope.bindings() {
+        for binding in keys::in_force(*scope, scopes) {
             let labels = std::iter::once(binding.label).chain(std::iter::repeat(""));
             let parts = textwrap::wrap(binding.help, words.max(1));
             rows.extend(labels.zip(parts).map(|(label, part)| {

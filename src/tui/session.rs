@@ -6,17 +6,18 @@ use std::time::{Duration, Instant};
 
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
-use signal_hook::consts::{SIGCONT, SIGTSTP, SIGWINCH};
+use signal_hook::consts::{SIGCONT, SIGHUP, SIGTSTP, SIGWINCH, SIGXFSZ};
 use signal_hook::low_level::emulate_default_handler;
 
-use super::app::{App, Order};
-use super::cost;
+use super::app::App;
+use super::feed::Order;
 use super::picker::Candidate;
 use super::terminal::{Input, Terminal};
+use super::{cost, events};
 use crate::sampler::Update;
 
 /// Samples that come faster than this share a picture.
-const PICTURE_GAP: Duration = Duration::from_millis(40);
+pub const PICTURE_GAP: Duration = Duration::from_millis(40);
 /// How soon to try again when the terminal is busy.
 const RETRY: Duration = Duration::from_millis(15);
 
@@ -25,6 +26,7 @@ pub enum Message {
     Update(Update),
     Cost(cost::Message),
     Processes(Vec<Candidate>),
+    Events(events::Offer),
 }
 
 /// The live sampler, or a recording.
@@ -97,10 +99,18 @@ impl Session {
                 Message::Update(update) => source.receive(update, &mut app),
                 Message::Cost(message) => app.receive_cost(message),
                 Message::Processes(processes) => app.offer_processes(processes),
+                Message::Events(offer) => app.offer_events(offer),
                 Message::Input(Input::Key(key)) => app.press(key),
                 Message::Input(Input::Panic) => anyhow::bail!("a thread crashed: please report it"),
+                // Once it is caught, a file size limit is a failed write.
+                Message::Input(Input::Signal(SIGXFSZ)) => {}
                 Message::Input(Input::Signal(SIGWINCH)) => terminal.forget(),
-                Message::Input(Input::Signal(SIGCONT)) => terminal.enter()?,
+                // A hang-up sends this too.
+                Message::Input(Input::Signal(SIGCONT)) => {
+                    if terminal.enter().is_err() {
+                        return Ok(Some(SIGHUP));
+                    }
+                }
                 Message::Input(Input::Signal(SIGTSTP)) => {
                     terminal.leave();
                     emulate_default_handler(SIGTSTP)?;

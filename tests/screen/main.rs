@@ -1,7 +1,10 @@
 //! The screen, driven by scripted samples and keys. `INSTA_UPDATE=always` rewrites the snapshots.
 
 mod cost;
+mod editing;
 mod overview;
+mod parts;
 mod rig;
 mod robustness;
 mod script;
+mod time;

@@ -6,8 +6,9 @@ use std::time::Duration;
 use crossterm::event::{KeyCode, KeyEvent};
 use pmcwatch::analysis::sample::Sample;
 use pmcwatch::analysis::setup::Setup;
-use pmcwatch::sampler::{Request, Update};
-use pmcwatch::tui::app::{App, Feed, Live};
+use pmcwatch::sampler::{Control, Request, Update};
+use pmcwatch::tui::app::App;
+use pmcwatch::tui::feed::{Feed, Live, Order};
 use pmcwatch::tui::theme::Look;
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
@@ -24,13 +25,13 @@ impl Rig {
     pub fn new(setup: Setup, look: Look) -> Self {
         let request = Request { target: setup.target.clone(), ..Request::default() };
         let live = Live { request, interval: Duration::from_secs(1), ..Live::default() };
-        let mut rig = Self {
-            app: App::new(Feed::Live(live), look, Arc::new(drop)),
-            setup: setup.into(),
-            seconds: 0,
-        };
+        let mut rig = Self::fed(Feed::Live(live), setup, look);
         rig.app.receive(Update::Attached(rig.setup.clone()));
         rig
+    }
+
+    pub fn fed(feed: Feed, setup: Setup, look: Look) -> Self {
+        Self { app: App::new(feed, look, Arc::new(drop)), setup: setup.into(), seconds: 0 }
     }
 
     /// After 30 seconds, of which the last 11 are backend bound.
@@ -113,6 +114,18 @@ impl Rig {
         let picture = self.picture(120, 36);
         assert!(!picture.contains(words), "{words:?} is in\n{picture}");
         self
+    }
+
+    /// Answers the latest order for a change as the sampler would, and gives what was asked.
+    #[track_caller]
+    pub fn grant(&mut self) -> Request {
+        let request = self.app.take_orders().into_iter().rev().find_map(|order| match order {
+            Order::Sampler(Control::Replace(request)) => Some(request),
+            _ => None,
+        });
+        self.setup = Setup { serial: self.setup.serial + 1, ..(*self.setup).clone() }.into();
+        self.app.receive(Update::Attached(self.setup.clone()));
+        request.expect("a change should have been ordered")
     }
 
     /// The orders since the last call, as text.

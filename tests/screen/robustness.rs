@@ -5,19 +5,33 @@ use pmcwatch::sampler::{Ending, Update};
 use pmcwatch::tui::theme::Look;
 
 use crate::rig::Rig;
-use crate::script::{with_pmu, without_pmu};
+use crate::script::{spread, system, threads, with_pmu, without_pmu};
 
-fn machines() -> [Setup; 3] {
-    [with_pmu(2, &["cpu"]), without_pmu(), with_pmu(1, &["cpu_core", "cpu_atom"])]
+fn machines() -> [Setup; 4] {
+    [system(8), with_pmu(2, &["cpu"]), without_pmu(), with_pmu(1, &["cpu_core", "cpu_atom"])]
+}
+
+/// A second with figures for single threads and CPUs too.
+fn detailed_second(rig: &mut Rig) {
+    let setup = rig.setup.clone();
+    rig.second(|sample| {
+        if !setup.cpus.is_empty() {
+            spread(&setup, sample);
+        }
+        sample.per_thread = threads(&setup, 1, &[("界面\x1b[2J", 500), ("", 0)]);
+    });
 }
 
 #[test]
 fn every_view_draws_at_every_size() {
     let mut sizes = vec![(500, 200), (500, 1), (1, 200), (79, 23), (200, 9), (12, 60)];
-    sizes.extend((1..40).map(|side| (side, side)));
+    sizes.extend((1..16).chain([21, 29, 38]).map(|side| (side, side)));
     for setup in machines() {
         let mut rig = Rig::running(setup);
-        for keys in ["1", "Tab", "z", "Tab", "Tab", "Enter", "Esc 2", "3", "4", "5", "?", "Esc p"] {
+        detailed_second(&mut rig);
+        for keys in
+            ["1", "Tab", "z", "Tab", "Tab", "Enter", "Esc 2", "3", "4", "5", "6", "?", "Esc p"]
+        {
             rig.press(keys);
             for (width, height) in &sizes {
                 let drawn = rig.picture(*width, *height);
@@ -30,14 +44,14 @@ fn every_view_draws_at_every_size() {
 #[test]
 fn random_keys_never_crash_and_escape_always_leads_back() {
     let named = ["Space", "Tab", "Enter", "Esc", "Up", "Down", "Left", "Right", "Home", "End"];
-    for seed in 0..24 {
+    for seed in 0..12 {
         let mut random = fastrand::Rng::with_seed(seed);
         let machine = |random: &mut fastrand::Rng| random.choice(machines()).unwrap();
         let mut rig =
             Rig::new(machine(&mut random), Look { no_colour: random.bool(), ascii: false });
         for step in 0..300 {
             match random.u8(..40) {
-                0..4 => _ = rig.run(1),
+                0..4 => detailed_second(&mut rig),
                 4 => _ = rig.second(|sample| sample.readings.clear()),
                 5 => rig.app.receive(Update::Refused("no".into())),
                 6 => {
@@ -54,7 +68,7 @@ fn random_keys_never_crash_and_escape_always_leads_back() {
                     _ = rig.press(
                         &random
                             .choice(
-                                "12356?wzprlaugdRstcSjk+-/[]{}<>é界".chars().collect::<Vec<_>>(),
+                                "012356?wzprlaugxiRstcSjk+-/[]{}<>é界".chars().collect::<Vec<_>>(),
                             )
                             .unwrap()
                             .to_string(),

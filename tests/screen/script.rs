@@ -4,8 +4,10 @@ use std::sync::Arc;
 
 use pmcwatch::analysis::expression::{Expression, Input, Operator};
 use pmcwatch::analysis::metrics::Metric;
-use pmcwatch::analysis::sample::{ReadCost, Reading, Sample, Site, TimeSplit, TimeUse};
-use pmcwatch::analysis::setup::{CoreType, Counter, Group, Setup, Target};
+use pmcwatch::analysis::sample::{
+    PerThread, ReadCost, Reading, Sample, Site, Thread, TimeSplit, TimeUse,
+};
+use pmcwatch::analysis::setup::{CoreType, Counter, Cpu, Group, Setup, Target};
 use pmcwatch::analysis::topdown::Method;
 use pmcwatch::events::{Absence, Domain, Unit};
 
@@ -131,6 +133,52 @@ pub fn with_pmu(level: u8, pmus: &[&str]) -> Setup {
         });
     }
     setup
+}
+
+/// The whole of a hybrid machine with two sockets and two CPUs to a core. The first half are of the first type.
+pub fn system(cpus: u32) -> Setup {
+    let mut setup = with_pmu(1, &["cpu_core", "cpu_atom"]);
+    (setup.target, setup.title) = (Target::System, "whole system".into());
+    let cpu = |id| Cpu { id, core: id % (cpus / 2) / 2, socket: id / (cpus / 2), online: true };
+    setup.cpus = (0..cpus).map(cpu).collect();
+    for (core, (name, first)) in setup.cores.iter_mut().zip([("Big", 0), ("Small", cpus / 2)]) {
+        (core.name, core.cpus) = (name.into(), (first..first + cpus / 2).collect());
+    }
+    setup
+}
+
+/// Makes a sample that of `system`: CPU n is busy for n mod 5 quarters of the time.
+pub fn spread(setup: &Setup, sample: &mut Sample) {
+    let own = |cpu: &Cpu| {
+        let is_here = |reading: &Reading| {
+            let core = setup.cores.iter().find(|core| core.pmu == setup.groups[reading.group].pmu);
+            core.is_none_or(|core| core.cpus.contains(&cpu.id))
+        };
+        let alone = Setup { groups: setup.groups.clone(), ..Setup::default() };
+        let all = readings(&alone, Site::Cpu(cpu.id), sample.time_ns / SECOND, SECOND);
+        all.into_iter().filter(is_here).collect::<Vec<_>>()
+    };
+    sample.readings = setup.cpus.iter().flat_map(own).collect();
+    sample.busy_ns =
+        setup.cpus.iter().map(|cpu| (cpu.id, u64::from(cpu.id % 5) * SECOND / 4)).collect();
+    sample.threads = None;
+}
+
+/// Threads from id 1 on, each with its name and the milliseconds that it ran in the `nth` second.
+pub fn threads(setup: &Setup, nth: u64, ran: &[(&str, u64)]) -> Option<PerThread> {
+    let thread = |(tid, (name, _)): (u32, &(&str, u64))| Thread {
+        tid,
+        name: name.to_string(),
+        ..Thread::default()
+    };
+    let own =
+        |(tid, (_, ms)): (u32, &(&str, u64))| readings(setup, Site::Task(tid), nth, ms * 1_000_000);
+    Some(PerThread {
+        threads: Arc::new((1..).zip(ran).map(thread).collect()),
+        readings: (1..).zip(ran).filter(|(_, (_, ms))| *ms > 0).flat_map(own).collect(),
+        descriptors: 15 * ran.len() as u32,
+        cost_ns: 45_000,
+    })
 }
 
 /// What a thread or CPU gives in the `nth` second, if it ran for `ran_ns`.

@@ -221,7 +221,7 @@ impl<'a> Table<'a> {
         };
         let margin = Span::raw(" ".repeat(self.group));
         let why = |reason: &str| {
-            faint(format!("  {} (Enter explains)", text::printable(figures::cause(reason))))
+            faint(format!("  {} (Enter: why)", text::printable(figures::cause(reason))))
         };
         match *row {
             Row::Absent(ref range) => {

@@ -48,15 +48,12 @@ pub fn draw(buffer: &mut Buffer, area: Rect, scene: &Scene<'_>) {
         let width = usize::from(pitch.saturating_sub(3));
         let under = match tile.trend {
             _ if area.height < 2 => continue,
-            Trend::Words(words) => faint(widgets::fit(words, width + 1)),
+            Trend::Words(words) => vec![faint(widgets::fit(words, width + 1))],
             Trend::Line(figure, top) => {
                 let values = scene.series(width, figure);
                 let top = widgets::peak(&values).max(top);
-                widgets::line(buffer, area, 1, faint("·".repeat(width)));
-                let area = widgets::right_of(area, (width - values.len()) as u16);
-                let line = widgets::sparkline(&values, top, values.len());
-                widgets::line(buffer, area, 1, Span::styled(line, tile.style));
-                continue;
+                let line = Span::styled(widgets::sparkline(&values, top, values.len()), tile.style);
+                vec![faint("·".repeat(width - values.len())), line]
             }
         };
         widgets::line(buffer, area, 1, under);
@@ -92,7 +89,7 @@ fn why_no_ipc(setup: &Setup) -> &str {
 }
 
 fn metric<'a>(scene: &Scene<'a>, label: &'a str, name: &'a str, style: Style) -> Option<Tile<'a>> {
-    let metric = scene.setup().metrics.iter().find(|metric| metric.is(name))?;
+    let metric = format::countable_metric(scene.setup(), name)?;
     let figure = move |frame: &Frame| frame.figures.metric(&frame.setup, name);
     let value = figure(scene.frame).map(|figure| metric.number(figure));
     let trend = Trend::Line(Box::new(move |frame| Some(figure(frame)?.value)), 0.0);

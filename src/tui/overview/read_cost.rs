@@ -44,7 +44,8 @@ pub fn draw(buffer: &mut Buffer, area: Rect, scene: &Scene<'_>, focused: bool) {
         widgets::histogram(buffer, plot, reads, range, theme::series(1));
     }
     let (count, time, share) = averages(&cost);
-    widgets::line(buffer, under, 0, vec![strong(time), faint(format!(" a tick, {count}"))]);
+    let tick = if time.len() + count.len() + 8 > under.width.into() { "/tick" } else { " a tick" };
+    widgets::line(buffer, under, 0, vec![strong(time), faint(format!("{tick}, {count}"))]);
     widgets::line(buffer, under, 1, vec![strong(share), faint(" CPU in all")]);
 }
 

@@ -11,15 +11,14 @@ use crate::analysis::frame::Frame;
 use crate::analysis::metrics::Metric;
 use crate::analysis::sample::{TimeSplit, TimeUse};
 use crate::analysis::setup::Setup;
-use crate::text;
 use crate::tui::format::{self, ABSENT, faint, right};
 use crate::tui::scene::{Explanation, Scene};
 use crate::tui::theme::{self, Look};
 use crate::tui::widgets;
 
 const LABEL: usize = 16;
-/// A split is taken about once a second, so an older one than this is out of date.
-const SHELF_LIFE_NS: u64 = 5_000_000_000;
+/// A split is taken about once a second, and less often with very many threads.
+const SHELF_LIFE_NS: u64 = 30_000_000_000;
 
 fn colour(part: TimeUse) -> Style {
     match part {
@@ -82,9 +81,7 @@ pub fn draw(buffer: &mut Buffer, area: Rect, scene: &Scene<'_>, look: Look) {
     let row = |key, label: &str, figure: Option<Figure>, style| {
         let mut spans = vec![key, Span::raw(" "), Span::raw(widgets::fit(label, LABEL))];
         spans.extend(widgets::bar(figure.map_or(0.0, |figure| figure.value), gauge, style));
-        let share = figure.map_or(ABSENT.into(), |figure| {
-            format!("{}{}", figure.mark(), text::share(figure.value))
-        });
+        let share = figure.map_or(ABSENT.into(), format::whole_percent);
         spans.push(right(&share, 7, format::emphasis(figure, theme::STRONG)));
         spans
     };
@@ -146,7 +143,8 @@ pub fn explain(scene: &Scene<'_>) -> Explanation {
     );
     let shares = latest(scene).into_iter().flat_map(TimeSplit::shares);
     paragraphs.extend(shares.map(|(part, share)| {
-        format!("{} ~{}: {}", part.label(), text::share(share), meaning(part))
+        let share = format::whole_percent(Figure { value: share, estimate: true });
+        format!("{} {share}: {}", part.label(), meaning(part))
     }));
     Explanation { title: "Where the time went".into(), paragraphs }
 }

@@ -158,6 +158,9 @@ impl Pane {
         let (setup, frame) = (scene.setup(), scene.frame);
         let mut tree = tree(setup);
         let note = match &setup.cores[..] {
+            [core] if core.topdown.as_ref().is_some_and(|method| method.lacks_level_2) => {
+                "has no level 2".into()
+            }
             [core] if !tree.is_empty() => text::printable(&core.name),
             _ => String::new(),
         };
@@ -172,12 +175,12 @@ impl Pane {
             inner = widgets::below(inner, 1);
         };
         if setup.is_hybrid() {
-            let [names, time, ipc] = columns.core_types();
-            put(names);
-            // The shares matter most where there is no room for both.
-            if usize::from(spare) >= tree.len() || focused {
+            let [names, time, both, ipc] = columns.core_types();
+            if usize::from(spare) >= tree.len() {
+                put(names);
                 put(time);
             } else {
+                put(both);
                 spare += 1;
             }
             put(ipc);
@@ -256,11 +259,10 @@ fn verdict(buffer: &mut Buffer, area: Rect, frame: &Frame, core: usize) {
             let name = if area.width >= 32 { &node.title } else { &node.short };
             let name = Span::styled(name.as_str(), colour(node).bold());
             widgets::line(buffer, area, 0, vec![faint("Bottleneck: "), name]);
-            let advice = widgets::below(area, 1);
-            if textwrap::wrap(&node.advice, usize::from(area.width).max(1)).len()
-                <= advice.height.into()
+            let rest = widgets::below(area, 1);
+            if textwrap::wrap(&node.meaning, rest.width.max(1) as usize).len() <= rest.height.into()
             {
-                widgets::paragraph(buffer, advice, &node.advice, theme::FAINT);
+                widgets::paragraph(buffer, rest, &node.meaning, theme::FAINT);
             }
             return;
         }
@@ -297,7 +299,8 @@ impl<'a> Columns<'a> {
         0..self.scene.setup().cores.len()
     }
 
-    fn core_types(&self) -> [Vec<Span<'static>>; 3] {
+    /// Rows for their names, their time, both in one, and their IPC.
+    fn core_types(&self) -> [Vec<Span<'static>>; 4] {
         let (setup, figures) = (self.scene.setup(), &self.scene.frame.figures.cores);
         let row = |label: &str, style, cell: &dyn Fn(usize) -> Option<String>| {
             let width = self.gauge + NUMBER - 1;
@@ -311,6 +314,11 @@ impl<'a> Columns<'a> {
         [
             row("", theme::FAINT, &|core| Some(setup.cores[core].pmu.clone())),
             row("  Time", theme::STRONG, &|core| figures[core].time_share.map(format::percent)),
+            row("  Time", theme::PLAIN, &|core| {
+                let name = setup.cores[core].pmu.trim_start_matches("cpu_");
+                let share = figures[core].time_share.map_or(ABSENT.into(), format::whole_percent);
+                Some(format!("{name} {share}"))
+            }),
             row("  IPC", theme::ACCENT, &|core| figures[core].ipc.map(ipc)),
         ]
     }
