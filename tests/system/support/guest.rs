@@ -17,7 +17,7 @@ use super::{Output, PRODUCT};
 const LAB: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/lab");
 
 #[derive(Debug, Clone, Copy)]
-pub(super) enum Arch {
+pub enum Arch {
     X86,
     Arm,
 }
@@ -43,7 +43,7 @@ fn build_for_arm() -> PathBuf {
 }
 
 /// Installs what the architecture's guests need, its C compiler included.
-pub(super) fn set_up(arch: Arch) {
+pub fn set_up(arch: Arch) {
     let part = match arch {
         Arch::X86 => "amd64",
         Arch::Arm => "rust",

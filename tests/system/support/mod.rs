@@ -10,7 +10,7 @@ mod workload;
 use std::time::{Duration, Instant};
 
 pub use frames::{Frame, total};
-pub use guest::{Guest, Outputs, Results};
+pub use guest::{Arch, Guest, Outputs, Results, set_up};
 pub use needs::{Need, trial};
 pub use process::{Launch, Output, Running, pmcwatch, shell, watch};
 pub use workload::{Workload, workload_path};

@@ -1,0 +1,50 @@
+//! The monitor on the console of a lab guest.
+
+use super::numbers_after;
+use super::pty::Pty;
+use crate::support::*;
+
+pub fn tests() -> Vec<libtest_mimic::Trial> {
+    tests![
+        topdown_goes_to_level_2_and_down_to_each_cpu: [Lab],
+        a_user_who_may_not_watch_the_system_picks_a_process: [Lab],
+    ]
+}
+
+fn boot(machine: &str, script: &str) -> Pty {
+    let guest = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/lab/guest");
+    set_up(Arch::X86);
+    Pty::start(guest.as_ref(), &[machine, "--tty", "--file", PRODUCT, script])
+}
+
+#[track_caller]
+fn shows_near(pty: &mut Pty, name: &str, column: usize, expected: f64, tolerance: f64) {
+    pty.until(&format!("{name} at {expected}"), |pty| {
+        let numbers = numbers_after(&pty.text(), name);
+        numbers.get(column).is_some_and(|shown| (shown - expected).abs() <= tolerance)
+    });
+}
+
+/// The figures are those at the top of the machine's file.
+fn topdown_goes_to_level_2_and_down_to_each_cpu() {
+    let mut pty = boot("sapphirerapids", "pmcwatch -a");
+    shows_near(&mut pty, "IPC", 0, 2.0, 0.02);
+    shows_near(&mut pty, "● Retiring", 0, 35.0, 1.0);
+    pty.shows("Bottleneck: Backend").press("l").shows("Bottleneck: Memory");
+    shows_near(&mut pty, "├ Memory", 0, 33.0, 1.0);
+    pty.press("\r").shows("What to try").press("q6").shows("Heat map");
+    shows_near(&mut pty, "CPU1", 1, 2.0, 0.02);
+    pty.press("q").exits(0);
+}
+
+fn a_user_who_may_not_watch_the_system_picks_a_process() {
+    let script = "sysctl -qw kernel.perf_event_paranoid=2; \
+        su user -c 'sleep 777 & pmcwatch'";
+    let mut pty = boot("nopmu", script);
+    pty.shows("Pick a target").shows("perf_event_paranoid").shows("sleep 777");
+    pty.press("1").shows("/ 1\n").press("\r").shows("another user");
+    pty.press("\x15sleep").shows("/ sleep\n").press("\r").shows("sleep · ").shows("user only");
+    // Without kernel mode these would read 0 for ever.
+    pty.shows("context-switches needs kernel mode").shows("task-clock 0ns 0ns");
+    pty.press("u").shows("✗ User mode only").press("q").exits(0);
+}

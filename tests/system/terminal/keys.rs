@@ -1,0 +1,128 @@
+//! What a user does with the monitor.
+
+use std::fs;
+
+use nix::sys::signal::Signal;
+
+use super::pty::Pty;
+use super::{numbers_after, watch};
+use crate::support::*;
+
+pub fn tests() -> Vec<libtest_mimic::Trial> {
+    tests![
+        the_totals_stay_when_the_target_exits: [Counting, Compiler],
+        a_commands_output_stays_off_the_screen_and_is_printed_afterwards: [Counting],
+        events_are_added_and_removed_and_a_mistake_changes_nothing: [Counting, Compiler],
+        the_picker_changes_the_target_even_after_an_exit: [Counting, Compiler],
+        threads_have_counters_only_while_their_view_is_open: [Counting, Compiler],
+        the_whole_system_has_a_row_for_each_cpu: [SystemWide],
+        the_record_key_saves_what_replay_opens: [Counting, Compiler],
+        without_a_terminal_it_is_stat: [Counting],
+    ]
+}
+
+fn the_totals_stay_when_the_target_exits() {
+    let workload = Workload::start("headless 5000");
+    let mut pty = watch(&workload, "-e page-faults");
+    workload.go();
+    let total = |pty: &Pty| numbers_after(&pty.text(), "page-faults").get(1).copied();
+    pty.until("5,000 page faults", |pty| total(pty) >= Some(5000.0));
+    drop(workload);
+    pty.shows("EXITED").shows("these figures cover the whole run");
+    assert_near("page faults", total(&pty).unwrap(), 5000.0, 0.02);
+    assert!(!pty.is_cooked());
+    pty.press("q").restores().exits(0);
+}
+
+fn a_commands_output_stays_off_the_screen_and_is_printed_afterwards() {
+    let script = r"seq 20000; printf '\033[2J\033[31mcomp%s\n' laint >&2; exit 7";
+    let mut pty = Pty::start(PRODUCT.as_ref(), &["--", "sh", "-c", script]);
+    pty.shows("The command exited with code 7").shows("task-clock");
+    assert!(!String::from_utf8_lossy(&pty.bytes).contains("19999"));
+    pty.press("0").shows("19999\n20000\ncomplaint");
+    let lines: String = (1..=20000).map(|number| format!("{number}\r\n")).collect();
+    pty.press("q").restores();
+    pty.until("the output", |pty| pty.bytes.ends_with(b"complaint\r\n")).exits(7);
+    assert!(String::from_utf8_lossy(&pty.bytes).contains(&lines));
+}
+
+fn events_are_added_and_removed_and_a_mistake_changes_nothing() {
+    let workload = Workload::start("steady");
+    let mut pty = watch(&workload, "-e task-clock");
+    pty.press("aminor-f").shows("+ minor-faults software").press("\r").shows("Added minor-faults");
+    pty.press("1").shows("PER SEC");
+    let total = |pty: &Pty| numbers_after(&pty.text(), "minor-faults").get(1).copied();
+    pty.until("minor faults", |pty| total(pty) > Some(0.0));
+
+    pty.press("amajor-fualts\r").shows("did you mean `major-faults`");
+    pty.press("1").shows("PER SEC").loses("major-f").shows("minor-faults");
+    pty.press("x").shows("Removed task-clock").press("1").loses("task-clock");
+    pty.press("ascheduler").shows("scheduler preset").press("\r").shows("preset scheduler");
+    pty.press("1").shows("PER SEC").shows("cpu-migrations").loses("minor-faults");
+}
+
+fn the_picker_changes_the_target_even_after_an_exit() {
+    let workloads = ["sleepers 3", "sleepers 5", "steady"].map(Workload::start);
+    let pick = |pty: &mut Pty, workload: &Workload| {
+        let pid = workload.pid();
+        pty.press(&format!("p{pid}")).shows(&format!("/ {pid}\n")).shows(" workload ");
+        pty.press("\r").shows(&format!("pid {pid} workload")).shows("LIVE");
+    };
+    let mut pty = watch(&workloads[0], "");
+    pty.shows("3 threads");
+    pick(&mut pty, &workloads[1]);
+    pty.shows("5 threads");
+    workloads[1].signal(Signal::SIGKILL);
+    pty.shows("EXITED");
+    pick(&mut pty, &workloads[2]);
+    pty.until("faults", |pty| numbers_after(&pty.text(), "page-faults").first() > Some(&0.0));
+}
+
+fn threads_have_counters_only_while_their_view_is_open() {
+    let descriptors = |pty: &Pty| {
+        let all = fs::read_dir(format!("/proc/{}/fd", pty.pid())).unwrap().flatten();
+        let targets = all.filter_map(|entry| fs::read_link(entry.path()).ok());
+        targets.filter(|target| target.to_string_lossy().contains("perf_event")).count()
+    };
+    let workload = Workload::start("names");
+    let mut pty = watch(&workload, "-e page-faults");
+    let before = descriptors(&pty);
+    pty.press("2").shows("6 descriptors").shows("a,\"b").shows("=1+1").shows("other");
+    assert_eq!(descriptors(&pty), before + 6);
+    // A thread's name holds an escape code, which must arrive as text.
+    pty.shows("?[");
+    pty.press("1").until("the counters to close", |pty| descriptors(pty) == before);
+}
+
+fn the_whole_system_has_a_row_for_each_cpu() {
+    let stat = fs::read_to_string("/proc/stat").unwrap();
+    let cpus = stat.lines().filter(|line| line.starts_with("cpu")).count() - 1;
+    let mut pty = Pty::pmcwatch("-I 100");
+    pty.shows("whole system").press("6").shows("Heat map").shows("total");
+    let counts = [format!("━ {cpus} CPU"), format!(" of {cpus} ")];
+    assert!(counts.iter().any(|count| pty.text().contains(count)), "{}", pty.text());
+    pty.press("cc").shows("Sockets");
+}
+
+fn the_record_key_saves_what_replay_opens() {
+    let workload = Workload::start("headless 3000");
+    let mut pty = watch(&workload, "-e page-faults");
+    fs::write(pty.folder.path().join("pmcwatch-1.pmc"), "precious").unwrap();
+    pty.press("R").shows("Recording to pmcwatch-2.pmc").shows("● REC");
+    workload.go();
+    pty.until("faults", |pty| numbers_after(&pty.text(), "page-faults").get(1) >= Some(&3000.0));
+    pty.press("q").restores().shows("`pmcwatch replay pmcwatch-2.pmc` opens the file").exits(0);
+    assert_eq!(fs::read(pty.folder.path().join("pmcwatch-1.pmc")).unwrap(), b"precious");
+
+    let file = pty.folder.path().join("pmcwatch-2.pmc");
+    let mut replay = Pty::start(PRODUCT.as_ref(), &["replay", file.to_str().unwrap()]);
+    replay.shows("recorded on").shows("The recording ends here");
+    assert_near("page faults", numbers_after(&replay.text(), "page-faults")[1], 3000.0, 0.02);
+    replay.press("q").restores().exits(0);
+}
+
+fn without_a_terminal_it_is_stat() {
+    let output = pmcwatch("-e page-faults -- true").run();
+    assert_contains(&output.success().stderr, "page-faults");
+    assert!(!output.stderr.contains('\x1b') && output.stdout.is_empty());
+}
