@@ -10,6 +10,7 @@ use super::work::{HEIRS, Work};
 use crate::analysis::figures::State;
 use crate::analysis::frame::Frame;
 use crate::analysis::setup::Target;
+use crate::error::LaunchError;
 use crate::sampler::{Choice, Request, Sampler, Schedule, Update};
 
 /// In user mode, which is all that some users may count.
@@ -27,11 +28,16 @@ fn count(work: Work, choice: Choice) -> Result<Frame, String> {
         ControlFlow::Continue(())
     };
     let sampler = Sampler::start(request, Schedule::default(), Some(work.command()), sink);
-    match (sampler.map_err(|error| format!("{error:#}"))?.wait().exit_code, frames.try_recv()) {
+    let no_helper = |problem: String| {
+        format!("its helper process {problem}: raise the limits on processes, files and memory")
+    };
+    let sampler = sampler.map_err(|error| match error.downcast_ref::<LaunchError>() {
+        Some(launch) => no_helper(format!("did not start ({})", launch.cause)),
+        None => format!("{error:#}"),
+    })?;
+    match (sampler.wait().exit_code, frames.try_recv()) {
         (0, Ok(frame)) => Ok(frame),
-        (code, _) => Err(format!(
-            "its helper process ended with code {code}: raise the limits on processes and memory"
-        )),
+        (code, _) => Err(no_helper(format!("ended with code {code}"))),
     }
 }
 
