@@ -25,6 +25,8 @@ pub struct Lineup {
     pub pmu: Option<Pmu>,
     /// How many events come before the first software one, which has no register.
     pub leading_hardware: usize,
+    /// Where the first of Intel's topdown fractions stands.
+    pub first_fraction: Option<usize>,
     pub cpu: u32,
     /// Another CPU of the same type.
     pub other_cpu: Option<u32>,
@@ -106,6 +108,7 @@ impl Lineup {
             names: Vec::new(),
             pmu: None,
             leading_hardware: 0,
+            first_fraction: None,
             cpu,
             other_cpu,
             notes: Vec::new(),
@@ -116,15 +119,17 @@ impl Lineup {
     /// Keeps the event if the group still runs with it. A group can open and then never run.
     fn add(&mut self, event: &Event, pmu: Option<&Pmu>, sysfs: &Sysfs) -> bool {
         let Some(source) = event.sources.first() else { return false };
-        if self.members.is_empty() && subjects::needs_slots(source, sysfs) {
+        let is_fraction = subjects::needs_slots(source, sysfs);
+        if self.members.is_empty() && is_fraction {
             let slots = subjects::slots_for(event, source, sysfs);
             slots.map(|slots| self.push(slots, "slots", pmu));
         }
-        self.push(
-            subjects::member(event, source),
-            &event.name,
-            pmu.filter(|_| source.domain == Domain::Core),
-        )
+        let pmu = pmu.filter(|_| source.domain == Domain::Core);
+        let kept = self.push(subjects::member(event, source), &event.name, pmu);
+        if kept && is_fraction {
+            self.first_fraction.get_or_insert(self.members.len() - 1);
+        }
+        kept
     }
 
     fn push(&mut self, mut member: Member, name: &str, pmu: Option<&Pmu>) -> bool {

@@ -106,6 +106,9 @@ fn user_space_obstacle(lineup: &Lineup, width: usize, sysfs: &Sysfs) -> Option<S
 
 fn explain(failure: Failure, lineup: &Lineup, width: usize, sysfs: &Sysfs) -> String {
     match failure {
+        Failure::Page(_) if lineup.first_fraction.is_some_and(|position| position < width) => {
+            Unreadable::TopdownFractions.explain(lineup.pmu.as_ref(), sysfs)
+        }
         Failure::Page(unreadable) => unreadable.explain(lineup.registers(width), sysfs),
         other => other.to_string(),
     }

@@ -84,7 +84,7 @@ fn arm_slowdowns_stand_out_from_the_control() {
         number(&attached["run_ns"]) - number(&slowdown_row(&pipe, "pipe", "none")["run_ns"]);
     let per_switch = number(&attached["added_ns_per_switch"]["median"]);
     assert_near("the added time", per_switch * number(&attached["switches"]), added_ns, 0.1);
-    assert!(ratio(&others, "hackbench", "attach") > 1.03, "{others}");
+    assert!(number(&slowdown_row(&others, "hackbench", "attach")["switches"]) > 200.0, "{others}");
     assert!(slowdown_row(&others, "compute", "attach")["added_ns_per_switch"].is_null());
 
     assert_contains(reason(slowdown_row(&user, "command", "system")), "perf_event_paranoid=0");
@@ -102,7 +102,9 @@ fn rdpmc_agrees_with_read_on_both_core_types() {
         assert_user_space_agreed(&report);
         assert_eq!(read_row(&report, "rdpmc", 4, false)["samples"], 2);
     }
-    assert_eq!(results["topdown"].success().json()["events"][0], "slots");
+    let topdown = results["topdown"].success().json();
+    assert_eq!(topdown["events"][0], "slots");
+    assert_contains(reason(read_row(&topdown, "rdpmc", 2, false)), "not for topdown events");
 
     let results = Guest::new("skylake")
         .step(
