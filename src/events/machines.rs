@@ -87,7 +87,9 @@ impl Part {
 }
 
 fn no_tracing<T>() -> Tracing<T> {
-    Err(Absence::unsupported("not modelled: a tracepoint needs no counter"))
+    Err(Absence::unsupported(
+        "not described: a tracepoint needs no counter, so it changes no share",
+    ))
 }
 
 impl Host for Machine {

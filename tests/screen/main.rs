@@ -2,6 +2,7 @@
 
 mod cost;
 mod editing;
+mod multiplex;
 mod overview;
 mod parts;
 mod rig;

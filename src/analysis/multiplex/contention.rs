@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::counters::Register;
-use super::{Demand, Forecast, Problem, general_mask};
+use super::{Demand, Forecast, Occupancy, Problem, general_mask};
 use crate::events::Event;
 use crate::events::pmu::format_ranges;
 use crate::text;
@@ -96,7 +96,10 @@ impl Rivals<'_> {
             let mut rivals = self.those(within);
             if mask == all {
                 // Those that find their fixed counter taken spill over to the general ones.
-                let mut occupancy = hardware.leftover();
+                let others = hardware.held.iter().chain(&hardware.borrowed);
+                let on_fixed: Vec<Demand> =
+                    others.map(|held| Demand::any_of(held.fixed())).collect();
+                let mut occupancy = Occupancy::default().with(&on_fixed);
                 let spilling = self.those(|demand| demand.fixed() != 0 && demand.general() != 0);
                 let fixed = |event: usize| Demand::any_of(self.problem.demand(event).fixed());
                 rivals.extend(spilling.into_iter().filter(|event| !occupancy.take(fixed(*event))));

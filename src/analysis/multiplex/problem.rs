@@ -77,6 +77,7 @@ impl Problem {
             requested: wishes.requested,
             witness: (wishes.requested..wishes.events.len()).find(|event| {
                 wishes.hybrid
+                    && wishes.events[*event].source_on(&pmu.name).is_some()
                     && wishes.events[*event].generic == Some("cycles")
                     && !wishes.bonds.iter().flatten().any(|bonded| bonded == event)
             }),

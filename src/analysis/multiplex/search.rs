@@ -94,11 +94,27 @@ impl<'a> Search<'a> {
                 best = (score, layout);
             }
         }
+        self.fill_gaps(&mut best);
         // A queue is a ring, so it may as well start with the first event of the list.
         let queue = &mut best.1.queue;
         let first = (0..queue.len()).min_by_key(|group| queue[*group].atoms[0]);
         queue.rotate_left(first.unwrap_or(0));
         self.groups(&best.1).iter().map(|part| part.bundle.clone()).collect()
+    }
+
+    /// Tries a copy of each atom in each group, where chance may have left a counter unused.
+    fn fill_gaps(&self, best: &mut (Option<Score>, Layout)) {
+        let groups = 0..best.1.queue.len();
+        let copies = groups.flat_map(|group| (0..self.atoms.len()).map(move |atom| (group, atom)));
+        for (group, atom) in copies.take(EFFORT / 4 / self.descriptors.max(1)) {
+            let Some(part) = self.with(&best.1.queue[group], &[atom]) else { continue };
+            let mut layout = best.1.clone();
+            layout.queue[group] = part;
+            let score = self.score(&layout);
+            if score > best.0 {
+                *best = (score, layout);
+            }
+        }
     }
 
     /// Absent if these atoms cannot be one group.

@@ -1,6 +1,6 @@
 //! The Overview: a headline, four panes, and a chart of what is selected.
 
-mod chart;
+pub mod chart;
 mod counters;
 mod headline;
 pub(super) mod read_cost;
