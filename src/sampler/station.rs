@@ -153,12 +153,8 @@ impl Station {
         options: Options,
     ) -> Result<Self, OpenError> {
         let meter = |pattern: &Pattern| -> io::Result<Meter> {
-            let descriptors = pattern.open(subject, options)?;
-            if !options.enable_on_exec {
-                descriptors.leader().enable()?;
-            }
             Ok(Meter {
-                descriptors,
+                descriptors: pattern.open(subject, options)?,
                 group: pattern.index,
                 domain: pattern.group.domain,
                 pinned: pattern.group.pinned,
@@ -172,15 +168,21 @@ impl Station {
                 partial: false,
             })
         };
-        let named = |pattern: &Pattern| {
-            meter(pattern).map_err(|cause| OpenError { event: pattern.name.clone(), cause })
-        };
+        let blame = |pattern: &Pattern, cause| OpenError { event: pattern.name.clone(), cause };
+        let patterns: Vec<&Pattern> = patterns.into_iter().collect();
+        let opened =
+            patterns.iter().map(|pattern| meter(pattern).map_err(|cause| blame(pattern, cause)));
+        let meters: Vec<Meter> = opened.collect::<Result<_, _>>()?;
+        // Only now: a rotation among the first groups would put the later ones in the wrong places.
+        for (meter, pattern) in meters.iter().zip(patterns).filter(|_| !options.enable_on_exec) {
+            meter.descriptors.leader().enable().map_err(|cause| blame(pattern, cause))?;
+        }
         Ok(Self {
             site: match subject {
                 Subject::Task(tid) => Site::Task(tid),
                 Subject::Cpu(cpu) | Subject::Cgroup { cpu, .. } => Site::Cpu(cpu),
             },
-            meters: patterns.into_iter().map(named).collect::<Result<_, _>>()?,
+            meters,
             sleep_watch: None,
         })
     }

@@ -15,6 +15,8 @@ const TRIES_PER_ATOM: usize = 50;
 const EFFORT: usize = 64_000;
 /// How many groups beyond the fewest possible a construction tries.
 const SPARE_GROUPS: usize = 3;
+/// Copies may double the descriptors, and add this many more.
+const SPARE_DESCRIPTORS: usize = 4;
 
 /// A group of whole atoms.
 struct Part {
@@ -149,7 +151,7 @@ impl<'a> Search<'a> {
     fn score(&self, layout: &Layout) -> Option<Score> {
         let groups = self.groups(layout);
         let descriptors: usize = groups.iter().map(|part| part.bundle.members.len()).sum();
-        if descriptors > 2 * self.descriptors
+        if descriptors > 2 * self.descriptors + SPARE_DESCRIPTORS
             || layout.queue.len() > self.atoms.len() + SPARE_GROUPS
         {
             return None;
