@@ -41,9 +41,10 @@ fn heading(out: &mut impl Write, report: &Report) -> io::Result<()> {
     let reads = report.rows.iter().map(|row| row.ticks.count()).max().unwrap_or(0);
     writeln!(
         out,
-        "Read cost of a thread's own counters on CPU {}: {} samples in {}{}",
+        "Read cost of a thread's own counters on CPU {}: {} sample{} in {}{}",
         report.cpu,
         whole(reads as f64),
+        if reads == 1 { "" } else { "s" },
         text::plural(report.rounds as usize, "round"),
         if report.progress < 1.0 { ", interrupted" } else { "" },
     )?;
