@@ -39,6 +39,10 @@ impl Frame {
         warnings.extend(
             impossible.map(|problem| format!("the topdown sample is impossible: {problem}")),
         );
+        let methods = setup.cores.iter().zip(&figures.cores);
+        warnings.extend(methods.filter_map(|(core, figures)| {
+            core.topdown.as_ref()?.omissions(figures.topdown.as_ref()?)
+        }));
         warnings.extend(too_few_rotations(&setup, sample, &tallies));
         Self {
             setup,

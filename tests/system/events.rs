@@ -154,6 +154,7 @@ fn alder_lake_counts_on_both_core_types() {
         assert_shares(&frame, "cpu_atom", small);
         // The model has no level 2 events for the E-core: they read 0, as in a VM that filters them.
         assert_eq!(frame["topdown"][1]["shares"].as_object().unwrap().len(), 4, "{frame:?}");
+        assert_contains(&frame.warnings(), "no level 2 under");
     }
     assert_raw_counts_add_up(&results["hop"].frame());
     assert_near("the E-core's IPC", results["pinned"].frame().metric("ipc"), 1.0, 0.02);

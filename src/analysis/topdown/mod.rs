@@ -79,6 +79,22 @@ impl Method {
         Some(breakdown)
     }
 
+    /// Says so if shares that this method has are missing from `breakdown`.
+    pub fn omissions(&self, breakdown: &Breakdown) -> Option<String> {
+        let missing = (nodes::all().iter())
+            .filter(|node| self.ratios.iter().any(|(name, _)| *name == node.name))
+            .filter(|node| breakdown.share(&node.name).is_none());
+        let mut parents: Vec<String> =
+            missing.map(|node| node.top().title.to_lowercase()).collect();
+        parents.dedup();
+        (!parents.is_empty()).then(|| {
+            format!(
+                "no level 2 under {}: its events were starved, or read 0 as when a hypervisor filters them",
+                parents.join(", ")
+            )
+        })
+    }
+
     fn bottleneck(&self, breakdown: &Breakdown) -> Option<&'static Node> {
         let worst = |parent: Option<&Node>| {
             let flagged = breakdown.children(parent).filter(|(node, share)| {
