@@ -62,7 +62,7 @@ impl Table {
                     Align::Left => (0, width - cell.width() + GAP),
                     Align::Right => (width - cell.width(), GAP),
                 };
-                line += &format!("{:before$}{cell}{:after$}", "", "");
+                line.extend([&" ".repeat(before), cell, &" ".repeat(after)].map(String::as_str));
             }
             line += &row.tail;
             writeln!(out, "{}", line.trim_end())?;

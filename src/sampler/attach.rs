@@ -57,10 +57,9 @@ pub fn attach(
     // It goes only once the next one is open, so that the kernel keeps its hooks patched in.
     let mut keepsake = None;
     loop {
-        make_room(
-            listed.len() * pattern::descriptors(patterns),
-            &text::plural(listed.len(), "thread"),
-        )?;
+        // Listing the threads takes a descriptor too.
+        let threads = listed.len().max(1);
+        make_room(threads * pattern::descriptors(patterns), &text::plural(threads, "thread"))?;
         let watches_sleep = reads_often && listed.len() >= sleep_watch::MIN_THREADS;
         let watches = if watches_sleep { Tripwire::allowance() } else { 0 };
         let mut attachment = attempt(&listed, patterns, inherit, watches)?;
