@@ -1,0 +1,49 @@
+//! The scheduler model, the planner and recovery, against the kernel of the lab's machines.
+
+mod machine;
+mod published;
+mod random_lists;
+mod rivals;
+
+use serde_json::Value;
+
+use crate::support::*;
+
+pub fn tests() -> Vec<libtest_mimic::Trial> {
+    [published::tests(), random_lists::tests(), rivals::tests()].into_iter().flatten().collect()
+}
+
+/// Three points.
+const SHARE_TOLERANCE: f64 = 0.03;
+
+/// One field of each entry of a list.
+#[track_caller]
+fn column(list: &Value, key: &str) -> Vec<f64> {
+    let number = |entry: &Value| entry[key].as_f64().unwrap_or_else(|| panic!("no {key}: {entry}"));
+    list.as_array().unwrap().iter().map(number).collect()
+}
+
+/// The largest difference, which must be within the tolerance.
+#[track_caller]
+fn assert_shares(what: &str, actual: &[f64], expected: &[f64]) -> f64 {
+    assert_eq!(actual.len(), expected.len(), "{what}: {actual:?} against {expected:?}");
+    let gaps = actual.iter().zip(expected).map(|(actual, expected)| (actual - expected).abs());
+    let widest = gaps.fold(0.0, f64::max);
+    assert!(widest <= SHARE_TOLERANCE, "{what}: {actual:.3?} against {expected:.3?}");
+    widest
+}
+
+/// A figure for whoever documents the results.
+fn show(figure: &str) {
+    if std::env::var_os("PMCWATCH_SHOW").is_some() {
+        eprintln!("=== {figure}");
+    }
+}
+
+/// Fails unless a warning of the frame holds all these parts.
+#[track_caller]
+fn assert_warns(frame: &Frame, parts: &[&str]) {
+    let warnings = frame.warnings();
+    let found = warnings.lines().any(|line| parts.iter().all(|part| line.contains(part)));
+    assert!(found, "no warning holds {parts:?}: {frame:?}");
+}

@@ -1,0 +1,258 @@
+//! A hundred seeded lists. Each is predicted on the host from the machine's description, and then
+//! counted in the guest as given and as planned.
+
+use std::ops::Range;
+
+use fastrand::Rng;
+use serde_json::Value;
+
+use super::{SHARE_TOLERANCE, assert_shares, column, machine, show};
+use crate::support::*;
+
+const MACHINES: [(&str, Range<u64>); 6] = [
+    ("skylake", 0..20),
+    ("icelake", 20..36),
+    ("sapphirerapids", 36..52),
+    ("alderlake", 52..68),
+    ("zen4", 68..84),
+    ("arm", 84..100),
+];
+
+/// The model PMU takes up to 0.2 ms to place a full set of events, which the kernel books as
+/// counted. Of the default turn of 4 ms, that is more than the scaled values may be off.
+const TURN_MS: usize = 20;
+const LAYOUTS: [&str; 2] = ["as_given", "planned"];
+
+pub fn tests() -> Vec<libtest_mimic::Trial> {
+    let test = |(name, seeds): (&'static str, Range<u64>)| {
+        trial(&format!("{}::{name}", module_path!()), &[Need::Lab], move || check(name, seeds))
+    };
+    MACHINES.map(test).into()
+}
+
+#[derive(Clone)]
+struct Known {
+    name: String,
+    /// Events a microsecond, where the machine's file gives a rate.
+    rate: Option<f64>,
+}
+
+/// What the lists for one core type are drawn from.
+struct Pool {
+    pmu: String,
+    cpu: usize,
+    events: Vec<Known>,
+    /// Three that want different values in one register.
+    frontend: Vec<Known>,
+    /// `slots` and its metrics.
+    topdown: Vec<Known>,
+}
+
+impl Pool {
+    fn all(name: &str) -> Vec<Self> {
+        if name == "arm" {
+            let known = |name: &str| Known {
+                name: name.into(),
+                rate: (name == "cycles").then_some(1000.0),
+            };
+            let events = ["cycles", "instructions", "r8", "r23", "r24", "r3c"].map(known).into();
+            return vec![Self {
+                pmu: "armv8_pmuv3".into(),
+                cpu: 1,
+                events,
+                frontend: vec![],
+                topdown: vec![],
+            }];
+        }
+        let pmus = machine::pmus(name);
+        let pool = |(index, pmu): (usize, &machine::Pmu)| {
+            let cpu = if pmus.len() > 1 { index } else { 1 };
+            let mut pool = Self {
+                pmu: pmu.name.clone(),
+                cpu,
+                events: vec![],
+                frontend: vec![],
+                topdown: vec![],
+            };
+            for event in &pmu.events {
+                let known = |terms: &str| Known {
+                    name: format!("{}/{terms}/", pmu.name),
+                    rate: Some(event.per_us),
+                };
+                match (&event.generic, event.kind.as_deref(), event.sysfs.as_deref()) {
+                    (Some(generic), ..) => pool.events.push(known(generic)),
+                    (_, Some("metric"), Some(name)) | (_, _, Some(name @ "slots")) => {
+                        pool.topdown.push(known(name))
+                    }
+                    (_, Some("shares-msr"), _) => {
+                        let values = [0x11, 0x12, 0x13].iter();
+                        pool.frontend.extend(
+                            values.map(|value| known(&format!("{},frontend={value}", event.terms))),
+                        );
+                    }
+                    _ => {}
+                }
+            }
+            pool
+        };
+        pmus.iter().enumerate().map(pool).collect()
+    }
+}
+
+struct Case<'a> {
+    seed: u64,
+    pool: &'a Pool,
+    list: String,
+    events: Vec<Known>,
+    /// It counts a process, and not a CPU.
+    task: bool,
+}
+
+impl<'a> Case<'a> {
+    fn new(seed: u64, pools: &'a [Pool]) -> Self {
+        let (mut random, pool) = (Rng::with_seed(seed), &pools[seed as usize % pools.len()]);
+        let (mut items, mut events) = (Vec::new(), Vec::new());
+        let (length, topdown_at) = (random.usize(6..=12), random.usize(..24));
+        for place in 0..length {
+            let size = random.choice([1, 1, 1, 2, 3]).unwrap();
+            let mut members: Vec<Known> = Vec::new();
+            while members.len() < size {
+                let frontend =
+                    members.is_empty() && !pool.frontend.is_empty() && random.u8(..5) == 0;
+                let drawn =
+                    random.choice(if frontend { &pool.frontend } else { &pool.events }).unwrap();
+                // Two events for one fixed counter would make a group that does not open.
+                if members.iter().all(|member| member.name != drawn.name) {
+                    members.push(drawn.clone());
+                }
+            }
+            if place == topdown_at && !pool.topdown.is_empty() {
+                members = pool.topdown.clone();
+            }
+            let names: Vec<&str> = members.iter().map(|member| member.name.as_str()).collect();
+            items.push(match (random.u8(..24), &names[..]) {
+                (0..8, [only]) if place == 0 => format!("{{{only}}}:D"),
+                (0, _) => format!("{{{}}}:e", names.join(",")),
+                (1..6, [_, _, ..]) if place != topdown_at => format!("{{{}}}:W", names.join(",")),
+                (_, [only]) => only.to_string(),
+                _ => format!("{{{}}}", names.join(",")),
+            });
+            events.extend(members);
+        }
+        Self {
+            seed,
+            pool,
+            list: items.join(",") + ",task-clock",
+            events,
+            task: seed.is_multiple_of(7),
+        }
+    }
+
+    fn step(&self, layout: &str) -> String {
+        format!("{} {layout}", self.seed)
+    }
+
+    /// It counts for whole rounds of the queue, which spares the long run that would average out a part of one.
+    fn command(&self, layout: &str, prediction: &Value) -> String {
+        let (list, cpu) = (&self.list, self.pool.cpu);
+        let round_ms = TURN_MS * prediction[layout]["steps"].as_array().unwrap().len();
+        // A process misses the first moments of its interval.
+        let ms = usize::next_multiple_of(if self.task { 320 } else { 200 }, round_ms);
+        let target =
+            if self.task { "-- workload loop 999999999".into() } else { format!("-C {cpu}") };
+        let flag = if layout == "as_given" { "--as-given" } else { "" };
+        let stat = format!("pmcwatch stat --frames {flag} -e '{list}' -I {ms} --interval-count 1");
+        format!("taskset -c {cpu} {stat} {target}")
+    }
+
+    /// The plan's part for the core type that the list is for.
+    fn prediction(&self, machine: &str) -> Value {
+        let mut plan = pmcwatch(&format!("plan --json --machine {machine} -e {}", self.list));
+        let plan = plan.args((!self.task).then_some("-a")).run().success().json();
+        plan["pmus"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .find(|pmu| pmu["pmu"] == self.pool.pmu)
+            .unwrap()
+            .clone()
+    }
+
+    /// The largest error of a scaled value.
+    fn check_values(&self, frame: &Frame) -> f64 {
+        let (microseconds, mut worst) = (frame.value("task-clock") / 1000.0, 0.0_f64);
+        for (known, counter) in self.events.iter().zip(frame["counters"].as_array().unwrap()) {
+            if let (Some(rate), true) = (known.rate, counter["counted"] != 0.0) {
+                let measured = counter["value"].as_f64().unwrap() / microseconds;
+                assert_near(&format!("{} in seed {}", known.name, self.seed), measured, rate, 0.02);
+                worst = worst.max((measured / rate - 1.0).abs());
+            }
+        }
+        worst
+    }
+}
+
+const RATIOS: [(&str, &str); 5] = [
+    ("instructions", "cycles"),
+    ("branch-misses", "branches"),
+    ("cache-misses", "cache-references"),
+    ("L1-dcache-load-misses", "L1-dcache-loads"),
+    ("stalled-cycles-frontend", "cycles"),
+];
+
+/// How many ratios have both inputs in one of the frame's groups.
+fn ratios_kept(frame: &Frame) -> usize {
+    let holds = |group: &Value, wanted: &str| {
+        let names = group["events"].as_array().unwrap().iter().map(|name| name.as_str().unwrap());
+        let mut bare = names.map(|name| name.split('/').nth(1).unwrap_or(name));
+        bare.any(|name| name == wanted)
+    };
+    let groups = frame["groups"].as_array().unwrap();
+    let kept = |(top, bottom): &&(&str, &str)| {
+        groups.iter().any(|group| holds(group, top) && holds(group, bottom))
+    };
+    RATIOS.iter().filter(kept).count()
+}
+
+fn check(name: &str, seeds: Range<u64>) {
+    let pools = Pool::all(name);
+    let cases: Vec<Case<'_>> = seeds.map(|seed| Case::new(seed, &pools)).collect();
+    let predictions: Vec<Value> = cases.iter().map(|case| case.prediction(name)).collect();
+    let set_turn = |pool: &Pool| {
+        format!(
+            "echo {TURN_MS} >/sys/bus/event_source/devices/{}/perf_event_mux_interval_ms",
+            pool.pmu
+        )
+    };
+    let mut guest =
+        pools.iter().fold(machine::guest(name), |guest, pool| guest.prepare(&set_turn(pool)));
+    for (case, prediction) in cases.iter().zip(&predictions) {
+        for layout in LAYOUTS {
+            guest = guest.step(&case.step(layout), &case.command(layout, prediction));
+        }
+    }
+    let results = guest.boot();
+    let (mut widest_gap, mut worst_value, mut lifted) = (0.0_f64, 0.0_f64, 0);
+    for (case, prediction) in cases.iter().zip(&predictions) {
+        let [(given, given_ratios), (planned, planned_ratios)] = LAYOUTS.map(|layout| {
+            let (frame, count) = (results[&case.step(layout)].frame(), case.events.len());
+            let measured = &column(&frame["counters"], "counted")[..count];
+            let predicted = &column(&prediction["events"], layout)[..count];
+            let what = format!("seed {}, {layout}, {}", case.seed, case.list);
+            widest_gap = widest_gap.max(assert_shares(&what, measured, predicted));
+            worst_value = worst_value.max(case.check_values(&frame));
+            (measured.iter().copied().fold(1.0, f64::min), ratios_kept(&frame))
+        });
+        assert!(
+            planned >= given - SHARE_TOLERANCE / 2.0 || planned_ratios > given_ratios,
+            "seed {}: the worst share falls from {given} to {planned}",
+            case.seed
+        );
+        lifted += usize::from(planned > given + SHARE_TOLERANCE);
+        show(&format!("seed {}: worst share {given:.3} as given, {planned:.3} planned", case.seed));
+    }
+    assert!(lifted * 3 > cases.len(), "only {lifted} lists gained, so they hardly compete");
+    show(&format!(
+        "{name}: shares within {widest_gap:.4}, values within {worst_value:.4}, {lifted} lifted"
+    ));
+}
