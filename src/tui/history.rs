@@ -13,7 +13,7 @@ use crate::analysis::totals::Totals;
 
 /// Intervals end a moment off their deadline, which a jump of some seconds must allow for.
 pub const JITTER_NS: u64 = 5_000_000;
-const FRAME_BYTES: usize = 2 << 20;
+const FRAME_BYTES: usize = 1 << 20;
 /// For the readings of single threads and CPUs, which can outweigh their frame a hundredfold.
 const DETAIL_BYTES: usize = 1 << 20;
 /// What the allocator adds to each block.

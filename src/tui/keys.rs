@@ -209,7 +209,7 @@ const READING: &[Binding] = &[
 
 #[rustfmt::skip]
 const OVERVIEW: &[Binding] = &[
-    bind("Tab", "pane", "Next pane; Shift-Tab goes back", &[
+    bind("Tab", "pane", "Next pane; also Shift-Tab", &[
         (KeyCode::Tab, Action::Pane { forward: true }), (KeyCode::BackTab, Action::Pane { forward: false }),
     ]),
     bind("z", "zoom", "Zoom the pane in or out", &[(Char('z'), Action::Zoom)]),

@@ -16,9 +16,33 @@ pub const AXIS_WIDTH: u16 = 9;
 
 /// Writes one row of `area`, from its left edge.
 pub fn line<'a>(buffer: &mut Buffer, area: Rect, row: u16, line: impl Into<Line<'a>>) {
-    if row < area.height && area.width > 0 {
-        buffer.set_line(area.x, area.y + row, &line.into(), area.width);
+    if row >= area.height {
+        return;
     }
+    let (line, mut x, y) = (line.into(), area.x, area.y + row);
+    for span in &line.spans {
+        let (style, room) = (line.style.patch(span.style), usize::from(area.right() - x));
+        if room == 0 {
+            break;
+        }
+        // Looking for graphemes and their widths would be most of the cost of a picture.
+        if !span.content.chars().all(fills_one_cell) {
+            x = buffer.set_stringn(x, y, &span.content, room, style).0;
+            continue;
+        }
+        let start = buffer.index_of(x, y);
+        for (cell, symbol) in
+            buffer.content[start..].iter_mut().zip(span.content.chars()).take(room)
+        {
+            cell.set_char(symbol).set_style(style);
+            x += 1;
+        }
+    }
+}
+
+/// ASCII, and what rules, gauges and charts are made of.
+fn fills_one_cell(symbol: char) -> bool {
+    matches!(symbol, ' '..='~' | '·' | '─'..='■')
 }
 
 /// Writes one row of `area`, ending at its right edge.

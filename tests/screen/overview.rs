@@ -7,7 +7,7 @@ use pmcwatch::tui::theme::Look;
 use ratatui::style::Color;
 
 use crate::rig::Rig;
-use crate::script::{with_pmu, without_pmu};
+use crate::script::{SECOND, with_pmu, without_pmu};
 
 fn plain() -> Rig {
     Rig::running(with_pmu(1, &["cpu"]))
@@ -49,7 +49,21 @@ fn a_starved_event_has_no_number_and_no_ratio() {
     });
     rig.shows("instructions – ~").shows("IPC – ");
     assert!(rig.row("instructions –").contains("starved"));
+    // The history ends in a gap, and the total is that of the 30 seconds before.
+    assert!(
+        rig.picture(120, 36).lines().any(|row| row.contains("~266G") && row.chars().count() == 118)
+    );
     rig.press("Enter").shows("never got a counter");
+}
+
+#[test]
+fn rates_are_per_second_of_wall_time() {
+    let mut rig = plain();
+    rig.second(|sample| {
+        sample.interval_ns = SECOND / 2;
+        sample.readings[0].values[3] = 7495;
+    });
+    rig.shows("page-faults 15.0k").press("Home Down Down Down Enter").shows("7,495 in 500ms");
 }
 
 #[test]

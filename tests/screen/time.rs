@@ -11,7 +11,7 @@ use crate::rig::Rig;
 use crate::script::{self, with_pmu};
 
 /// Longer than the history holds.
-const LONG: u64 = 2400;
+const LONG: u64 = 900;
 
 #[test]
 fn every_pane_follows_a_step_back() {
@@ -28,7 +28,7 @@ fn every_pane_follows_a_step_back() {
 #[test]
 fn old_intervals_go_and_their_counts_stay_in_the_totals() {
     let mut rig = Rig::new(with_pmu(1, &["cpu"]), Look::default());
-    rig.run(LONG).shows("task-clock 2.00s 4320s");
+    rig.run(LONG).shows("task-clock 2.00s 1620s");
     rig.press("{").shows("oldest interval that is kept").lacks("FROZEN 00:");
 }
 
@@ -65,7 +65,7 @@ impl Replay {
 #[test]
 fn a_seek_beyond_the_history_gives_the_totals_of_the_live_run() {
     let mut replay = Replay::new(LONG, |_| {});
-    replay.press("}").shows("END 40:00").shows("task-clock 1.80s 4320s").shows("whole run");
+    replay.press("}").shows("END 15:00").shows("task-clock 1.80s 1620s").shows("whole run");
     replay.press("{ ] ] ] Left").shows("PAUSED 00:30").shows("task-clock 2.00s 54.0s");
     replay.press("[").shows("PAUSED 00:20").shows("task-clock 2.00s 36.0s");
 }

@@ -71,13 +71,22 @@ pub fn chart(
                 continue;
             }
             // A cell has two colours: the lower part's is the ink, and the upper part's the paper.
-            let (lower, upper) = (at(0), at(7));
+            let (lower, upper, height) = two_largest(std::array::from_fn(at));
             let colour = |part: usize| parts[part].1.fg.unwrap_or(Color::Reset);
-            let height = (0..8).filter(|eighth| at(*eighth) == lower).count();
             match parts[lower].1.fg {
                 Some(ink) => cell.set_char(EIGHTHS[height]).set_fg(ink).set_bg(colour(upper)),
                 None => cell.set_char('·').set_style(parts[lower].1),
             };
         }
     }
+}
+
+/// Of the parts in a cell's eighths: the two with most, lower first, and the eighths that go to the lower.
+fn two_largest(eighths: [usize; 8]) -> (usize, usize, usize) {
+    let size = |part: &usize| eighths.iter().filter(|other| *other == part).count();
+    let first = eighths.into_iter().max_by_key(size).unwrap_or(0);
+    let second =
+        eighths.into_iter().filter(|part| *part != first).max_by_key(size).unwrap_or(first);
+    let (lower, upper) = (first.min(second), first.max(second));
+    (lower, upper, eighths.iter().filter(|part| **part < upper || lower == upper).count())
 }

@@ -63,7 +63,8 @@ fn bottleneck(frame: &Frame) -> Option<&'static Node> {
 /// What holds the target back and since when, in a line.
 pub fn finding(scene: &Scene<'_>) -> Option<String> {
     let node = bottleneck(scene.frame)?;
-    let same = scene.latest(usize::MAX).rev().take_while(|frame| bottleneck(frame) == Some(node));
+    let is_same = |frame: &&Frame| bottleneck(frame).is_some_and(|then| then.name == node.name);
+    let same = scene.latest(usize::MAX).rev().take_while(is_same);
     let since = same.enumerate().last().filter(|(count, _)| count + 1 < scene.past.len());
     let since = since.map_or(String::new(), |(_, first)| {
         format!(" since {}", format::clock(first.time_ns.saturating_sub(first.period.elapsed_ns)))

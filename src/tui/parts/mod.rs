@@ -316,7 +316,7 @@ fn explain_row(sheet: &Sheet, row: &Row, gone: bool) -> Vec<String> {
             Column::Cpu | Column::Ipc => None,
         };
         let value = value.unwrap_or_else(|| cells.number(column, cells.figure(column, row)));
-        Some(format!("  {}: {value}", text::printable(cells.title(column))))
+        Some(format!("  {} {value:>8}", widgets::fit(cells.title(column), 32)))
     };
     let lines = [when].into_iter().chain(cells.columns().into_iter().filter_map(line));
     let advice =

@@ -53,12 +53,14 @@ impl Sheet {
             value: one.value + other.value,
             estimate: one.estimate || other.estimate,
         };
+        let counted_share =
+            figures.metric(&frame.setup, "cpus").filter(|_| subject.level.is_none());
         let total = Row {
             key: Key::Other,
             name: "total".into(),
             ended: false,
             cpus: subject.level.map_or(1, |_| online().map(|row| row.cpus).sum()),
-            cpu_share: online().filter_map(|row| row.cpu_share).reduce(add),
+            cpu_share: counted_share.or(online().filter_map(|row| row.cpu_share).reduce(add)),
             figures: Rc::new(figures),
         };
         rows.first()?;

@@ -17,6 +17,7 @@ pub fn tests() -> Vec<libtest_mimic::Trial> {
         threads_have_counters_only_while_their_view_is_open: [Counting, Compiler],
         the_whole_system_has_a_row_for_each_cpu: [SystemWide],
         the_record_key_saves_what_replay_opens: [Counting, Compiler],
+        the_demo_names_its_origin_to_the_end: [],
         without_a_terminal_it_is_stat: [Counting],
     ]
 }
@@ -119,6 +120,15 @@ fn the_record_key_saves_what_replay_opens() {
     replay.shows("recorded on").shows("The recording ends here");
     assert_near("page faults", numbers_after(&replay.text(), "page-faults")[1], 3000.0, 0.02);
     replay.press("q").restores().exits(0);
+}
+
+fn the_demo_names_its_origin_to_the_end() {
+    let origin = "model PMU, not real hardware";
+    let mut pty = Pty::pmcwatch("demo");
+    pty.resize(80, 24).shows("REPLAY 1×").shows("Retiring").shows(origin);
+    pty.press(" ").shows("PAUSED").shows(origin);
+    pty.press("+++++ ").shows("■ END").shows(origin);
+    pty.press("q").restores().exits(0);
 }
 
 fn without_a_terminal_it_is_stat() {
