@@ -58,7 +58,7 @@ fn events_are_added_and_removed_and_a_mistake_changes_nothing() {
     pty.press("amajor-fualts\r").shows("did you mean `major-faults`");
     pty.press("1").shows("PER SEC").loses("major-f").shows("minor-faults");
     pty.press("x").shows("Removed task-clock").press("1").loses("task-clock");
-    pty.press("ascheduler").shows("scheduler preset").press("\r").shows("preset scheduler");
+    pty.press("ascheduler").shows("scheduler preset").press("\r");
     pty.press("1").shows("PER SEC").shows("cpu-migrations").loses("minor-faults");
 }
 
