@@ -13,11 +13,12 @@ use super::picker::{Candidate, Picker};
 use super::popup::Popup;
 use super::scene::Scene;
 use super::theme::{self, Look};
-use super::{chrome, cost, events, multiplex, output, overview, parts, widgets};
+use super::{chrome, cost, events, format, multiplex, output, overview, parts, widgets};
 use crate::analysis::frame::Frame;
 use crate::analysis::sample::Sample;
 use crate::analysis::setup::{Setup, Target};
 use crate::sampler::{Control, Ending, Update};
+use crate::text;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum Tab {
@@ -135,7 +136,10 @@ impl App {
             Update::Refused(reason) => {
                 // `asked` stays: this may answer an earlier order, and the change may yet be made.
                 if let Some(live) = self.live_mut() {
-                    live.waiting = false;
+                    // Of the other orders, only that for the counters of threads can fail.
+                    if !std::mem::take(&mut live.waiting) {
+                        live.no_threads = Some(reason.clone());
+                    }
                 }
                 self.complain(reason);
             }
@@ -227,6 +231,18 @@ impl App {
         self.look.apply(buffer);
     }
 
+    /// What the Threads or CPUs view says if it has no rows.
+    fn why_no_rows(&self) -> String {
+        let counting = self.ending.is_none() && self.history.shows_latest();
+        match self.live().filter(|_| counting).map(|live| &live.no_threads) {
+            Some(Some(reason)) => format::sentence(&text::printable(reason)),
+            Some(None) => "Each is counted by itself from the next interval on…".into(),
+            None => {
+                "None was counted by itself in this interval, or that is no longer kept.".into()
+            }
+        }
+    }
+
     fn draw_view(&self, buffer: &mut Buffer, area: Rect) {
         match (self.tab, self.scene()) {
             (Tab::Output, _) => {
@@ -249,8 +265,7 @@ impl App {
             (Tab::Overview, Some(scene)) => self.overview.draw(buffer, area, &scene, self.look),
             (Tab::Threads | Tab::Cpus, Some(_)) => {
                 let view = if self.tab == Tab::Threads { &self.threads } else { &self.cpus };
-                let counting = self.live().is_some() && self.ending.is_none();
-                view.draw(buffer, area, &self.history, self.typing, counting);
+                view.draw(buffer, area, &self.history, self.typing, &self.why_no_rows());
             }
             (Tab::Multiplex, Some(scene)) => self.multiplex.draw(buffer, area, &scene),
             (Tab::Cost, Some(scene)) => self.cost.draw(buffer, area, &scene),

@@ -135,7 +135,8 @@ impl App {
 
     /// The counters of single threads are open only while their view, or the flag, asks for them.
     pub(super) fn order_thread_counters(&mut self) {
-        if self.live().is_some_and(|live| !live.request.per_thread) {
+        if let Some(live) = self.live_mut().filter(|live| !live.request.per_thread) {
+            live.no_threads = None;
             self.orders.push(Order::Sampler(Control::SetPerThread(self.tab == Tab::Threads)));
         }
     }

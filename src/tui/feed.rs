@@ -19,6 +19,8 @@ pub struct Live {
     pub asked: Option<(Request, String)>,
     /// The sampler has not answered yet.
     pub waiting: bool,
+    /// Why the Threads view got no counters when it last asked.
+    pub no_threads: Option<String>,
     pub interval: Duration,
     /// With a launched command: the end of its output.
     pub output: Option<String>,

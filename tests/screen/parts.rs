@@ -89,6 +89,14 @@ fn the_counters_of_threads_follow_the_view() {
 }
 
 #[test]
+fn the_view_keeps_saying_why_its_counters_were_refused() {
+    let mut rig = Rig::running(with_pmu(1, &["cpu"]));
+    rig.press("2").shows("from the next interval on");
+    rig.app.receive(Update::Refused("too few descriptors".into()));
+    rig.press("s").run(1).shows("Too few descriptors").press("1 2").lacks("descriptors");
+}
+
+#[test]
 fn of_4000_threads_the_busy_one_comes_first() {
     let mut threads = vec![("sleeper", 0); 4000];
     threads[3210] = ("needle", 700);

@@ -233,6 +233,9 @@ impl Pane {
              slot by what became of it, so the top-level shares add up to 100%."
                 .into(),
         );
+        if !scene.replaying && !has_level_2(setup) {
+            paragraphs.push("The key l asks for level 2, which splits each share in two.".into());
+        }
         Explanation { title: node.title.clone(), paragraphs }
     }
 }

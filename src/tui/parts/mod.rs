@@ -141,25 +141,19 @@ impl View {
         }
     }
 
-    /// `live` says whether the missing rows may yet come.
+    /// `excuse` stands in if there are no rows.
     pub fn draw(
         &self,
         buffer: &mut Buffer,
         mut area: Rect,
         history: &History,
         typing: bool,
-        live: bool,
+        excuse: &str,
     ) {
         let (title, noun) = self.noun();
         let Some(sheet) = self.sheet(history) else {
-            let words = match live && history.shows_latest() {
-                true => format!("Each {noun} is counted by itself from the next interval on…"),
-                false => {
-                    format!("No {noun} was counted by itself here, or that is no longer kept.")
-                }
-            };
             let inner = widgets::pane(buffer, area, title, "", true);
-            widgets::paragraph(buffer, inner, &words, theme::FAINT);
+            widgets::paragraph(buffer, inner, excuse, theme::PLAIN);
             return;
         };
         let (cells, list) = (sheet.cells(), self.list(&sheet));
