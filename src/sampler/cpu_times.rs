@@ -9,6 +9,8 @@ use crate::kernel::live_file::LiveFile;
 
 /// procfs counts in hundredths of a second, so a shorter window says little.
 const MIN_WINDOW: Duration = Duration::from_millis(50);
+/// From here on it is good to 2%, and will do for output that cannot mark an estimate.
+pub const FINE_WINDOW: Duration = Duration::from_millis(500);
 const LINE_BYTES: usize = 224;
 
 /// The columns of a `cpuN` line. Guest time is part of user time already.

@@ -10,7 +10,7 @@ use super::Request;
 use super::access::Access;
 use super::census::Census;
 use super::counters::{Counters, LAST_READ_PATIENCE, Start};
-use super::cpu_times::CpuTimes;
+use super::cpu_times::{self, CpuTimes};
 use super::layout::Style;
 use super::pattern;
 use super::scope::{Launched, Lifeline, Scope};
@@ -81,7 +81,10 @@ impl<'a> Prepared<'a> {
             let running = (start == Start::Running).then_some(&mut counters.scope.population);
             Census::new(running, wants_split, with_children)
         });
-        let whole_cpus = counters.cpus.as_ref().filter(|_| setup.target.is_whole_cpus());
+        let wants_busy =
+            time_split || interval.is_none_or(|length| length >= cpu_times::FINE_WINDOW);
+        let whole_cpus =
+            counters.cpus.as_ref().filter(|_| wants_busy && setup.target.is_whole_cpus());
         let cpu_times = whole_cpus.map(|online| CpuTimes::new(&online.ids())).transpose()?;
         let mut session = Session {
             upkeep: Upkeep::new(&counters),

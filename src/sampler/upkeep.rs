@@ -35,6 +35,8 @@ pub struct Upkeep {
     blind: Option<String>,
     unread_since: Option<Instant>,
     next_hotplug_look: Option<Instant>,
+    /// When the stations were last checked, and for how long they had counted by then.
+    last_check: (Instant, u64),
 }
 
 impl Upkeep {
@@ -51,6 +53,7 @@ impl Upkeep {
             blind: None,
             unread_since: None,
             next_hotplug_look: counters.cpus.is_some().then(|| now + HOTPLUG_PERIOD),
+            last_check: (now, counters.counted_ns()),
         };
         upkeep.watch_new_stations(counters);
         upkeep
@@ -170,9 +173,7 @@ impl Upkeep {
 
     /// The work of a sample, between its refresh and its readings.
     pub fn check_stations(&mut self, counters: &mut Counters, is_last: bool) {
-        if counters.cpus.as_mut().is_some_and(|online| online.list_has_changed())
-            || (counters.cpus.is_some() && counters.stations.iter().any(Station::is_dissolved))
-        {
+        if self.suspects_hotplug(counters) {
             self.follow_hotplug(counters);
         }
         let unread = counters.stations.iter().any(Station::is_unread);
@@ -204,6 +205,23 @@ impl Upkeep {
                 (self.blind, self.coverage) = (Some(LOST.into()), None);
             }
         }
+    }
+
+    fn suspects_hotplug(&mut self, counters: &mut Counters) -> bool {
+        let (now, counted_ns) = (Instant::now(), counters.counted_ns());
+        let Some(online) = &mut counters.cpus else { return false };
+        let (checked_at, before_ns) = std::mem::replace(&mut self.last_check, (now, counted_ns));
+        let mut fell_short = false;
+        if counters.setup.target.is_whole_cpus() {
+            // A CPU that left and came back has stopped its clocks. That spares a look at sysfs.
+            let elapsed_ns = (now - checked_at).as_nanos() as u64;
+            let due_ns = before_ns + elapsed_ns * counters.stations.len() as u64;
+            fell_short = counted_ns + elapsed_ns / 100 < due_ns;
+            self.next_hotplug_look = Some(now + HOTPLUG_PERIOD);
+        }
+        fell_short
+            || online.list_has_changed()
+            || counters.stations.iter().any(Station::is_dissolved)
     }
 
     /// Marks what the readings cannot be trusted for, and gives the sample's warnings.
