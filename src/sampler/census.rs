@@ -11,6 +11,8 @@ const PERIOD: Duration = Duration::from_millis(450);
 const MIN_WINDOW: Duration = Duration::from_millis(50);
 /// A census of many threads is taken so rarely that it costs a thousandth of a CPU.
 const REST_FACTOR: u32 = 1000;
+/// Samples at least this frequent bring their own census. Otherwise the sampler wakes for one.
+pub const LONGEST_WAIT: Duration = Duration::from_secs(2);
 const MAX_PERIOD: Duration = Duration::from_secs(10);
 
 /// Cumulative times.
@@ -73,6 +75,11 @@ impl Census {
             Duration::from_nanos(crate::kernel::process::own_cpu_ns().saturating_sub(cpu_before));
         (self.previous, self.taken_at) = (now, started);
         self.next_due = started + (cost * REST_FACTOR).clamp(PERIOD, MAX_PERIOD);
+    }
+
+    /// When one is worth a wake-up of its own.
+    pub fn overdue_at(&self) -> Instant {
+        self.next_due.max(self.taken_at + LONGEST_WAIT)
     }
 
     /// All windows since the last call.

@@ -15,7 +15,7 @@ use super::launch::{Held, Running};
 use super::scope::Lifeline;
 use super::session::{Prepared, Session};
 use super::timetable::Timetable;
-use super::{Control, Ending, Request, Schedule, Update};
+use super::{Control, Ending, Request, Schedule, Update, census};
 use crate::analysis::setup::Target;
 use crate::kernel::sysfs::Sysfs;
 
@@ -23,8 +23,6 @@ use crate::kernel::sysfs::Sysfs;
 const LIFELINE_PERIOD: Duration = Duration::from_millis(50);
 /// The longest that a sample waits for exiting threads to let a group be read.
 const MAX_PATIENCE: Duration = Duration::from_millis(50);
-/// Samples at least this frequent bring their own census of threads.
-const CENSUS_WITH_SAMPLES: Duration = Duration::from_secs(2);
 
 pub type Sink = Box<dyn FnMut(Update) -> ControlFlow<()> + Send>;
 
@@ -102,7 +100,7 @@ impl Runner {
 
     fn turn(&mut self, inbox: &Inbox, sink: &mut Sink) -> ControlFlow<End> {
         let interval = self.timetable.interval();
-        let censuses = interval.is_none_or(|interval| interval > CENSUS_WITH_SAMPLES);
+        let censuses = interval.is_none_or(|interval| interval > census::LONGEST_WAIT);
         let sample_due = self.timetable.due();
         // A chore that can wait for the next sample saves a wake-up.
         let can_wait =

@@ -207,7 +207,7 @@ impl Session {
     /// When `attend` is next needed. `censuses` says whether samples are too rare to bring their own.
     /// The upkeep may be late by `grace`.
     pub fn next_due(&self, censuses: bool, grace: Duration) -> Option<Instant> {
-        let census = self.census.iter().filter(|_| censuses).map(|census| census.next_due);
+        let census = self.census.iter().filter(|_| censuses).map(Census::overdue_at);
         self.rows
             .iter()
             .map(|rows| rows.next_scan)
@@ -224,7 +224,7 @@ impl Session {
             rows.scan(&mut scope.population, patterns);
         }
         if let Some(census) =
-            self.census.as_mut().filter(|census| censuses && census.next_due <= now)
+            self.census.as_mut().filter(|census| censuses && census.overdue_at() <= now)
         {
             census.take(&mut scope.population);
         }

@@ -14,7 +14,7 @@ const STATION_REST: Duration = Duration::from_millis(1);
 #[derive(Debug)]
 pub struct StarvationWatch {
     pub next_look: Instant,
-    /// Short after a new layout, and doubling from there.
+    /// Short after a new layout, and doubling until every group has run.
     period: Duration,
     /// For each group, how long the target has run on one thread or CPU since the group last did.
     hunger_ns: BTreeMap<usize, u64>,
@@ -30,9 +30,8 @@ impl StarvationWatch {
 
     /// The groups that have missed several turns; none if all have just run. The stations must be fresh.
     pub fn look(&mut self, setup: &Setup, stations: &mut [Station]) -> Option<Vec<usize>> {
-        self.period = (self.period * 2).min(ROUTINE_PERIOD);
         // Reading many threads takes long, so it is done less often.
-        self.next_look = Instant::now() + self.period.max(STATION_REST * stations.len() as u32);
+        let rest = STATION_REST * stations.len() as u32;
         // Per group: whether it ran anywhere, and the longest that it waited on one site.
         let mut seen: BTreeMap<usize, (bool, u64)> = BTreeMap::new();
         for station in stations {
@@ -66,6 +65,9 @@ impl StarvationWatch {
                 starved.push(index);
             }
         }
+        let all_ran = seen.values().all(|(ran, _)| *ran);
+        self.period = if all_ran { ROUTINE_PERIOD } else { (self.period * 2).min(ROUTINE_PERIOD) };
+        self.next_look = Instant::now() + self.period.max(rest);
         self.hunger_ns.values().any(|ns| *ns > 0).then_some(starved)
     }
 }

@@ -40,9 +40,8 @@ pub fn edited_guest(name: &str, edit: impl FnOnce(String) -> String) -> Guest {
     prepared(path.to_str().unwrap())
 }
 
-/// At fixed addresses, the emulator need not translate the product anew for each run.
 fn prepared(machine: &str) -> Guest {
-    Guest::new(machine).append("norandmaps cryptomgr.notests").prepare(PRELUDE)
+    Guest::new(machine).prepare(PRELUDE)
 }
 
 #[derive(Deserialize)]

@@ -5,7 +5,7 @@ use std::fmt::Write;
 use std::fs;
 use std::ops::Index;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{self, Command};
 use std::sync::OnceLock;
 
 use serde_json::Value;
@@ -15,6 +15,7 @@ use super::workload::guest_workload;
 use super::{Output, PRODUCT};
 
 const LAB: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/lab");
+const MAX_BOOTS: usize = 4;
 
 #[derive(Debug, Clone, Copy)]
 pub enum Arch {
@@ -55,9 +56,21 @@ pub fn set_up(arch: Arch) {
 #[track_caller]
 fn complete(command: &mut Command) -> Vec<u8> {
     let run = command.output().unwrap();
+    succeeded(command, run)
+}
+
+#[track_caller]
+fn succeeded(command: &Command, run: process::Output) -> Vec<u8> {
     let [stdout, stderr] = [&run.stdout, &run.stderr].map(|bytes| String::from_utf8_lossy(bytes));
     assert!(run.status.success(), "{:?} failed:\n{stdout}{stderr}", command.get_program());
     run.stdout
+}
+
+/// While the kernel patches its own code, as it does for the first perf event, QEMU can run a stale
+/// translation of the temporary breakpoint on the other CPU. The guest then panics.
+fn hit_the_emulators_race(run: &process::Output) -> bool {
+    let console = [run.stdout.as_slice(), &run.stderr].concat();
+    !run.status.success() && String::from_utf8_lossy(&console).contains(" int3: 0000 [#")
 }
 
 /// Steps run in order, as root and in one shell, so variables and background jobs carry over.
@@ -120,7 +133,10 @@ impl Guest {
     #[track_caller]
     pub fn boot(mut self) -> Results {
         let folder = TempDir::new().unwrap();
-        complete(self.command.arg(&self.script).arg("--out").arg(folder.path()));
+        self.command.arg(&self.script).arg("--out").arg(folder.path());
+        let mut boots = (0..MAX_BOOTS).map(|_| self.command.output().unwrap());
+        let run = boots.find(|run| !hit_the_emulators_race(run));
+        succeeded(&self.command, run.expect("the emulator failed in every boot"));
         let outputs = self.steps.into_iter().enumerate().map(|(index, name)| {
             let read = |kind| fs::read_to_string(folder.path().join(format!("{index}.{kind}")));
             let [code, stdout, stderr] = ["code", "out", "err"].map(|kind| read(kind).unwrap());
