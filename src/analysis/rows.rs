@@ -123,12 +123,17 @@ impl<'a> Part<'a> {
     }
 
     fn cpu_share(&self) -> Option<Figure> {
-        let (ran_ns, estimate) = match self.busy_ns {
-            Some(busy_ns) => (busy_ns, true),
-            None => (ran_ns(self.setup, self.tallies)?, false),
+        let clock = self.setup.generic("task-clock").and_then(|at| self.figures.counts.get(at));
+        let ran_ns = match (self.busy_ns, clock.and_then(Count::figure)) {
+            (Some(busy_ns), _) => Figure { value: busy_ns as f64, estimate: true },
+            _ if self.counts_idle_time => return None,
+            (None, Some(clock)) => clock,
+            (None, None) => {
+                Figure { value: ran_ns(self.setup, self.tallies)? as f64, estimate: false }
+            }
         };
-        let known = self.elapsed_ns > 0 && (estimate || !self.counts_idle_time);
-        known.then(|| Figure { value: ran_ns as f64 / self.elapsed_ns as f64, estimate })
+        (self.elapsed_ns > 0)
+            .then(|| Figure { value: ran_ns.value / self.elapsed_ns as f64, ..ran_ns })
     }
 
     /// A counter that has no group here would pass for idle, so it loses its value.

@@ -1,9 +1,11 @@
 //! Figures summed over many frames.
 
+use std::sync::Arc;
+
 use super::figures::{Count, Figures, Period, State};
 use super::frame::Frame;
 use super::histogram::Histogram;
-use super::sample::TimeSplit;
+use super::sample::{ReadCost, TimeSplit};
 use super::setup::Setup;
 use super::tally::Tallies;
 
@@ -46,6 +48,22 @@ impl Totals {
         self.reads.merge(&frame.cost.durations);
         self.own_cpu_ns = self.own_cpu_ns.saturating_add(frame.own_cpu_ns);
         frame.time_split.iter().for_each(|split| self.time_split.add(split));
+    }
+
+    /// The whole run as one frame. `setup` and `time_ns` are those of the latest.
+    pub fn frame(&self, setup: Arc<Setup>, time_ns: u64) -> Frame {
+        Frame {
+            figures: self.figures(&setup),
+            setup,
+            time_ns,
+            period: self.period,
+            tallies: self.tallies.clone(),
+            cost: ReadCost { durations: self.reads.clone(), median_ns: self.reads.quantile(0.5) },
+            own_cpu_ns: self.own_cpu_ns,
+            threads: None,
+            time_split: Some(self.time_split.clone()),
+            warnings: Vec::new(),
+        }
     }
 
     /// `setup` is that of the latest frame.

@@ -7,7 +7,7 @@ use super::scene::{Moment, Scene};
 use crate::analysis::figures::{Count, Figure};
 use crate::analysis::frame::Frame;
 use crate::analysis::rows::RowTotals;
-use crate::analysis::sample::{ReadCost, Reading, Sample, Thread};
+use crate::analysis::sample::{Reading, Sample, Thread};
 use crate::analysis::tally::Tally;
 use crate::analysis::totals::Totals;
 
@@ -76,21 +76,7 @@ impl History {
         let Some(last) = self.live.moments.last().filter(|_| self.totals.frames > 0) else {
             return;
         };
-        let totals = &self.totals;
-        let frame = Frame {
-            period: totals.period,
-            figures: totals.figures(&last.frame.setup),
-            tallies: totals.tallies.clone(),
-            cost: ReadCost {
-                durations: totals.reads.clone(),
-                median_ns: totals.reads.quantile(0.5),
-            },
-            own_cpu_ns: totals.own_cpu_ns,
-            time_split: Some(totals.time_split.clone()),
-            threads: None,
-            warnings: Vec::new(),
-            ..last.frame.clone()
-        };
+        let frame = self.totals.frame(last.frame.setup.clone(), last.frame.time_ns);
         self.whole_run = Some(Moment { frame, totals: last.totals.clone() });
     }
 

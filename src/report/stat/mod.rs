@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use crate::analysis::frame::Frame;
 use crate::analysis::rows::{self, Level, Row, RowTotals};
-use crate::analysis::sample::{PerThread, ReadCost, Sample};
+use crate::analysis::sample::{PerThread, Sample};
 use crate::analysis::setup::Setup;
 use crate::analysis::totals::Totals;
 
@@ -109,20 +109,7 @@ impl Report {
         let Some(setup) = self.setup.clone().filter(|_| self.options.summary) else {
             return Ok(None);
         };
-        let totals = &self.totals;
-        let frame = Frame {
-            time_ns: self.time_ns,
-            period: totals.period,
-            figures: totals.figures(&setup),
-            tallies: totals.tallies.clone(),
-            cost: ReadCost {
-                durations: totals.reads.clone(),
-                median_ns: totals.reads.quantile(0.5),
-            },
-            own_cpu_ns: totals.own_cpu_ns,
-            time_split: Some(totals.time_split.clone()),
-            ..Frame::new(setup, &Sample::default())
-        };
+        let frame = self.totals.frame(setup, self.time_ns);
         let block = Block {
             frame: &frame,
             span: Span::Summary,
