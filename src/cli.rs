@@ -3,11 +3,13 @@
 use std::io::{self, Write};
 use std::process::ExitCode;
 
+use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::commands::{
     check, completions, cost, demo, list, man, monitor, overhead, plan, record, replay, stat,
 };
+use crate::events::nearest;
 use crate::{error, text};
 
 /// A terminal monitor for Linux performance counters
@@ -50,7 +52,7 @@ enum Command {
 }
 
 pub fn main() -> ExitCode {
-    let cli = Cli::parse();
+    let cli = Cli::try_parse().unwrap_or_else(|mistake| with_hint(mistake).exit());
     let outcome = match cli.command {
         None => monitor::run(cli.monitor),
         Some(Command::Stat(args)) => stat::run(args),
@@ -66,6 +68,22 @@ pub fn main() -> ExitCode {
         Some(Command::Man(args)) => man::run(args, Cli::command()),
     };
     ExitCode::from(outcome.unwrap_or_else(|failure| report(&failure)))
+}
+
+/// perf takes a command without `--`, so its users will try that.
+fn with_hint(mut mistake: clap::Error) -> clap::Error {
+    let word = mistake.get(ContextKind::InvalidArg).map(ToString::to_string).unwrap_or_default();
+    if mistake.kind() == ErrorKind::UnknownArgument && !word.starts_with('-') {
+        let command = Cli::command();
+        let hint = match nearest(&word, command.get_subcommands().map(clap::Command::get_name)) {
+            Some(near) => {
+                format!("did you mean `pmcwatch {near}`? A command to launch goes after `--`")
+            }
+            None => "a command to launch goes after `--`, as in `pmcwatch stat -- make`".into(),
+        };
+        mistake.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![hint.into()]));
+    }
+    mistake
 }
 
 fn report(failure: &anyhow::Error) -> u8 {

@@ -9,10 +9,19 @@ pub struct UsageError(pub String);
 
 /// A command that could not be started: 127 if it was not found and 126 otherwise, as in a shell.
 #[derive(Debug, thiserror::Error)]
-#[error("cannot run `{program}`: {cause}; check its name, its permissions and PATH")]
+#[error("cannot run `{program}`: {cause}; {}", self.remedy())]
 pub struct LaunchError {
     pub program: String,
     pub cause: std::io::Error,
+}
+
+impl LaunchError {
+    fn remedy(&self) -> &'static str {
+        match self.cause.raw_os_error() {
+            Some(libc::EMFILE) => "raise the limit with `ulimit -n`",
+            _ => "check its name, its permissions and PATH",
+        }
+    }
 }
 
 /// A benchmarked command that fails has not done its work. Its exit code is passed on.

@@ -43,6 +43,7 @@ impl Frame {
         warnings.extend(methods.filter_map(|(core, figures)| {
             core.topdown.as_ref()?.omissions(figures.topdown.as_ref()?)
         }));
+        warnings.extend(undefined_metrics(&setup, &figures));
         warnings.extend(too_few_rotations(&setup, sample, &tallies));
         Self {
             setup,
@@ -73,6 +74,20 @@ impl Frame {
     pub fn own_cpu_share(&self) -> Option<f64> {
         (self.period.elapsed_ns > 0).then(|| self.own_cpu_ns as f64 / self.period.elapsed_ns as f64)
     }
+}
+
+/// A user's own metric must not vanish unexplained. The setup's notes cover an input that is absent.
+fn undefined_metrics<'a>(
+    setup: &'a Setup,
+    figures: &'a Figures,
+) -> impl Iterator<Item = String> + 'a {
+    let opened = |counter: usize| setup.counters[counter].absence.is_none();
+    (setup.metrics.iter().zip(&figures.metrics))
+        .filter(|(metric, figure)| metric.is_own() && figure.is_none())
+        .filter(move |(metric, _)| metric.formula.counters().into_iter().all(opened))
+        .map(|(metric, _)| {
+            format!("metric {} has no value: it divides by 0, or an input was starved", metric.name)
+        })
 }
 
 fn too_few_rotations(setup: &Setup, sample: &Sample, tallies: &Tallies) -> Option<String> {

@@ -35,11 +35,20 @@ impl Metric {
         self.name.split(':').next() == Some(name)
     }
 
+    /// It came from `--metric`.
+    pub fn is_own(&self) -> bool {
+        self.row.is_none() && self.label == self.name
+    }
+
     /// `1.42` or `~31.0%`.
     pub fn number(&self, figure: Figure) -> String {
         match figure.value {
             value if self.percent => {
                 format!("{}{}%", figure.mark(), text::significant(value * 100.0))
+            }
+            // A user's figure can be of any size, and must not round to nothing.
+            value if self.is_own() && value != 0.0 && value.abs() < 0.1 => {
+                format!("{}{value:.2e}", figure.mark())
             }
             value if value.abs() >= 1000.0 || (value != 0.0 && value.abs() < 0.005) => {
                 format!("{}{}", figure.mark(), text::compact(value))

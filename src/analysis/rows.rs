@@ -129,7 +129,9 @@ impl<'a> Part<'a> {
             _ if self.counts_idle_time => return None,
             (None, Some(clock)) => clock,
             (None, None) => {
-                Figure { value: ran_ns(self.setup, self.tallies)? as f64, estimate: false }
+                // A cgroup's enabled time can run on after its last task has left the CPU.
+                let estimate = self.setup.target.is_per_cpu();
+                Figure { value: ran_ns(self.setup, self.tallies)? as f64, estimate }
             }
         };
         (self.elapsed_ns > 0)

@@ -32,6 +32,12 @@ pub fn directory(name: &str) -> anyhow::Result<PathBuf> {
     })
 }
 
+/// Whether it holds every task of the machine. A container's own root does not.
+pub fn is_root(directory: &Path) -> bool {
+    let has = |file: &str| directory.join(file).exists();
+    has("release_agent") || (has("cgroup.controllers") && !has("cgroup.type"))
+}
+
 /// The ids in a cgroup and in those below it, from the first of `files` that this version has.
 pub fn members(directory: &Path, files: &[&str]) -> Vec<u32> {
     let text = files.iter().find_map(|file| fs::read_to_string(directory.join(file)).ok());

@@ -80,7 +80,11 @@ impl Selection {
                 Some(format!("metric {} lacks {name}, {}", metric.name, absence.as_ref()?.reason))
             })
         });
-        on_some_cores.chain(without_input).collect()
+        let modeless_clocks = (self.events[..self.requested].iter())
+            .filter(|event| matches!(event.generic, Some("task-clock" | "cpu-clock")))
+            .filter(|event| event.modifiers.is_partial() && event.name.contains(':'))
+            .map(|event| format!("{} counts all modes: the kernel's clocks know none", event.name));
+        on_some_cores.chain(without_input).chain(modeless_clocks).collect()
     }
 
     /// The sets of events on the host's `core`th PMU that some formula wants in one group.

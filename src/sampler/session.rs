@@ -22,8 +22,8 @@ use crate::analysis::sample::{ReadCost, Reading, Sample, Site};
 use crate::analysis::setup::{Setup, Target};
 use crate::error::UsageError;
 use crate::events::Resolver;
-use crate::kernel::process;
 use crate::kernel::sysfs::Sysfs;
+use crate::kernel::{cgroup, process};
 
 /// A request that has been understood and found allowed. Nothing of it is open yet.
 pub struct Prepared<'a> {
@@ -40,7 +40,13 @@ impl<'a> Prepared<'a> {
         launched: Option<&Launched>,
         sysfs: &'a Arc<Sysfs>,
     ) -> anyhow::Result<Self> {
-        let Request { target, choice, per_thread, time_split } = request;
+        let Request { mut target, choice, per_thread, time_split } = request;
+        // The root holds the idle tasks too, and its counters' clocks wait for a switch that never comes.
+        if let Target::Cgroup(name) = &target
+            && cgroup::directory(name).is_ok_and(|path| cgroup::is_root(&path))
+        {
+            target = Target::System;
+        }
         let resolver = Resolver::new(&**sysfs).with_event_dir(choice.event_dir.as_deref());
         let mut access = match Access::new(sysfs, &target, choice.user_only) {
             Ok(access) => access,

@@ -77,7 +77,8 @@ pub fn preset_events(name: &str) -> anyhow::Result<String> {
 fn read(path: &Path) -> anyhow::Result<Vec<Preset>> {
     match fs::metadata(path) {
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
-        found => ensure!(found?.is_file(), "it is not a regular file; remove it"),
+        Err(error) => bail!("{error}; make it readable, or point XDG_CONFIG_HOME elsewhere"),
+        Ok(found) => ensure!(found.is_file(), "it is not a regular file; remove it"),
     }
     let mut bytes = Vec::new();
     File::open(path)?.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes)?;

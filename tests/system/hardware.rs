@@ -51,10 +51,10 @@ fn arm_counts_a_loop_of_known_length() {
     // Twelve events on six counters.
     let group = format!("{{{}}}", ["instructions:u"; 4].join(","));
     let crowded = format!("--as-given -e '{group},{group},{group}'");
-    // The emulator has one instruction count for both CPUs, so the other one must rest.
-    let stat = "taskset -c 1 pmcwatch stat --frames";
+    let stat = "pmcwatch stat --frames";
+    // The emulator has one instruction count for all CPUs, so a second one would add to it.
     let results = Guest::new("arm")
-        .prepare("sleep 5")
+        .append("maxcpus=1")
         .step("alone", &format!("{stat} -e instructions:u -- workload loop 50000000"))
         .step("crowded", &format!("{stat} {crowded} -- workload loop 250000000"))
         .boot();

@@ -42,6 +42,7 @@ static GUEST: LazyLock<Outputs> = LazyLock::new(|| {
         .step("offline", "pmcwatch stat -C 1 -e cs -- true")
         .step("arrival", &format!("{per_cpu} -I 100 -- sh -c 'echo 1 >$online; sleep 1.5'"))
         .prepare("top=/sys/fs/cgroup; mkdir $top/job")
+        .step("root cgroup", "pmcwatch stat --frames -G / -e task-clock,cycles -- sleep 1")
         .step("no controller", "pmcwatch stat -G job -e faults -- true")
         .prepare("echo +pids >$top/cgroup.subtree_control")
         .step("cgroup v2", cgroup)
@@ -56,6 +57,7 @@ fn an_idle_machine_is_not_fully_used() {
     let frame = GUEST["idle"].frame();
     assert!(frame.value("cpu-clock") >= 3e9, "the clock runs on idle CPUs too: {frame:?}");
     assert!(frame.metric("cpus") < 1.0, "{frame:?}");
+    assert!(GUEST["root cgroup"].frame().metric("cpus") < 1.0);
 }
 
 fn a_package_event_opens_on_its_cpumask() {

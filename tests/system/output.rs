@@ -21,6 +21,7 @@ pub fn tests() -> Vec<libtest_mimic::Trial> {
         a_failed_start_leaves_the_output_file: [],
         a_closed_pipe_ends_it_quietly: [Counting, Compiler],
         without_a_terminal_the_monitor_prints: [Counting],
+        a_figure_that_would_mislead_gets_a_warning: [Counting],
         presets_count_a_shared_event_once: [Counting],
         a_users_preset_comes_from_the_config_file: [Counting],
     ]
@@ -69,6 +70,7 @@ fn wrong_usage_exits_2_with_a_remedy() {
         ("--interval-count 2 -- true", "-I"),
         ("-A -- true", "--per-thread"),
         ("-C 3-1", "0-3,8"),
+        ("-e faults make", "after `--`"),
         ("-p self", "pgrep"),
         ("--preset cach -- true", "`cache`"),
     ] {
@@ -134,6 +136,13 @@ fn without_a_terminal_the_monitor_prints() {
     let output = pmcwatch("-e faults -- true").run();
     assert!(!output.success().stderr.contains('\x1b'));
     assert_contains(&output.stderr, "faults");
+}
+
+fn a_figure_that_would_mislead_gets_a_warning() {
+    let stat = "stat --frames -e task-clock:u --metric z=faults/0 -- true";
+    let warnings = pmcwatch(stat).run().frame().warnings();
+    assert_contains(&warnings, "task-clock:u counts all modes");
+    assert_contains(&warnings, "metric z has no value");
 }
 
 fn presets_count_a_shared_event_once() {

@@ -16,6 +16,7 @@ pub fn tests() -> Vec<libtest_mimic::Trial> {
         a_full_disk_keeps_what_was_written: [Counting, Compiler],
         an_existing_file_needs_force: [Counting],
         a_foreign_file_is_refused: [],
+        a_version_1_file_opens_whole: [],
         the_demo_names_its_origin_and_fills_every_pane: [],
     ]
 }
@@ -80,6 +81,22 @@ fn a_foreign_file_is_refused() {
     assert_contains(&pmcwatch("replay").arg(PRODUCT).run().exits(2).stderr, "not a recording");
     assert_contains(&pmcwatch("replay /dev/zero").run().exits(2).stderr, "not a regular file");
     assert_contains(&pmcwatch("replay missing.pmc").run().exits(2).stderr, "missing.pmc");
+}
+
+/// It was recorded on the P-core of tests/lab/machines/alderlake.toml, whose figures these are.
+fn a_version_1_file_opens_whole() {
+    let fixture = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/output/fixtures/recording-1.pmc");
+    let output = pmcwatch("replay --frames").arg(fixture).run();
+    assert_eq!(output.stderr, "pmcwatch: model PMU, not real hardware\n");
+    assert_eq!(output.frames().len(), 3);
+    for frame in output.frames() {
+        assert_near("IPC", frame.metric("ipc"), 2.5, 0.01);
+        assert_near("the user's metric", frame.metric("cpi"), 0.4, 0.01);
+        assert_near("retiring", frame.share("cpu_core", "retiring"), 0.44, 0.02);
+        let rows = frame.rows("threads");
+        assert!(rows.iter().any(|row| row["name"] == "worker-1"), "{frame:?}");
+        assert_near("the rows' sum", total(&rows, "faults"), frame.value("faults"), 0.0);
+    }
 }
 
 fn the_demo_names_its_origin_and_fills_every_pane() {

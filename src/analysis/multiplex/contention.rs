@@ -27,6 +27,9 @@ pub fn contention(problem: &Problem, events: &[Event], holder: &str) -> String {
         .chain(rivals.for_counters())
         .reduce(|worst, next| if next.load > worst.load { next } else { worst });
     let mut sentence = match worst {
+        _ if rivals.members.is_empty() && !problem.oversized.is_empty() => {
+            "No group of this list fits its counters".into()
+        }
         _ if rivals.members.is_empty() => "No event of this list needs one of its counters".into(),
         _ if Forecast::of(problem, &given).is_steady() => {
             "Every event has a counter of its own, so none takes turns".into()

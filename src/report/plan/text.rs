@@ -95,7 +95,7 @@ impl Core {
                 format!("The plan lifts the worst share from {before} to {after}")
             }
             gain if gain < 0.0 && self.joins_ratios => format!(
-                "The worst share falls from {before} to {after}, so that each ratio's inputs count at the same moments"
+                "The worst share falls from {before} to {after}, so that the inputs of ratios count at the same moments"
             ),
             gain if gain < 0.0 => format!(
                 "The worst share falls from {before} to {after}, so that no group is left without counters"
@@ -107,7 +107,7 @@ impl Core {
             _ => format!("The plan finds no way to lift the worst share, {after}"),
         };
         if self.joins_ratios && planned[0] >= given[0] && given[0] < 1.0 {
-            verdict += ", with each ratio's inputs in one group";
+            verdict += ", and brings the inputs of ratios together";
         }
         verdict + "."
     }

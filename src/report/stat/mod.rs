@@ -166,8 +166,10 @@ impl Report {
             }
             Format::Csv(_) | Format::Json => {
                 let absences = setup.requested().iter().filter_map(|event| event.absence.as_ref());
-                let denials = absences.filter(|why| why.denied).map(|why| &why.reason);
-                let mut news = self.news(setup.notes.iter().chain(denials).chain(&frame.warnings));
+                // `<not supported>` must do where a reason would be one more line among the figures.
+                let has_room = !self.options.on_stderr;
+                let reasons = absences.filter(|why| why.denied || has_room).map(|why| &why.reason);
+                let mut news = self.news(setup.notes.iter().chain(reasons).chain(&frame.warnings));
                 if !self.options.on_stderr {
                     warnings.extend(news.drain(..).map(String::from));
                 }

@@ -196,7 +196,7 @@ impl Line<'_> {
 fn further_figures<'a>(frame: &'a Frame, figures: &Figures) -> Vec<Derived<'a>> {
     let setup = &frame.setup;
     let own = setup.metrics.iter().zip(&figures.metrics);
-    let own = own.filter(|(metric, _)| metric.row.is_none() && metric.label == metric.name);
+    let own = own.filter(|(metric, _)| metric.is_own());
     let mut further: Vec<Derived<'_>> =
         own.filter_map(|(metric, figure)| Some(Derived::of(metric, (*figure)?))).collect();
     for (core, figures) in setup.cores.iter().zip(&figures.cores) {

@@ -231,7 +231,10 @@ fn rows<'a>(
         let tid = if let Key::Thread { tid, .. } = row.key { Some(tid.to_string()) } else { None };
         let ipc = row.ipc(setup).map(|ipc| ipc.mark().to_owned() + &text::significant(ipc.value));
         let ended = if tid.is_some() { "exited" } else { "offline" };
+        let mut breakdowns = row.figures.cores.iter().flat_map(|core| &core.topdown);
+        let invalid = breakdowns.any(|breakdown| breakdown.problem.is_some());
         let bottleneck = row.bottleneck().map(|node| node.short.clone());
+        let bottleneck = bottleneck.or_else(|| invalid.then(|| "invalid".into()));
         let counts = shown.iter().map(|(index, counter)| {
             row.figures.counts[*index].figure().map(|figure| quantity(counter, figure))
         });
