@@ -120,7 +120,8 @@ fn a_warning_is_given_once_and_leaves_perfs_formats_whole() {
     let sample = Sample { warnings: vec!["a race, \"lost\"".into()], ..multiplexed(500) };
     let mut report = Report::new(csv());
     let mut warnings = || report.interval(setup().into(), &sample).unwrap().warnings;
-    assert_eq!((warnings(), warnings()), (sample.warnings.clone(), vec![]));
+    assert_eq!(warnings(), ["not on this CPU: its driver refused it", "a race, \"lost\""]);
+    assert!(warnings().is_empty());
     let shared = Options { on_stderr: true, ..options(Format::Json) };
     let lines = objects(&printed(shared, setup(), &[sample]));
     assert_eq!((lines.len(), &lines[4]["warnings"]), (5, &json!(["a race, \"lost\""])));
