@@ -80,9 +80,9 @@ pub const ROWS: &[Row] = &[
     sized("system", "the same with -a", Target::System, Some(Bound::Ratio(0.8))),
     PER_THREAD,
     Row {
-        name: "per-thread-4000",
-        title: "the same on 4,000",
-        target: Target::Sleepers(4000),
+        name: "per-thread-2000",
+        title: "the same on 2,000, which takes 16,000 descriptors",
+        target: Target::Sleepers(2000),
         bound: None,
         ..PER_THREAD
     },
