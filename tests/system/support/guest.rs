@@ -70,7 +70,7 @@ fn succeeded(command: &Command, run: process::Output) -> Vec<u8> {
 /// translation of the temporary breakpoint on the other CPU. The guest then panics.
 fn hit_the_emulators_race(run: &process::Output) -> bool {
     let console = [run.stdout.as_slice(), &run.stderr].concat();
-    !run.status.success() && String::from_utf8_lossy(&console).contains(" int3: 0000 [#")
+    !run.status.success() && String::from_utf8_lossy(&console).contains("int3")
 }
 
 /// Steps run in order, as root and in one shell, so variables and background jobs carry over.

@@ -14,7 +14,7 @@ pub fn tests() -> Vec<libtest_mimic::Trial> {
 fn boot(machine: &str, script: &str) -> Pty {
     let guest = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/lab/guest");
     set_up(Arch::X86);
-    Pty::start(guest.as_ref(), &[machine, "--tty", "--file", PRODUCT, script])
+    Pty::start(guest.as_ref(), &[machine, "--tty", "--one-thread", "--file", PRODUCT, script])
 }
 
 #[track_caller]
