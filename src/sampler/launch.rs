@@ -3,6 +3,7 @@
 use std::os::unix::process::ExitStatusExt;
 use std::process::{Child, Command};
 use std::time::Duration;
+use std::{env, io};
 
 use nix::poll::{PollFd, PollFlags, poll};
 use nix::sys::signal::{Signal, kill};
@@ -44,9 +45,19 @@ impl Held {
     pub fn release(self) -> Result<Running, LaunchError> {
         let Self { child, program, launched } = self;
         let lifeline = Lifeline::process(launched.pid);
-        let child = child.release().map_err(|cause| LaunchError { program, cause })?;
+        let child = child.release().map_err(|cause| failed_exec(program, cause))?;
         Ok(Running { child, launched, lifeline })
     }
+}
+
+/// exec reports a directory on PATH that we may not search, where a shell says "not found".
+fn failed_exec(program: String, cause: io::Error) -> LaunchError {
+    let path = env::var_os("PATH").unwrap_or_default();
+    let is_missing = cause.kind() == io::ErrorKind::PermissionDenied
+        && !program.contains('/')
+        && !env::split_paths(&path).any(|directory| directory.join(&program).exists());
+    let cause = if is_missing { io::Error::from_raw_os_error(libc::ENOENT) } else { cause };
+    LaunchError { program, cause }
 }
 
 /// It is reaped only at the very end, so its id stays its own and procfs keeps its times.
