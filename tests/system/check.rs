@@ -165,7 +165,7 @@ fn an_upgrade_passes_and_a_debug_option_is_named() {
 }
 
 fn a_hybrid_cpu_passes_on_both_core_types() {
-    let results = Guest::new("alderlake")
+    let results = Guest::new("model-alderlake")
         .step("root", "pmcwatch check --json")
         .user_step("forbidden", "pmcwatch check --json")
         .prepare("sysctl kernel.perf_event_paranoid=2")
@@ -199,9 +199,9 @@ fn a_hybrid_cpu_passes_on_both_core_types() {
 /// Ice Lake with dead cycles and too many retiring slots. It also hides that it is emulated, so the
 /// model's counts of instructions and branches, which ignore the work, stand as real ones.
 fn each_hardware_check_fails_on_its_fault() {
-    let healthy = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/lab/machines/icelake.toml");
+    let healthy = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/lab/machines/model-icelake.toml");
     let broken = (fs::read_to_string(healthy).unwrap())
-        .replace("vendor=", "-hypervisor,vendor=")
+        .replace("hypervisor = true", "")
         .replace("per_us = 3000,", "per_us = 0,")
         .replace("per_us = 3600,", "per_us = 360000,")
         .replace("per_us = 400,", "per_us = 40000,")

@@ -18,8 +18,7 @@ pub fn tests() -> Vec<libtest_mimic::Trial> {
         event_files_come_from_a_flag_or_the_data_directory: [],
         own_metrics_follow_their_counts: [Counting],
         alder_lake_counts_on_both_core_types: [Lab],
-        sapphire_rapids_has_level_2: [Lab],
-        zen_4_has_level_2: [Lab],
+        own_metrics_take_vendor_events: [Lab],
         skylake_has_topdown_without_privilege: [Lab],
         built_in_codes_are_those_that_perf_opens: [Lab],
     ]
@@ -36,15 +35,6 @@ fn names(events: &[Value]) -> Vec<&str> {
 #[track_caller]
 fn entry<'a>(events: &'a [Value], name: &str) -> &'a Value {
     events.iter().find(|event| event["event"] == name).unwrap_or_else(|| panic!("no {name}"))
-}
-
-/// `expected` is in percent, as at the top of the machine's file: `retiring 35, heavy_operations 5`.
-#[track_caller]
-fn assert_shares(frame: &Frame, pmu: &str, expected: &str) {
-    for (name, percent) in expected.split(", ").map(|pair| pair.split_once(' ').unwrap()) {
-        let error = frame.share(pmu, name) * 100.0 - percent.parse::<f64>().unwrap();
-        assert!(error.abs() <= 1.0, "{name} on {pmu} is {error:.2} points off in {frame:?}");
-    }
 }
 
 fn list_says_what_stat_finds() {
@@ -111,8 +101,8 @@ fn own_metrics_follow_their_counts() {
     assert_contains(&mistake.exits(2).stderr, "column 5");
 }
 
-/// Package PMUs, which the lab lacks, laid over sysfs. They count the E-core's branches, 400 a
-/// microsecond, and so open on CPU 1 only.
+/// Package PMUs, which the lab lacks, laid over sysfs. They count the E-core's branches, and so
+/// open on CPU 1 only.
 const PACKAGE_PMUS: &str = "
     devices=/sys/bus/event_source/devices; mkdir /tmp/pmus
     for pmu in $devices/*; do ln -s $(readlink -f $pmu) /tmp/pmus; done
@@ -126,19 +116,28 @@ const PACKAGE_PMUS: &str = "
     package uncore_imc_1 cas_count_read 6.103515625e-5 MiB
     mount --bind /tmp/pmus $devices";
 
+const E_CORE_LEVEL_2: [&str; 5] = [
+    "topdown_bad_speculation.mispredict",
+    "topdown_bad_speculation.machine_clears",
+    "topdown_fe_bound.frontend_latency",
+    "topdown_fe_bound.frontend_bandwidth",
+    "topdown_be_bound.alloc_restrictions",
+];
+
 fn alder_lake_counts_on_both_core_types() {
     let split = "cycles,instructions,cpu_core/cycles/,cpu_atom/cycles/,task-clock";
     let packages = "power/energy-pkg/,imc/cas_count_read/,msr/tsc/";
-    let results = Guest::new("alderlake")
+    let mut guest = Guest::new("alderlake").icount(2);
+    for event in E_CORE_LEVEL_2 {
+        guest = guest.rate(event, 0.0);
+    }
+    let results = guest
         .prepare(PACKAGE_PMUS)
-        .step("task", "pmcwatch stat --frames --td-level 2 -- workload hop 700")
-        .step("system", "pmcwatch stat --frames --td-level 2 -a -- sleep 1")
-        .step("hop", &format!("pmcwatch stat --frames -e {split} -- workload hop 500"))
-        .step(
-            "pinned",
-            "taskset 2 pmcwatch stat --frames -e cycles,instructions -- workload burn 300",
-        )
-        .step("packages", &format!("pmcwatch stat --frames -e {packages} -- sleep 1"))
+        .step("task", "pmcwatch stat --frames --td-level 2 -- workload hop 300")
+        .step("hop", &format!("pmcwatch stat --frames -e {split} -- workload hop 200"))
+        .prepare("busy=$(taskset -c 1 workload -d spin)")
+        .step("packages", &format!("pmcwatch stat --frames -e {packages} -- sleep 0.3"))
+        .prepare("kill $busy")
         .step("list", "pmcwatch list --json")
         .step("tracepoints", "pmcwatch list --json 'syscalls:*'")
         .user_step("forbidden", "pmcwatch list --json page-faults")
@@ -146,42 +145,41 @@ fn alder_lake_counts_on_both_core_types() {
         .user_step("user list", "pmcwatch list --json cycles cs power")
         .boot();
 
-    for frame in ["task", "system"].map(|step| results[step].frame()) {
-        let large = "retiring 44, heavy_operations 4, bad_speculation 6, branch_mispredicts 5, \
-            frontend_bound 20, fetch_latency 14, backend_bound 30, memory_bound 18";
-        let small = "retiring 22, bad_speculation 13, frontend_bound 15, backend_bound 50";
-        assert_shares(&frame, "cpu_core", large);
-        assert_shares(&frame, "cpu_atom", small);
-        // The model has no level 2 events for the E-core: they read 0, as in a VM that filters them.
-        assert_eq!(frame["topdown"][1]["shares"].as_object().unwrap().len(), 4, "{frame:?}");
-        assert_contains(&frame.warnings(), "no level 2 under");
-    }
-    assert_raw_counts_add_up(&results["hop"].frame());
-    assert_near("the E-core's IPC", results["pinned"].frame().metric("ipc"), 1.0, 0.02);
-    assert_packages_count_system_wide(&results["packages"].frame());
+    let (frame, cores) = (results["task"].frame(), LabMachine::named("alderlake").cores);
+    cores[0].assert_topdown(&frame, 2);
+    cores[1].assert_topdown(&frame, 1);
+    // The E-core's level 2 events read 0, as in a VM that filters them.
+    assert_eq!(frame["topdown"][1]["shares"].as_object().unwrap().len(), 4, "{frame:?}");
+    assert_contains(&frame.warnings(), "no level 2 under");
+    assert_raw_counts_add_up(&results["hop"].frame(), &cores);
+    assert_packages_count_system_wide(&results["packages"].frame(), cores[1].rate("branches"));
     assert_list_knows_each_core_type(&results);
 }
 
-fn assert_raw_counts_add_up(frame: &Frame) {
+fn assert_raw_counts_add_up(frame: &Frame, cores: &[LabCore]) {
     let [large, small] = ["cpu_core/cycles/", "cpu_atom/cycles/"].map(|name| frame.value(name));
     for event in ["cycles", "instructions"] {
         assert_eq!(frame.state(event), "exact");
         assert_eq!(frame.counter(event)["raw"].as_f64(), Some(frame.value(event)));
     }
     assert_near("cycles", frame.value("cycles"), large + small, 0.02);
-    assert_near("instructions", frame.value("instructions"), 2.5 * large + small, 0.02);
-    // The cores tick 4 and 2 times a nanosecond. Scaled up, each would claim the whole run.
-    let (large_ns, small_ns) = (large / 4.0, small / 2.0);
-    assert_near("time", large_ns + small_ns, frame.value("task-clock"), 0.2);
-    for (index, (ns, ipc)) in [(large_ns, 2.5), (small_ns, 1.0)].into_iter().enumerate() {
+    let [large_ipc, small_ipc] = [0, 1].map(|kind| cores[kind].expected.ipc());
+    let instructions = large_ipc * large + small_ipc * small;
+    assert_near("instructions", frame.value("instructions"), instructions, 0.02);
+    // Scaled up, each core type would claim the whole run.
+    let large_ns = 1000.0 * large / cores[0].rate("cycles");
+    let small_ns = 1000.0 * small / cores[1].rate("cycles");
+    assert_near("time", large_ns + small_ns, frame.value("task-clock"), 0.02);
+    for (index, (ns, ipc)) in [(large_ns, large_ipc), (small_ns, small_ipc)].into_iter().enumerate()
+    {
         let figure = |key: &str| frame["core_types"][index][key].as_f64().unwrap();
-        assert_near("share of time", figure("time_share"), ns / (large_ns + small_ns), 0.2);
+        assert_near("share of time", figure("time_share"), ns / (large_ns + small_ns), 0.02);
         assert_near("IPC", figure("ipc"), ipc, 0.02);
     }
 }
 
 /// The target sleeps, so whatever they count is not its own.
-fn assert_packages_count_system_wide(frame: &Frame) {
+fn assert_packages_count_system_wide(frame: &Frame, per_us: f64) {
     let cases = [
         ("power/energy-pkg/", "Joules", 2.5e-7, 1.0),
         ("imc/cas_count_read/", "MiB", 1.0 / 16384.0, 2.0),
@@ -191,7 +189,7 @@ fn assert_packages_count_system_wide(frame: &Frame) {
         assert_eq!((&counter["unit"], &counter["system_wide"]), (&json!(unit), &json!(true)));
         let raw = counter["raw"].as_f64().unwrap();
         assert_near(event, frame.value(event), raw * scale, 1e-9);
-        assert_near(event, raw / frame.interval(), boxes * 400e6, 0.3);
+        assert_near(event, raw / frame.interval(), boxes * per_us * 1e6, 0.05);
     }
     assert!(frame.value("msr/tsc/") > 0.0 && frame.counter("msr/tsc/")["system_wide"].is_null());
 }
@@ -212,7 +210,10 @@ fn assert_list_knows_each_core_type(results: &Results) {
         assert_eq!(event["opens"], false);
         format!("denied: {}, {}", event["denied"], event["reason"])
     };
-    assert_contains(&refusal(&events, "bus-cycles"), "denied: false, \"not on this CPU");
+    assert_contains(
+        &refusal(&events, "stalled-cycles-backend"),
+        "denied: false, \"not on this CPU",
+    );
 
     let tracepoints = listed(&results["tracepoints"]);
     assert!(entry(&tracepoints, "syscalls:sys_enter_read")["opens"].is_null());
@@ -223,44 +224,26 @@ fn assert_list_knows_each_core_type(results: &Results) {
     assert_contains(&refusal(&events, "power/energy-pkg/"), "forbids counting whole CPUs");
 }
 
-/// Level 2 for a busy process and system-wide, then `events` with a metric of the user's.
-fn check_level_2(machine: &str, shares: &str, events: &str, formula: &str, expected: f64) {
-    let own = format!("-e {events} --metric 'own={formula}'");
-    let results = Guest::new(machine)
-        .step("task", "pmcwatch stat --frames --td-level 2 -- workload burn 1000")
-        .step("system", "pmcwatch stat --frames --td-level 2 -a -- sleep 1")
-        .step("own", &format!("pmcwatch stat --frames {own} -- workload burn 300"))
-        .boot();
-    assert_shares(&results["task"].frame(), "cpu", shares);
-    assert_shares(&results["system"].frame(), "cpu", shares);
-    assert_near(formula, results["own"].frame().metric("own"), expected, 0.02);
-}
-
-fn sapphire_rapids_has_level_2() {
-    let shares = "retiring 35, heavy_operations 5, light_operations 30, bad_speculation 8, \
-        branch_mispredicts 6, machine_clears 2, frontend_bound 12, fetch_latency 9, \
-        fetch_bandwidth 3, backend_bound 45, memory_bound 33, core_bound 12";
+/// One input is in the list, and the other is opened for the formula.
+fn own_metrics_take_vendor_events() {
     let formula = "frontend_retired.latency_ge_2 / topdown-retiring";
-    check_level_2("sapphirerapids", shares, "topdown-retiring", formula, 20.0 / 6300.0);
-}
-
-fn zen_4_has_level_2() {
-    let shares = "retiring 28, microcode 2.8, fastpath 25.2, bad_speculation 4, \
-        branch_mispredicts 3.2, pipeline_restarts 0.8, frontend_bound 18, fetch_latency 12, \
-        fetch_bandwidth 6, backend_bound 40, memory_bound 30, core_bound 10, smt_contention 10";
-    let formula = "ex_ret_brn_misp / ex_ret_ucode_ops";
-    check_level_2("zen4", shares, "ex_ret_brn_misp", formula, 8.0 / 504.0);
+    let stat = format!("pmcwatch stat --frames -e topdown-retiring --metric 'own={formula}'");
+    let guest = Guest::new("sapphirerapids").icount(2);
+    let results = guest.step("own", &format!("{stat} -- workload burn 100")).boot();
+    let core = LabCore::of("sapphirerapids");
+    let expected = core.rate("frontend_retired") / core.rate("topdown-retiring");
+    assert_near(formula, results["own"].frame().metric("own"), expected, 0.02);
 }
 
 /// SMT is on, and the any-thread events need privilege.
 fn skylake_has_topdown_without_privilege() {
     let results = Guest::new("skylake")
+        .icount(2)
         .prepare("sysctl kernel.perf_event_paranoid=2")
-        .user_step("user", "pmcwatch stat --frames -- workload burn 1500")
+        .user_step("user", "pmcwatch stat --frames -- workload loop 60000000")
         .boot();
     let frame = results["user"].frame();
-    let shares = "retiring 30, bad_speculation 10, frontend_bound 20, backend_bound 40";
-    assert_shares(&frame, "cpu", shares);
+    LabCore::of("skylake").assert_topdown(&frame, 1);
     assert_eq!(frame["topdown"][0]["estimate"], true);
     // The clock runs in both modes, but cycles now stop in the kernel.
     let busy = frame.value("task-clock") / 1e9 / frame.interval();
@@ -282,11 +265,12 @@ fn built_in_codes_are_those_that_perf_opens() {
         ("zen3", "AuthenticAMD-25-1-1"),
     ];
     let sysfs = "export SYSFS_PATH=/tmp/sys; at=$SYSFS_PATH/bus/event_source/devices/cpu";
-    let guest = Guest::new("nopmu").prepare(&format!("{sysfs}; mkdir -p $at; echo 4 >$at/type"));
-    let list = |guest: Guest, (machine, id): &(&str, &str)| {
-        guest.step(machine, &format!("PERF_CPUID={id} perf list --details pmu"))
-    };
-    let results = cpus.iter().fold(guest, list).boot();
+    let mut guest =
+        Guest::new("nopmu").prepare(&format!("{sysfs}; mkdir -p $at; echo 4 >$at/type"));
+    for (machine, id) in cpus {
+        guest = guest.step(machine, &format!("PERF_CPUID={id} perf list --details pmu"));
+    }
+    let results = guest.boot();
     for (name, _) in cpus {
         let machine = Machine::named(name).unwrap();
         compare_with_perf(&machine.core_pmus()[0], &results[name].success().stdout);

@@ -7,44 +7,16 @@ use crate::support::*;
 pub fn tests() -> Vec<libtest_mimic::Trial> {
     tests![
         arm_counts_a_loop_of_known_length: [Lab],
-        skylake_gives_its_ipc_and_topdown: [Lab],
+        x86_counts_a_loop_of_known_length: [Lab],
         more_events_than_counters_are_scaled: [Lab],
         a_starved_event_has_no_number_and_no_ratio: [Lab],
         a_group_that_never_runs_is_split: [Lab],
-        icelake_gives_its_ipc_and_topdown: [Lab],
         a_topdown_event_alone_gets_its_leader: [Lab],
-        sapphirerapids_gives_its_ipc_and_topdown: [Lab],
-        zen4_gives_its_ipc_and_topdown: [Lab],
+        user_and_kernel_mode_add_up: [Lab],
+        an_idle_cpu_counts_next_to_nothing: [Lab],
         figures_follow_the_phases: [Lab],
         dead_counters_are_reported: [Lab],
     ]
-}
-
-/// IPC, then the percent of retiring, bad speculation, frontend bound and backend bound.
-struct Expected(f64, [f64; 4]);
-
-impl Expected {
-    /// Within 1% and one point.
-    fn fits(&self, frame: &Frame) -> bool {
-        let names = ["retiring", "bad_speculation", "frontend_bound", "backend_bound"];
-        let fits = |(name, percent)| f64::abs(100.0 * frame.share("cpu", name) - percent) <= 1.0;
-        (frame.metric("ipc") / self.0 - 1.0).abs() <= 0.01
-            && names.into_iter().zip(self.1).all(fits)
-    }
-
-    fn holds_for_a_process_and_the_system(&self, outputs: &Outputs) {
-        for target in ["process", "system"] {
-            let frame = outputs[target].frame();
-            assert!(self.fits(&frame), "{target}: {frame:?}");
-        }
-    }
-}
-
-fn with_default_events(machine: &str) -> Guest {
-    Guest::new(machine)
-        .prepare("pid=$(workload -d spin)")
-        .step("process", "pmcwatch stat --frames -p $pid -- sleep 1")
-        .step("system", "pmcwatch stat --frames -a -- sleep 1")
 }
 
 fn arm_counts_a_loop_of_known_length() {
@@ -62,59 +34,93 @@ fn arm_counts_a_loop_of_known_length() {
     let alone = results["alone"].frame();
     assert_eq!(alone.state("instructions:u"), "exact");
     assert_near("instructions", alone.value("instructions:u"), 100e6, 0.001);
+    show(&format!("arm loop: {}", alone.value("instructions:u")));
     let crowded = results["crowded"].frame();
     assert_eq!(crowded.rows("counters").len(), 12);
     for counter in crowded.rows("counters") {
         assert_eq!(counter["state"], "scaled");
         assert_near("instructions", counter["value"].as_f64().unwrap(), 500e6, 0.02);
+        show(&format!("arm loop, scaled: {}", counter["value"]));
     }
 }
 
-/// Six events for Skylake's four general counters, each with its rate a nanosecond.
-const CROWD: [(&str, f64); 6] = [
-    ("branches", 0.4),
-    ("branch-misses", 0.008),
-    ("cache-references", 0.05),
-    ("cache-misses", 0.01),
-    ("L1-dcache-loads", 0.6),
-    ("L1-dcache-load-misses", 0.03),
+static ICELAKE: LazyLock<Outputs> = LazyLock::new(|| {
+    let stat = "pmcwatch stat --frames";
+    let modes = "instructions,instructions:u,instructions:k";
+    Guest::new("icelake-exact")
+        .step("loop", &format!("{stat} -e {modes} -- workload loop 50000000"))
+        .step("alone", &format!("{stat} -e topdown-retiring,cycles -- workload burn 20"))
+        .step("idle", &format!("{stat} -a -e cycles -- sleep 5"))
+        .outputs()
+});
+
+fn x86_counts_a_loop_of_known_length() {
+    let frame = ICELAKE["loop"].frame();
+    assert_eq!(frame.state("instructions:u"), "exact");
+    assert_near("instructions", frame.value("instructions:u"), 100e6, 0.001);
+    show(&format!("x86 loop: {}", frame.value("instructions:u")));
+}
+
+fn user_and_kernel_mode_add_up() {
+    let frame = ICELAKE["loop"].frame();
+    let [user, kernel] = ["instructions:u", "instructions:k"].map(|event| frame.value(event));
+    assert!(kernel > 0.0 && kernel < user / 10.0, "{frame:?}");
+    assert_near("the kernel's part", frame.value("instructions") - user, kernel, 0.01);
+}
+
+fn an_idle_cpu_counts_next_to_nothing() {
+    let frame = ICELAKE["idle"].frame();
+    let one_busy_cpu = LabCore::of("icelake-exact").rate("cycles") * 1e6 * frame.interval();
+    assert!((1.0..one_busy_cpu / 10.0).contains(&frame.value("cycles")), "{frame:?}");
+}
+
+fn a_topdown_event_alone_gets_its_leader() {
+    let (frame, core) = (ICELAKE["alone"].frame(), LabCore::of("icelake-exact"));
+    assert_eq!(frame.rows("counters").len(), 2, "only what was asked for is listed");
+    let expected = core.rate("topdown-retiring") / core.rate("cycles");
+    assert_near("a cycle", frame.value("topdown-retiring") / frame.value("cycles"), expected, 0.02);
+}
+
+/// Six events for Skylake's four general counters.
+const CROWD: [&str; 6] = [
+    "branches",
+    "branch-misses",
+    "cache-references",
+    "cache-misses",
+    "L1-dcache-loads",
+    "L1-dcache-load-misses",
 ];
 
 static SKYLAKE: LazyLock<Outputs> = LazyLock::new(|| {
     let stat = "pmcwatch stat --frames -p $pid";
-    let crowd = CROWD.map(|(event, _)| event).join(",");
-    let hold = |events: &str| format!("perf stat -o /dev/null -a -e '{events}:D' --");
+    let hold = "perf stat -o /dev/null -a -e '{branches,branches,branches,branches}:D' --";
     let group = "{cycles,branches,branch-misses,cache-references,cache-misses}";
-    with_default_events("skylake")
-        .step("crowd", &format!("{stat} -e task-clock,{crowd} -I 700 --interval-count 2"))
+    let crowd = CROWD.join(",");
+    Guest::new("skylake")
+        .icount(2)
+        .prepare("pid=$(workload -d exec workload loop 99999999999); kill -USR1 $pid")
+        .step("crowd", &format!("{stat} -e task-clock,{crowd} -I 400 --interval-count 2"))
         .step(
             "starved",
             &format!(
-                "{} {stat} -e task-clock,branches,branch-misses -I 200 --interval-count 2",
-                hold("{branches,branches,branches,branches}")
+                "{hold} {stat} -e task-clock,branches,branch-misses -I 200 --interval-count 2"
             ),
         )
-        .step(
-            "watchdog",
-            &format!("{} {stat} -e '{group}' -I 400 --interval-count 3", hold("cycles")),
-        )
+        .step("watchdog", &format!("{stat} -e '{group}' -I 200 --interval-count 3"))
         .outputs()
 });
 
-fn skylake_gives_its_ipc_and_topdown() {
-    Expected(0.55, [30.0, 10.0, 20.0, 40.0]).holds_for_a_process_and_the_system(&SKYLAKE);
-}
-
 fn more_events_than_counters_are_scaled() {
-    let frames = SKYLAKE["crowd"].frames();
+    let (frames, core) = (SKYLAKE["crowd"].frames(), LabCore::of("skylake"));
     assert_eq!(frames.len(), 2);
-    for (event, rate) in CROWD {
+    for event in CROWD {
         for frame in &frames {
             assert_eq!(frame.state(event), "scaled");
             let raw = frame.counter(event)["raw"].as_f64().unwrap();
             assert_near("raw / counted", raw / frame.counted(event), frame.value(event), 0.001);
         }
-        assert_near(event, total(&frames, event), rate * total(&frames, "task-clock"), 0.1);
+        let expected = core.rate(event) * total(&frames, "task-clock") / 1000.0;
+        assert_near(event, total(&frames, event), expected, 0.03);
     }
 }
 
@@ -126,58 +132,31 @@ fn a_starved_event_has_no_number_and_no_ratio() {
     assert!(frame["metrics"]["branch_miss_ratio"].is_null(), "{frame:?}");
 }
 
-/// A pinned `cycles` stands in for the NMI watchdog. The group fits only an empty PMU.
+/// The group fits only an empty PMU, and the NMI watchdog holds a counter.
 fn a_group_that_never_runs_is_split() {
     let frames = SKYLAKE["watchdog"].frames();
     let last = frames.last().unwrap();
-    assert_near("miss ratio", last.metric("branch_miss_ratio"), 0.02, 0.02);
+    let core = LabCore::of("skylake");
+    let expected = core.rate("branch-misses") / core.rate("branches");
+    assert_near("miss ratio", last.metric("branch_miss_ratio"), expected, 0.02);
     assert!(last.value("cycles") > 0.0 && last.value("cache-misses") > 0.0, "{last:?}");
     assert_contains(&frames.iter().map(Frame::warnings).collect::<String>(), "watchdog");
 }
 
-static ICELAKE: LazyLock<Outputs> = LazyLock::new(|| {
-    with_default_events("icelake")
-        .step("alone", "pmcwatch stat --frames -e topdown-retiring,cycles -p $pid -- sleep 0.5")
-        .outputs()
-});
-
-fn icelake_gives_its_ipc_and_topdown() {
-    Expected(1.2, [25.0, 7.0, 32.0, 36.0]).holds_for_a_process_and_the_system(&ICELAKE);
-}
-
-fn a_topdown_event_alone_gets_its_leader() {
-    let frame = ICELAKE["alone"].frame();
-    assert_eq!(frame.rows("counters").len(), 2, "only what was asked for is listed");
-    assert_near("a cycle", frame.value("topdown-retiring") / frame.value("cycles"), 1.25, 0.05);
-}
-
-fn sapphirerapids_gives_its_ipc_and_topdown() {
-    let outputs = with_default_events("sapphirerapids").outputs();
-    Expected(2.0, [35.0, 8.0, 12.0, 45.0]).holds_for_a_process_and_the_system(&outputs);
-}
-
-fn zen4_gives_its_ipc_and_topdown() {
-    let outputs = with_default_events("zen4").outputs();
-    Expected(1.5, [28.0, 4.0, 18.0, 40.0]).holds_for_a_process_and_the_system(&outputs);
-}
-
 fn figures_follow_the_phases() {
-    let stat = "pmcwatch stat --frames -a --td-level 2 -I 1000 --interval-count 7";
-    let frames = Guest::new("phased").step("stat", stat).boot()["stat"].frames();
-    let phases = [Expected(2.0, [35.0, 8.0, 12.0, 45.0]), Expected(0.5, [10.0, 3.0, 5.0, 82.0])];
-    let seen =
-        phases.each_ref().map(|phase| frames.iter().filter(|frame| phase.fits(frame)).count());
-    for (phase, memory_bound) in phases.iter().zip([0.33, 0.74]) {
-        for frame in frames.iter().filter(|frame| phase.fits(frame)) {
-            assert!(
-                (frame.share("cpu", "memory_bound") - memory_bound).abs() <= 0.015,
-                "{frame:?}"
-            );
-        }
-    }
-    // Only an interval in which the phase changes may fit neither.
-    let changes = (frames.last().unwrap().time() / 5.0).ceil() as usize;
-    assert!(seen[0] > 0 && seen[1] > 0 && seen[0] + seen[1] + changes >= 7, "{frames:#?}");
+    let stat = "pmcwatch stat --frames --td-level 2 -I 200 --interval-count 10";
+    let guest = Guest::new("phased").icount(3).phase_ms(1000);
+    let results = guest.step("stat", &format!("{stat} -- workload loop 999999999")).boot();
+    let (frames, core) = (results["stat"].frames(), LabCore::of("phased"));
+    let seen = [&core.expected, &core.then].map(|phase| {
+        let fits = |frame: &&Frame| {
+            (frame.metric("ipc") / phase.ipc() - 1.0).abs() <= 0.01
+                && phase.worst_share(frame, "cpu", 2).1 <= 1.0
+        };
+        frames.iter().filter(fits).count()
+    });
+    // Only the two intervals in which the phase changes may fit neither.
+    assert!(seen[0] >= 3 && seen[1] >= 3 && seen[0] + seen[1] >= 8, "{seen:?}: {frames:#?}");
 }
 
 fn dead_counters_are_reported() {

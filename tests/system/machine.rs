@@ -15,7 +15,7 @@ pub fn tests() -> Vec<libtest_mimic::Trial> {
     ]
 }
 
-/// The rate of cycles in `server.toml`, a nanosecond and CPU.
+/// The rate of cycles in `model-server.toml`, a nanosecond and CPU.
 const GHZ: f64 = 2.0;
 
 static GUEST: LazyLock<Outputs> = LazyLock::new(|| {
@@ -26,7 +26,7 @@ static GUEST: LazyLock<Outputs> = LazyLock::new(|| {
             (echo 0 >$top/job/cgroup.procs; exec workload touch 3000)
             (echo 0 >$top/job/inner/cgroup.procs; exec workload touch 2000)
             workload touch 4000'"#;
-    Guest::new("server")
+    Guest::new("model-server")
         .prepare("pid=$(workload -d sleepers 2) online=/sys/devices/system/cpu/cpu1/online")
         .step("idle", "pmcwatch stat --frames -a -e cpu-clock -- sleep 1")
         .step("package", "pmcwatch stat --frames -e cycles,power/energy-pkg/ -p $pid -- sleep 1")

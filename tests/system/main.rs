@@ -8,6 +8,7 @@ mod check;
 mod cost;
 mod counting;
 mod events;
+mod families;
 mod faults;
 mod hardware;
 mod install;
@@ -25,6 +26,7 @@ fn main() -> std::process::ExitCode {
         cost::tests(),
         counting::tests(),
         events::tests(),
+        families::tests(),
         faults::tests(),
         hardware::tests(),
         install::tests(),

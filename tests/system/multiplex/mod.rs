@@ -1,6 +1,5 @@
 //! The scheduler model, the planner and recovery, against the kernel of the lab's machines.
 
-mod machine;
 mod published;
 mod random_lists;
 mod rivals;
@@ -15,6 +14,16 @@ pub fn tests() -> Vec<libtest_mimic::Trial> {
 
 /// Three points.
 const SHARE_TOLERANCE: f64 = 0.03;
+
+/// A guest on a clock of its own, so that a busy host cannot stretch one group's turn.
+/// `$busy` runs for a quarter of a second. The first seconds after a boot are not idle.
+fn guest(machine: &str) -> Guest {
+    let (guest, loops) = match machine {
+        "arm" => (Guest::new(machine), 120_000_000),
+        _ => (Guest::new(machine).icount(2), 30_000_000),
+    };
+    guest.prepare(&format!("sleep 5; busy='workload loop {loops}'"))
+}
 
 /// One field of each entry of a list.
 #[track_caller]
@@ -31,13 +40,6 @@ fn assert_shares(what: &str, actual: &[f64], expected: &[f64]) -> f64 {
     let widest = gaps.fold(0.0, f64::max);
     assert!(widest <= SHARE_TOLERANCE, "{what}: {actual:.3?} against {expected:.3?}");
     widest
-}
-
-/// A figure for whoever documents the results.
-fn show(figure: &str) {
-    if std::env::var_os("PMCWATCH_SHOW").is_some() {
-        eprintln!("=== {figure}");
-    }
 }
 
 /// Fails unless a warning of the frame holds all these parts.

@@ -1,7 +1,6 @@
 //! The two cases from the kernel's mailing list, and how far scaled figures can be trusted.
 
-use super::machine::{edited_guest, guest};
-use super::{assert_shares, assert_warns, column, show};
+use super::{assert_shares, assert_warns, column, guest};
 use crate::support::*;
 
 pub fn tests() -> Vec<libtest_mimic::Trial> {
@@ -15,11 +14,12 @@ pub fn tests() -> Vec<libtest_mimic::Trial> {
 /// Plans the list by trial, counts it in both layouts, and gives the plan's list to perf.
 fn check_case(machine: &str, list: &str, as_given: &[f64], planned: &[f64]) -> Results {
     let results = guest(machine)
+        .append("nmi_watchdog=0")
         .prepare(&format!("list='{list}'"))
         .step("plan", "pmcwatch plan --json -e $list")
         .step("as given", "pmcwatch stat --frames --as-given -e $list -- $busy")
         .step("planned", "pmcwatch stat --frames -e $list -- $busy")
-        .step("short", "pmcwatch stat --frames -e $list -- workload loop 3000000")
+        .step("short", "pmcwatch stat --frames -e $list -- workload loop 1500000")
         .step("perf", r#"eval "$(pmcwatch plan -e $list | tail -n 1) -j -- $busy""#)
         .step("perf with topdown", r#"eval "$(pmcwatch plan | tail -n 1) -j -- $busy""#)
         .boot();
@@ -65,19 +65,24 @@ fn icelake_has_topdown_beside_two_full_groups() {
     assert_shares("perf, given the plan", &perf_shares(&results["perf"]), &best);
 }
 
-/// `cache-misses` alternates between 10 and 84 a microsecond, so it averages 47. Four groups take turns.
+/// `cache-misses` alternates between two rates, and four groups take turns.
 fn scaling_fails_only_in_step_with_the_rotation() {
     let group = format!("{{cache-misses,{}}}", ["branches"; 7].join(","));
     let list = [group.as_str(); 4].join(",");
-    let stat = format!("pmcwatch stat --frames -C 1 -e '{list}' -I 1600 --interval-count 1");
-    let results = edited_guest("phased", |text| text.replace("phase_ms = 5000", "phase_ms = 200"))
+    let stat = format!(
+        "pmcwatch stat --frames -e '{list}' -I 1600 --interval-count 1 -- workload loop 999999999"
+    );
+    let misses = &LabCore::of("phased").events["longest_lat_cache.miss"];
+    let (busiest, mean) = (misses.then.unwrap(), misses.per_us.midpoint(misses.then.unwrap()));
+    let results = guest("phased")
+        .phase_ms(200)
         .step("out of step", &stat)
         .prepare("echo 100 >/sys/bus/event_source/devices/cpu/perf_event_mux_interval_ms")
         .step("in step", &stat)
         .boot();
     let [out_of_step, in_step] = ["out of step", "in step"].map(|step| {
         let frame = results[step].frame();
-        let truth = 47e6 * frame.interval();
+        let truth = mean * 1e6 * frame.interval();
         [0, 8, 16, 24].map(|copy| {
             let [raw, value] = ["raw", "value"].map(|key| column(&frame["counters"], key)[copy]);
             assert!(raw < truth, "what was seen is a floor: {frame:?}");
@@ -89,6 +94,11 @@ fn scaling_fails_only_in_step_with_the_rotation() {
         assert_near("the estimate", ratio, 1.0, 0.05);
     }
     // A turn is half a phase long, so some group sees only the busy phase, and nothing shows it.
-    assert_near("the worst estimate", in_step.into_iter().fold(0.0, f64::max), 84.0 / 47.0, 0.05);
+    assert_near(
+        "the worst estimate",
+        in_step.into_iter().fold(0.0, f64::max),
+        busiest / mean,
+        0.05,
+    );
     show(&format!("phased: {out_of_step:.3?} out of step, {in_step:.3?} in step"));
 }

@@ -1,12 +1,12 @@
 //! A hundred seeded lists. Each is predicted on the host from the machine's description, and then
-//! counted in the guest as given and as planned.
+//! counted in the guest as given and as planned, with the NMI watchdog on and off.
 
 use std::ops::Range;
 
 use fastrand::Rng;
 use serde_json::Value;
 
-use super::{SHARE_TOLERANCE, assert_shares, column, machine, show};
+use super::{SHARE_TOLERANCE, assert_shares, column, guest};
 use crate::support::*;
 
 const MACHINES: [(&str, Range<u64>); 6] = [
@@ -18,16 +18,24 @@ const MACHINES: [(&str, Range<u64>); 6] = [
     ("arm", 84..100),
 ];
 
-/// The model PMU takes up to 0.2 ms to place a full set of events, which the kernel books as
+/// The emulated kernel takes up to 0.3 ms to place a full set of events, and books that time as
 /// counted. Of the default turn of 4 ms, that is more than the scaled values may be off.
 const TURN_MS: usize = 20;
 const LAYOUTS: [&str; 2] = ["as_given", "planned"];
 
 pub fn tests() -> Vec<libtest_mimic::Trial> {
-    let test = |(name, seeds): (&'static str, Range<u64>)| {
-        trial(&format!("{}::{name}", module_path!()), &[Need::Lab], move || check(name, seeds))
-    };
-    MACHINES.map(test).into()
+    let mut tests = Vec::new();
+    for (machine, seeds) in MACHINES {
+        for (suffix, watchdog) in [("", false), ("_beside_the_watchdog", true)] {
+            // The emulated Arm CPU has no NMI, and so no such watchdog.
+            if !(watchdog && machine == "arm") {
+                let (name, seeds) =
+                    (format!("{}::{machine}{suffix}", module_path!()), seeds.clone());
+                tests.push(trial(&name, &[Need::Lab], move || check(machine, seeds, watchdog)));
+            }
+        }
+    }
+    tests
 }
 
 #[derive(Clone)]
@@ -64,38 +72,33 @@ impl Pool {
                 topdown: vec![],
             }];
         }
-        let pmus = machine::pmus(name);
-        let pool = |(index, pmu): (usize, &machine::Pmu)| {
-            let cpu = if pmus.len() > 1 { index } else { 1 };
-            let mut pool = Self {
-                pmu: pmu.name.clone(),
-                cpu,
-                events: vec![],
-                frontend: vec![],
-                topdown: vec![],
+        let cores = LabMachine::named(name).cores;
+        let cpu = |kind| if cores.len() > 1 { kind } else { 1 };
+        cores.iter().enumerate().map(|(kind, core)| Self::of(core, cpu(kind))).collect()
+    }
+
+    fn of(core: &LabCore, cpu: usize) -> Self {
+        let pmu = core.pmu.clone();
+        let mut pool = Self { pmu, cpu, events: vec![], frontend: vec![], topdown: vec![] };
+        for (name, event) in &core.events {
+            let known = |terms: &str| Known {
+                name: format!("{}/{terms}/", core.pmu),
+                rate: Some(event.per_us),
             };
-            for event in &pmu.events {
-                let known = |terms: &str| Known {
-                    name: format!("{}/{terms}/", pmu.name),
-                    rate: Some(event.per_us),
-                };
-                match (&event.generic, event.kind.as_deref(), event.sysfs.as_deref()) {
-                    (Some(generic), ..) => pool.events.push(known(generic)),
-                    (_, Some("metric"), Some(name)) | (_, _, Some(name @ "slots")) => {
-                        pool.topdown.push(known(name))
-                    }
-                    (_, Some("shares-msr"), _) => {
-                        let values = [0x11, 0x12, 0x13].iter();
-                        pool.frontend.extend(
-                            values.map(|value| known(&format!("{},frontend={value}", event.terms))),
-                        );
-                    }
-                    _ => {}
+            if let Some(generic) = &event.generic {
+                pool.events.push(known(generic));
+            } else if core.metrics && name == "slots" {
+                pool.topdown.insert(0, known(name));
+            } else if core.metrics && name.starts_with("topdown-") {
+                // A metric is a whole number of 255ths of the slots, so a small one has no exact rate.
+                pool.topdown.push(Known { rate: None, ..known(name) });
+            } else if name == "frontend_retired" {
+                for value in [0x11, 0x12, 0x13] {
+                    pool.frontend.push(known(&format!("{},frontend={value}", event.terms)));
                 }
             }
-            pool
-        };
-        pmus.iter().enumerate().map(pool).collect()
+        }
+        pool
     }
 }
 
@@ -158,24 +161,24 @@ impl<'a> Case<'a> {
         let round_ms = TURN_MS * prediction[layout]["steps"].as_array().unwrap().len();
         // A process misses the first moments of its interval.
         let ms = usize::next_multiple_of(if self.task { 320 } else { 200 }, round_ms);
-        let target =
-            if self.task { "-- workload loop 999999999".into() } else { format!("-C {cpu}") };
+        let target = if self.task { String::new() } else { format!("-C {cpu}") };
         let flag = if layout == "as_given" { "--as-given" } else { "" };
         let stat = format!("pmcwatch stat --frames {flag} -e '{list}' -I {ms} --interval-count 1");
-        format!("taskset -c {cpu} {stat} {target}")
+        format!("taskset -c {cpu} {stat} {target} -- workload loop 999999999")
     }
 
     /// The plan's part for the core type that the list is for.
-    fn prediction(&self, machine: &str) -> Value {
+    fn prediction(&self, machine: &str, watchdog: bool) -> Value {
         let mut plan = pmcwatch(&format!("plan --json --machine {machine} -e {}", self.list));
-        let plan = plan.args((!self.task).then_some("-a")).run().success().json();
-        plan["pmus"]
-            .as_array()
-            .unwrap()
-            .iter()
-            .find(|pmu| pmu["pmu"] == self.pool.pmu)
-            .unwrap()
-            .clone()
+        if !self.task {
+            plan.arg("-a");
+        }
+        if watchdog {
+            plan.arg("--watchdog");
+        }
+        let plan = plan.run().success().json();
+        let mut pmus = plan["pmus"].as_array().unwrap().iter();
+        pmus.find(|pmu| pmu["pmu"] == self.pool.pmu).unwrap().clone()
     }
 
     /// The largest error of a scaled value.
@@ -214,18 +217,16 @@ fn ratios_kept(frame: &Frame) -> usize {
     RATIOS.iter().filter(kept).count()
 }
 
-fn check(name: &str, seeds: Range<u64>) {
+fn check(name: &str, seeds: Range<u64>, watchdog: bool) {
     let pools = Pool::all(name);
     let cases: Vec<Case<'_>> = seeds.map(|seed| Case::new(seed, &pools)).collect();
-    let predictions: Vec<Value> = cases.iter().map(|case| case.prediction(name)).collect();
-    let set_turn = |pool: &Pool| {
-        format!(
-            "echo {TURN_MS} >/sys/bus/event_source/devices/{}/perf_event_mux_interval_ms",
-            pool.pmu
-        )
-    };
-    let mut guest =
-        pools.iter().fold(machine::guest(name), |guest, pool| guest.prepare(&set_turn(pool)));
+    let predictions: Vec<Value> =
+        cases.iter().map(|case| case.prediction(name, watchdog)).collect();
+    let mut guest = guest(name).append(&format!("nmi_watchdog={}", u8::from(watchdog)));
+    for Pool { pmu, .. } in &pools {
+        let folder = format!("/sys/bus/event_source/devices/{pmu}");
+        guest = guest.prepare(&format!("echo {TURN_MS} >{folder}/perf_event_mux_interval_ms"));
+    }
     for (case, prediction) in cases.iter().zip(&predictions) {
         for layout in LAYOUTS {
             guest = guest.step(&case.step(layout), &case.command(layout, prediction));
@@ -253,6 +254,7 @@ fn check(name: &str, seeds: Range<u64>) {
     }
     assert!(lifted * 3 > cases.len(), "only {lifted} lists gained, so they hardly compete");
     show(&format!(
-        "{name}: shares within {widest_gap:.4}, values within {worst_value:.4}, {lifted} lifted"
+        "{name}, watchdog {watchdog}: shares within {widest_gap:.4}, \
+         values within {worst_value:.4}, {lifted} lifted"
     ));
 }

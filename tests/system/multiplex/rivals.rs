@@ -1,7 +1,6 @@
 //! Other users of the counters: planning around them, and recovering when they turn up.
 
-use super::machine::guest;
-use super::{assert_shares, assert_warns, column, show};
+use super::{assert_shares, assert_warns, column, guest};
 use crate::support::*;
 
 pub fn tests() -> Vec<libtest_mimic::Trial> {
@@ -21,28 +20,27 @@ const HOLD: &str = r#"hold() {
 }
 release() { kill $(cat /tmp/holder); wait $holder; true; }"#;
 
-/// The model has no watchdog, so a pinned `cycles` and this setting stand in for it.
-const WATCHDOG: &str =
-    "hold -a -e cycles:D; echo 1 >/tmp/on; mount --bind /tmp/on /proc/sys/kernel/nmi_watchdog";
-
-/// Counts `list` for 4 s in one interval. `rival` takes counters in the second.
+/// Counts `list` on a busy CPU for 4 s, in one interval. `rival` takes counters in the second.
 fn overtaken(list: &str, rival: &str) -> String {
     format!(
-        "pmcwatch stat --frames -C 1 -e {list} -- sleep 4 & counting=$!
-        sleep 1; hold {rival}; wait $counting; code=$?; release; [ $code = 0 ]"
+        "taskset -c 1 workload loop 99999999999 & spinner=$!
+        pmcwatch stat --frames -C 1 -e {list} -- sleep 4 & counting=$!
+        sleep 1; hold {rival}; wait $counting; code=$?; release; kill $spinner; [ $code = 0 ]"
     )
 }
 
 fn skylake_with_counters_taken() {
     let group = "'{cycles,branches,branch-misses,cache-references,cache-misses}'";
+    let core = LabCore::of("skylake");
     let results = guest("skylake")
         .prepare(HOLD)
+        .prepare("sysctl kernel.nmi_watchdog=0")
         .step("late rival", &overtaken("branches,branch-misses,cache-references,cache-misses", "-a -e r1:D,r2:D"))
-        .prepare(WATCHDOG)
+        .prepare("sysctl kernel.nmi_watchdog=1")
         .step("plan", &format!("pmcwatch plan --json -e {group}"))
         .step("split", &format!("pmcwatch stat --frames -e {group} -- $busy"))
         .step("as given", &format!("pmcwatch stat --frames --as-given -e {group} -- $busy"))
-        .prepare("release; umount /proc/sys/kernel/nmi_watchdog; hold -a -e cycles:D,r1:D,r2:D")
+        .prepare("sysctl kernel.nmi_watchdog=0; hold -a -e cycles:D,r1:D,r2:D")
         .step("two left", "pmcwatch stat --frames -- $busy")
         .prepare("release; hold -a -e r1:D,r2:D,r3:D,r4:D")
         .step("none left", "pmcwatch stat --frames -e cycles,instructions,branches,branch-misses -- $busy")
@@ -55,7 +53,12 @@ fn skylake_with_counters_taken() {
 
     let frame = results["late rival"].frame();
     assert_recovered(&frame, "holds 2 counters");
-    assert_near("branches", frame.value("branches"), 400e6 * frame.interval(), 0.02);
+    assert_near(
+        "branches",
+        frame.value("branches"),
+        core.rate("branches") * 1e6 * frame.interval(),
+        0.02,
+    );
 
     let plan = results["plan"].success().json();
     assert_eq!(column(&plan["events"], "as_given"), [0.0; 5]);
@@ -69,17 +72,11 @@ fn skylake_with_counters_taken() {
     assert_warns(&frame, &["NMI watchdog"]);
 
     let frame = results["two left"].frame();
-    assert_near("IPC", frame.metric("ipc"), 0.55, 0.02);
-    let known = [
-        ("retiring", 0.3),
-        ("bad_speculation", 0.1),
-        ("frontend_bound", 0.2),
-        ("backend_bound", 0.4),
-    ];
-    assert_topdown(&frame, known);
+    assert_near("IPC", frame.metric("ipc"), core.expected.ipc(), 0.02);
+    core.assert_topdown(&frame, 1);
 
     let frame = results["none left"].frame();
-    assert_near("IPC on the fixed counters", frame.metric("ipc"), 0.55, 0.02);
+    assert_near("IPC on the fixed counters", frame.metric("ipc"), core.expected.ipc(), 0.02);
     assert_contains(frame.reason("branches"), "starved");
     assert!(frame["metrics"]["branch_miss_ratio"].is_null(), "{frame:?}");
     assert_warns(&frame, &["cannot get a counter", "holds 4 counters"]);
@@ -87,7 +84,7 @@ fn skylake_with_counters_taken() {
     assert_eq!((frame.state("branches"), frame.value("branches")), ("idle", 0.0));
 
     let frame = results["system-wide rival"].frame();
-    assert_near("IPC ahead of a system-wide rival", frame.metric("ipc"), 0.55, 0.02);
+    assert_near("IPC ahead of a system-wide rival", frame.metric("ipc"), core.expected.ipc(), 0.02);
 
     // The first trial was on a CPU where all was free. Half the time less a few rotations is left.
     let frame = results["other CPU"].frame();
@@ -104,18 +101,14 @@ fn assert_recovered(frame: &Frame, cause: &str) {
     assert!(shares.iter().all(|share| (0.5..0.75).contains(share)), "{frame:?}");
 }
 
-#[track_caller]
-fn assert_topdown(frame: &Frame, known: [(&str, f64); 4]) {
-    let measured = known.map(|(name, _)| frame.share("cpu", name));
-    assert_shares("topdown", &measured, &known.map(|(_, share)| share));
-}
-
 fn icelake_keeps_ipc_and_topdown() {
+    let core = LabCore::of("icelake");
     let results = guest("icelake")
+        .append("nmi_watchdog=0")
         .prepare(HOLD)
         .prepare("hold -a -e cycles:D,instructions:D,r1:D,r2:D,r3:D,r4:D,r5:D,r6:D")
         .step("command", "pmcwatch stat --frames -- $busy")
-        .step("system", "pmcwatch stat --frames -a -- sleep 0.3")
+        .step("system", "pmcwatch stat --frames -a -- $busy")
         .prepare("release")
         .step(
             "late rival",
@@ -127,14 +120,8 @@ fn icelake_keeps_ipc_and_topdown() {
         .boot();
     for step in ["command", "system", "late rival"] {
         let frame = results[step].frame();
-        assert_near("IPC", frame.metric("ipc"), 1.2, 0.02);
-        let known = [
-            ("retiring", 0.25),
-            ("bad_speculation", 0.07),
-            ("frontend_bound", 0.32),
-            ("backend_bound", 0.36),
-        ];
-        assert_topdown(&frame, known);
+        assert_near("IPC", frame.metric("ipc"), core.expected.ipc(), 0.02);
+        core.assert_topdown(&frame, 1);
         assert!(frame.counted("cycles") > 0.15, "{frame:?}");
     }
     assert_warns(&results["late rival"].frame(), &["laid out again"]);

@@ -5,7 +5,7 @@ use std::fmt::Write;
 use std::fs;
 use std::ops::Index;
 use std::path::{Path, PathBuf};
-use std::process::{self, Command};
+use std::process::Command;
 use std::sync::OnceLock;
 
 use serde_json::Value;
@@ -15,7 +15,6 @@ use super::workload::guest_workload;
 use super::{Output, PRODUCT};
 
 const LAB: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/lab");
-const MAX_BOOTS: usize = 4;
 
 #[derive(Debug, Clone, Copy)]
 pub enum Arch {
@@ -37,7 +36,9 @@ impl Arch {
 fn build_for_arm() -> PathBuf {
     let mut cargo = Command::new(format!("{LAB}/cargo-arm"));
     cargo.args(["build", "--locked", "--message-format=json-render-diagnostics"]);
-    cargo.args((!cfg!(debug_assertions)).then_some("--release"));
+    if !cfg!(debug_assertions) {
+        cargo.arg("--release");
+    }
     let messages = String::from_utf8(complete(&mut cargo)).unwrap();
     let mut messages = messages.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
     messages.find_map(|message| message["executable"].as_str().map(PathBuf::from)).unwrap()
@@ -45,32 +46,36 @@ fn build_for_arm() -> PathBuf {
 
 /// Installs what the architecture's guests need, its C compiler included.
 pub fn set_up(arch: Arch) {
-    let part = match arch {
-        Arch::X86 => "amd64",
-        Arch::Arm => "rust",
+    let setup = |part: &[&str]| complete(Command::new(format!("{LAB}/setup")).args(part));
+    match arch {
+        Arch::X86 => {
+            setup(&["qemu"]);
+            setup(&["kernel", "amd64", "6.12"]);
+            setup(&["root", "amd64"])
+        }
+        Arch::Arm => setup(&["root", "arm64"]),
     };
-    complete(Command::new(format!("{LAB}/setup")).arg(part));
+}
+
+/// A machine's files, resolved into one JSON object.
+pub(super) fn describe(machine: &str) -> Vec<u8> {
+    complete(Command::new(format!("{LAB}/guest")).args([machine, "--describe"]))
 }
 
 /// Runs one of the lab's scripts, however long it takes, and returns its stdout.
 #[track_caller]
 fn complete(command: &mut Command) -> Vec<u8> {
     let run = command.output().unwrap();
-    succeeded(command, run)
-}
-
-#[track_caller]
-fn succeeded(command: &Command, run: process::Output) -> Vec<u8> {
     let [stdout, stderr] = [&run.stdout, &run.stderr].map(|bytes| String::from_utf8_lossy(bytes));
     assert!(run.status.success(), "{:?} failed:\n{stdout}{stderr}", command.get_program());
     run.stdout
 }
 
-/// While the kernel patches its own code, as it does for the first perf event, QEMU can run a stale
-/// translation of the temporary breakpoint on the other CPU. The guest then panics.
-fn hit_the_emulators_race(run: &process::Output) -> bool {
-    let console = [run.stdout.as_slice(), &run.stderr].concat();
-    !run.status.success() && String::from_utf8_lossy(&console).contains("int3")
+/// Prints a measured figure for the docs, if `PMCWATCH_SHOW` is set.
+pub fn show(figure: &str) {
+    if std::env::var_os("PMCWATCH_SHOW").is_some() {
+        eprintln!("=== {figure}");
+    }
 }
 
 /// Steps run in order, as root and in one shell, so variables and background jobs carry over.
@@ -92,7 +97,7 @@ impl Guest {
             .file(guest_workload(arch))
     }
 
-    /// `6.12`, the default, or `6.1`.
+    /// `5.10`, `6.1`, `6.12` or `latest`. Most machines have 6.12 by default.
     pub fn kernel(mut self, version: &str) -> Self {
         self.command.args(["--kernel", version]);
         self
@@ -101,6 +106,25 @@ impl Guest {
     /// Adds to the kernel's command line.
     pub fn append(mut self, arguments: &str) -> Self {
         self.command.args(["--append", arguments]);
+        self
+    }
+
+    /// Makes each instruction take 2^`shift` ns of guest time, and skips the time when the guest
+    /// is idle. A busy host then changes no result. With 2, a busy second costs about one of the
+    /// host's, and each step up halves that.
+    pub fn icount(mut self, shift: u8) -> Self {
+        self.command.args(["--icount", &shift.to_string()]);
+        self
+    }
+
+    /// Changes the rate of an event, by its name in tests/lab/rates.
+    pub fn rate(mut self, event: &str, per_us: f64) -> Self {
+        self.command.args(["--rate", &format!("{event}={per_us}")]);
+        self
+    }
+
+    pub fn phase_ms(mut self, milliseconds: u32) -> Self {
+        self.command.args(["--phase-ms", &milliseconds.to_string()]);
         self
     }
 
@@ -133,10 +157,7 @@ impl Guest {
     #[track_caller]
     pub fn boot(mut self) -> Results {
         let folder = TempDir::new().unwrap();
-        self.command.arg(&self.script).arg("--out").arg(folder.path());
-        let mut boots = (0..MAX_BOOTS).map(|_| self.command.output().unwrap());
-        let run = boots.find(|run| !hit_the_emulators_race(run));
-        succeeded(&self.command, run.expect("the emulator failed in every boot"));
+        complete(self.command.arg(&self.script).arg("--out").arg(folder.path()));
         let outputs = self.steps.into_iter().enumerate().map(|(index, name)| {
             let read = |kind| fs::read_to_string(folder.path().join(format!("{index}.{kind}")));
             let [code, stdout, stderr] = ["code", "out", "err"].map(|kind| read(kind).unwrap());

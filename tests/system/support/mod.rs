@@ -3,6 +3,7 @@
 
 mod frames;
 mod guest;
+mod lab_machine;
 mod needs;
 mod process;
 mod workload;
@@ -10,7 +11,8 @@ mod workload;
 use std::time::{Duration, Instant};
 
 pub use frames::{Frame, total};
-pub use guest::{Arch, Guest, Outputs, Results, set_up};
+pub use guest::{Arch, Guest, Outputs, Results, set_up, show};
+pub use lab_machine::{Expected, LabCore, LabMachine};
 pub use needs::{Need, trial};
 pub use process::{Launch, Output, Running, pmcwatch, shell, watch};
 pub use workload::{Workload, workload_path};

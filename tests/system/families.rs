@@ -1,0 +1,107 @@
+//! IPC and topdown on a machine of each x86 family, under the kernel's own drivers.
+
+use crate::support::*;
+
+/// A machine, and the kernel to boot if it is not the machine's own.
+const FAMILIES: [(&str, Option<&str>); 25] = [
+    ("sandybridge", None),
+    ("ivybridge", Some("6.1")),
+    ("haswell", None),
+    ("broadwell", None),
+    ("skylake", None),
+    ("icelake", None),
+    ("icelake", Some("5.10")),
+    ("sapphirerapids", None),
+    ("graniterapids", None),
+    ("alderlake", None),
+    ("alderlake-n", None),
+    ("meteorlake", None),
+    ("lunarlake", None),
+    ("arrowlake", None),
+    ("silvermont", None),
+    ("goldmont", None),
+    ("tremont", None),
+    ("clearwaterforest", None),
+    ("zen2", None),
+    ("zen4", None),
+    ("zen5", None),
+    ("zen6", None),
+    ("vm-icelake", None),
+    ("vm-sapphirerapids", None),
+    ("vm-two-counters", None),
+];
+
+pub fn tests() -> Vec<libtest_mimic::Trial> {
+    let mut tests = tests![each_of_32_cpus_is_counted_and_cores_add_up: [Lab]];
+    for (machine, kernel) in FAMILIES {
+        let suffix = kernel.map(|version| format!("_on_linux_{version}")).unwrap_or_default();
+        let name = format!("{}::{machine}{suffix}", module_path!());
+        tests.push(trial(&name, &[Need::Lab], move || check(machine, kernel)));
+    }
+    tests
+}
+
+/// Counts a command on each kind of core, and then the whole system with all kinds busy.
+fn check(machine: &str, kernel: Option<&str>) {
+    let cores = LabMachine::named(machine).cores;
+    let stat = "pmcwatch stat --frames --td-level 2";
+    let mut guest = Guest::new(machine).icount(3);
+    if let Some(version) = kernel {
+        guest = guest.kernel(version);
+    }
+    let mut all_busy = String::new();
+    for (cpu, core) in cores.iter().enumerate() {
+        let burn = format!("taskset -c {cpu} workload burn 500");
+        guest = guest.step(&core.pmu, &format!("taskset -c {cpu} {stat} -- workload burn 500"));
+        all_busy += &format!("{burn} & ");
+    }
+    let results = guest.step("system", &format!("{stat} -a -- sh -c '{all_busy} wait'")).boot();
+
+    for core in &cores {
+        for step in [core.pmu.as_str(), "system"] {
+            let frame = results[step].frame();
+            let ipc = match cores.len() {
+                1 => frame.metric("ipc"),
+                _ => ipc_of_core_type(&frame, &core.pmu),
+            };
+            assert_near("IPC", ipc, core.expected.ipc(), 0.01);
+            let points = assert_shares_are_those_of(core, &frame);
+            let percent = 100.0 * (ipc / core.expected.ipc() - 1.0).abs();
+            show(&format!("{machine} {} {step}: IPC {percent:.2}%, shares {points:.2}", core.pmu));
+        }
+    }
+}
+
+#[track_caller]
+fn ipc_of_core_type(frame: &Frame, pmu: &str) -> f64 {
+    let core_type = frame.rows("core_types").into_iter().find(|row| row["pmu"] == pmu);
+    core_type.and_then(|row| row["ipc"].as_f64()).unwrap_or_else(|| panic!("no {pmu}: {frame:?}"))
+}
+
+/// The frame has the shares of the machine's file and no others. Returns the largest error.
+#[track_caller]
+fn assert_shares_are_those_of(core: &LabCore, frame: &Frame) -> f64 {
+    let topdown = frame.rows("topdown").into_iter().find(|entry| entry["pmu"] == *core.pmu);
+    let shown = topdown.and_then(|entry| Some(entry["shares"].as_object()?.len())).unwrap_or(0);
+    assert_eq!(shown, core.expected.shares(2).count(), "{}: {frame:?}", core.pmu);
+    if shown == 0 { 0.0 } else { core.assert_topdown(frame, 2) }
+}
+
+/// Before Ice Lake, the slots of the whole system come from events that count both threads of a core.
+fn each_of_32_cpus_is_counted_and_cores_add_up() {
+    let core = LabCore::of("cascadelake-32");
+    let all_busy = "for cpu in $(seq 0 31); do taskset -c $cpu workload -d spin; done";
+    let stat = "pmcwatch stat --frames -a -A -I 1000 --interval-count 2";
+    let results =
+        Guest::new("cascadelake-32").icount(2).prepare(all_busy).step("stat", stat).boot();
+    let frame = results["stat"].frames().pop().unwrap();
+    let points = core.assert_topdown(&frame, 1);
+    let cpus = frame.rows("cpus");
+    assert_eq!(cpus.len(), 32);
+    for cpu in &cpus {
+        assert_near("a CPU's IPC", cpu.metric("ipc"), core.expected.ipc(), 0.01);
+    }
+    let cycles = 32.0 * core.rate("cycles") * 1e6 * frame.interval();
+    assert_near("cycles", frame.value("cycles"), cycles, 0.05);
+    show(&format!("32 CPUs: shares {points:.2}, cycles {:.3}", frame.value("cycles") / cycles));
+}
