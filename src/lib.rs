@@ -8,6 +8,7 @@ pub mod commands;
 pub mod error;
 pub mod events;
 pub mod kernel;
+pub mod message;
 pub mod probes;
 pub mod report;
 pub mod sampler;

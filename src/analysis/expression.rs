@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::ids::CounterId;
 use crate::events::EventError;
 
 /// Both keep recursion shallow, in parsing and in evaluation.
@@ -11,10 +12,9 @@ pub const MAX_OPERATIONS: usize = 100;
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Input {
-    /// A counter's value, by its index in the setup.
-    Count(usize),
+    Count(CounterId),
     /// The nanoseconds during which that counter's target ran.
-    Time(usize),
+    Time(CounterId),
     /// An earlier formula of the same table.
     Ratio(usize),
     /// The interval, in nanoseconds.
@@ -96,12 +96,12 @@ impl Expression {
     }
 
     /// The counters that it reads directly, in rising order.
-    pub fn counters(&self) -> Vec<usize> {
+    pub fn counters(&self) -> Vec<CounterId> {
         let counter = |input: Input| match input {
             Input::Count(counter) | Input::Time(counter) => Some(counter),
             _ => None,
         };
-        let mut counters: Vec<usize> = self.inputs().into_iter().filter_map(counter).collect();
+        let mut counters: Vec<CounterId> = self.inputs().into_iter().filter_map(counter).collect();
         counters.sort_unstable();
         counters.dedup();
         counters

@@ -1,12 +1,17 @@
 //! Counts, metrics and topdown for one stretch of time and one part of the target.
 
+use std::sync::Arc;
+
 use serde::Serialize;
 
 use super::expression::{Expression, Input};
+use super::ids::CounterId;
+use super::scaling::{ScaledCount, ScaledCounts};
 use super::setup::{Counter, Setup};
-use super::tally::{Tallies, Tally};
 use super::topdown::Breakdown;
+use super::topdown::nodes::Node;
 use crate::events::Domain;
+use crate::message::Unavailable;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -34,13 +39,13 @@ pub struct Count {
 }
 
 impl Count {
-    pub fn new(counter: &Counter, tally: Tally) -> Self {
+    pub fn new(counter: &Counter, tally: ScaledCount) -> Self {
         let value = tally
             .value()
-            .filter(|_| counter.absence.is_none())
+            .filter(|_| counter.unavailable.is_none())
             .map(|value| value * counter.unit.scale);
-        let state = match (&counter.absence, value) {
-            (Some(absence), _) if absence.denied => State::Denied,
+        let state = match (&counter.unavailable, value) {
+            (Some(why), _) if why.is_denial() => State::Denied,
             (Some(_), _) => State::Unsupported,
             (None, None) => State::Starved,
             (None, Some(_)) if !tally.is_exact() => State::Scaled,
@@ -56,14 +61,13 @@ impl Count {
         }
     }
 
-    /// Why there is no value: a short cause, then after `: ` the detail or the remedy.
-    pub fn reason<'a>(&self, counter: &'a Counter) -> Option<&'a str> {
-        match (&counter.absence, self.state) {
-            (Some(absence), _) => Some(&absence.reason),
-            (None, State::Starved) if self.counted.is_none() => {
-                Some("not read: its descriptors did not answer in this interval")
-            }
-            (None, State::Starved) => Some("starved: it never got a counter while the target ran"),
+    /// Why there is no value.
+    pub fn reason<'a>(&self, counter: &'a Counter) -> Option<&'a Unavailable> {
+        match (&counter.unavailable, self.state) {
+            (Some(unavailable), _) => Some(unavailable),
+            (None, State::Starved) if self.counted.is_none() => Some(&Unavailable::NotRead),
+            (None, State::Starved) => Some(&Unavailable::Starved),
+            (None, State::Unsupported) => Some(&Unavailable::NotCountedHere),
             (None, _) => None,
         }
     }
@@ -73,7 +77,7 @@ impl Count {
     }
 }
 
-/// The short cause at the start of a reason.
+/// The short cause at the start of a benchmark's reason.
 pub fn cause(reason: &str) -> &str {
     reason.split_once(": ").map_or(reason, |(cause, _)| cause)
 }
@@ -91,7 +95,7 @@ impl Figure {
     }
 }
 
-/// The stretch of time that some tallies cover.
+/// The stretch of time that some counts cover.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub struct Period {
     pub elapsed_ns: u64,
@@ -118,12 +122,11 @@ pub struct CoreFigures {
 }
 
 impl Figures {
-    pub fn derive(setup: &Setup, tallies: &Tallies, period: Period) -> Self {
-        let everywhere = Evaluator { setup, tallies, period, pmu: None };
-        let count =
-            |(index, counter)| Count::new(counter, tallies.counter(setup, index, &[], None));
-        let times: Vec<Tally> =
-            setup.cores.iter().map(|core| time_on(setup, tallies, &core.pmu)).collect();
+    pub fn derive(setup: &Setup, scaled: &ScaledCounts, period: Period) -> Self {
+        let everywhere = Evaluator { setup, scaled, period, pmu: None };
+        let count = |(index, counter)| Count::new(counter, scaled.counter(index, &[], None));
+        let times: Vec<ScaledCount> =
+            setup.cores.iter().map(|core| time_on(scaled, &core.pmu)).collect();
         let total_ns: f64 = times.iter().map(|time| time.enabled_ns as f64).sum();
         let estimate = setup.is_hybrid() && !times.iter().all(|time| time.is_exact());
         let cores = setup.cores.iter().zip(&times).map(|(core, time)| {
@@ -137,7 +140,7 @@ impl Figures {
             }
         });
         Self {
-            counts: setup.requested().iter().enumerate().map(count).collect(),
+            counts: CounterId::enumerate(setup.requested()).map(count).collect(),
             metrics: setup
                 .metrics
                 .iter()
@@ -145,6 +148,20 @@ impl Figures {
                 .collect(),
             cores: cores.collect(),
         }
+    }
+
+    /// Of the core types with topdown, the one where the target spent most time.
+    pub fn main_core(&self, setup: &Setup) -> Option<usize> {
+        /// Near a tie the first type wins, so that a headline does not flicker.
+        const LEAD: f64 = 0.05;
+        let time = |core: usize| self.cores[core].time_share.map_or(0.0, |share| share.value);
+        let able = (0..self.cores.len()).filter(|core| setup.cores[*core].topdown.is_some());
+        able.reduce(|best, next| if time(next) > time(best) + LEAD { next } else { best })
+    }
+
+    /// That of the main core type.
+    pub fn bottleneck(&self, setup: &Setup) -> Option<&Arc<Node>> {
+        self.cores[self.main_core(setup)?].topdown.as_ref()?.bottleneck.as_ref()
     }
 
     /// The first metric of this name that has a value: `ipc` also finds `ipc:u`.
@@ -159,14 +176,11 @@ impl Figures {
 }
 
 /// The best-counted event of a core type knows best how long the target was there.
-fn time_on(setup: &Setup, tallies: &Tallies, pmu: &str) -> Tally {
-    let leaders = setup
-        .groups
-        .iter()
-        .filter(|group| group.pmu == pmu)
-        .filter_map(|group| group.members.first());
+fn time_on(scaled: &ScaledCounts, pmu: &str) -> ScaledCount {
+    let leaders =
+        scaled.groups().filter(|group| group.pmu == pmu).filter_map(|group| group.members.first());
     leaders
-        .map(|leader| tallies.counter(setup, *leader, &[], Some(pmu)))
+        .map(|leader| scaled.counter(*leader, &[], Some(pmu)))
         .max_by_key(|tally| tally.running_ns)
         .unwrap_or_default()
 }
@@ -175,26 +189,25 @@ fn time_on(setup: &Setup, tallies: &Tallies, pmu: &str) -> Tally {
 #[derive(Clone, Copy)]
 pub struct Evaluator<'a> {
     setup: &'a Setup,
-    tallies: &'a Tallies,
+    scaled: &'a ScaledCounts,
     period: Period,
     pmu: Option<&'a str>,
 }
 
 impl Evaluator<'_> {
     pub fn evaluate(&self, formula: &Expression, ratios: &[Option<Figure>]) -> Option<Figure> {
-        let on_core = |counter: &usize| {
-            self.setup
-                .groups
-                .iter()
+        let on_core = |counter: &CounterId| {
+            self.scaled
+                .groups()
                 .any(|group| group.domain == Domain::Core && group.members.contains(counter))
         };
-        let beside: Vec<usize> = formula.counters().into_iter().filter(on_core).collect();
-        let tally = |counter: usize| self.tallies.counter(self.setup, counter, &beside, self.pmu);
+        let beside: Vec<CounterId> = formula.counters().into_iter().filter(on_core).collect();
+        let tally = |counter: CounterId| self.scaled.counter(counter, &beside, self.pmu);
         let mut estimate = false;
         let value = formula.evaluate(&mut |input| {
             let figure = match input {
                 Input::Count(counter) => {
-                    Count::new(self.setup.counters.get(counter)?, tally(counter)).figure()?
+                    Count::new(self.setup.counters.get(counter.0)?, tally(counter)).figure()?
                 }
                 Input::Time(counter) => {
                     Figure { value: tally(counter).enabled_ns as f64, estimate: false }

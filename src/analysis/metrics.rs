@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::expression::{Expression, Input, Operator};
 use super::figures::Figure;
+use super::ids::CounterId;
 use crate::events::{Domain, Event, EventError, Resolver};
 use crate::text;
 
@@ -24,7 +25,7 @@ pub struct Metric {
     pub percent: bool,
     pub description: String,
     /// The requested counter beside which it is shown. A user's metric has a row of its own.
-    pub row: Option<usize>,
+    pub row: Option<CounterId>,
     /// Its inputs should be counted in one group.
     pub together: bool,
     pub formula: Expression,
@@ -122,7 +123,7 @@ pub fn built_in(events: &[Event], requested: usize, whole_cpus: bool) -> Vec<Met
                 "elapsed" => Ok(Expression::Input(Input::Elapsed)),
                 "busy" => Ok(Expression::Input(Input::Busy)),
                 _ => (events.iter().position(|event| answers_to(event, name) && comparable(event)))
-                    .map(|counter| Expression::Input(Input::Count(counter)))
+                    .map(|counter| Expression::Input(Input::Count(CounterId(counter))))
                     .ok_or_else(String::new),
             };
             if (definition.all_modes && anchor.modifiers.is_partial())
@@ -131,8 +132,10 @@ pub fn built_in(events: &[Event], requested: usize, whole_cpus: bool) -> Vec<Met
                 continue;
             }
             if let Ok(formula) = Expression::parse(&definition.formula, 0, &mut meaning) {
-                instances
-                    .push((anchor, definition.instance((row < requested).then_some(row), formula)));
+                instances.push((
+                    anchor,
+                    definition.instance((row < requested).then_some(CounterId(row)), formula),
+                ));
             }
         }
         let several = instances.len() > 1;
@@ -158,7 +161,7 @@ pub fn built_in(events: &[Event], requested: usize, whole_cpus: bool) -> Vec<Met
 }
 
 impl Definition {
-    fn instance(&self, row: Option<usize>, formula: Expression) -> Metric {
+    fn instance(&self, row: Option<CounterId>, formula: Expression) -> Metric {
         Metric {
             name: self.name.clone(),
             label: self.label.clone(),
@@ -188,7 +191,7 @@ pub fn parse_own(
     }
     let mut meaning = |name: &str| {
         if let Some(index) = labelled.iter().position(|label| label.eq_ignore_ascii_case(name)) {
-            return Ok(Expression::Input(Input::Count(index)));
+            return Ok(Expression::Input(Input::Count(CounterId(index))));
         }
         if ["seconds", "duration_time"].iter().any(|word| word.eq_ignore_ascii_case(name)) {
             return Ok(Expression::apply(
@@ -201,7 +204,7 @@ pub fn parse_own(
             if name.contains('-') { " (to subtract, put spaces around the minus)" } else { "" };
         let mut events = resolver.resolve(&[name]).map_err(|error| error.message + hint)?.events;
         match (events.pop(), events.is_empty()) {
-            (Some(event), true) => Ok(Expression::Input(Input::Count(counter(event)))),
+            (Some(event), true) => Ok(Expression::Input(Input::Count(CounterId(counter(event))))),
             _ => Err(format!("`{name}` is several events; name each by itself")),
         }
     };
@@ -221,9 +224,9 @@ pub fn parse_own(
 
 /// The core events of `formula` on `pmu`, if there are several to keep together.
 pub fn bond(formula: &Expression, events: &[Event], pmu: &str) -> Option<Vec<usize>> {
-    let here = |counter: &usize| {
+    let here = |counter: &CounterId| {
         events[*counter].source_on(pmu).is_some_and(|source| source.domain == Domain::Core)
     };
-    Some(formula.counters().into_iter().filter(here).collect::<Vec<_>>())
+    Some(formula.counters().into_iter().filter(here).map(|id| id.0).collect::<Vec<_>>())
         .filter(|counters| counters.len() > 1)
 }

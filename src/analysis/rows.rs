@@ -7,10 +7,10 @@ use std::sync::Arc;
 use super::expression::Input;
 use super::figures::{CoreFigures, Count, Figure, Figures, State};
 use super::frame::Frame;
-use super::sample::{Reading, Sample, Site, Thread};
+use super::ids::CounterId;
+use super::scaling::ScaledCounts;
 use super::setup::{Cpu, Group, Setup};
-use super::tally::Tallies;
-use super::topdown::nodes::Node;
+use super::snapshot::{Reading, Site, Snapshot, Thread};
 use super::totals::Totals;
 use crate::events::Domain;
 
@@ -68,31 +68,13 @@ impl Row {
     pub fn ipc(&self, setup: &Setup) -> Option<Figure> {
         self.figures.metric(setup, "ipc")
     }
-
-    /// On the core type where it spent most time.
-    pub fn bottleneck(&self) -> Option<&'static Node> {
-        let time = |core: &&CoreFigures| core.time_share.map_or(0.0, |share| share.value);
-        let main = self.figures.cores.iter().max_by(|one, other| time(one).total_cmp(&time(other)));
-        main?.topdown.as_ref()?.bottleneck
-    }
-
-    pub fn reason<'a>(&self, setup: &'a Setup, counter: usize) -> Option<&'a str> {
-        reason(setup, &self.figures, counter)
-    }
-}
-
-/// Why a requested counter has no value, in a row or in the total.
-pub fn reason<'a>(setup: &'a Setup, figures: &Figures, counter: usize) -> Option<&'a str> {
-    let count = figures.counts.get(counter)?;
-    let elsewhere = "not counted here: no counter of this event is on this thread or CPU";
-    count.reason(&setup.counters[counter]).or(count.value.is_none().then_some(elsewhere))
 }
 
 /// Some threads or CPUs, over an interval or a run.
 struct Part<'a> {
     setup: &'a Setup,
     figures: Figures,
-    tallies: &'a Tallies,
+    scaled: &'a ScaledCounts,
     elapsed_ns: u64,
     busy_ns: Option<u64>,
     /// Its counters' clocks run on idle CPUs too.
@@ -104,7 +86,7 @@ impl<'a> Part<'a> {
         Self {
             setup: &frame.setup,
             figures: frame.figures.clone(),
-            tallies: &frame.tallies,
+            scaled: &frame.scaled,
             elapsed_ns: frame.period.elapsed_ns,
             busy_ns: frame.period.busy_ns,
             counts_idle_time: frame.setup.target.is_whole_cpus(),
@@ -115,7 +97,7 @@ impl<'a> Part<'a> {
         Self {
             setup,
             figures: totals.figures(setup),
-            tallies: &totals.tallies,
+            scaled: &totals.scaled,
             elapsed_ns: totals.period.elapsed_ns,
             busy_ns: totals.period.busy_ns,
             counts_idle_time: setup.target.is_whole_cpus(),
@@ -123,7 +105,7 @@ impl<'a> Part<'a> {
     }
 
     fn cpu_share(&self) -> Option<Figure> {
-        let clock = self.setup.generic("task-clock").and_then(|at| self.figures.counts.get(at));
+        let clock = self.setup.generic("task-clock").and_then(|at| self.figures.counts.get(at.0));
         let ran_ns = match (self.busy_ns, clock.and_then(Count::figure)) {
             (Some(busy_ns), _) => Figure { value: busy_ns as f64, estimate: true },
             _ if self.counts_idle_time => return None,
@@ -131,7 +113,7 @@ impl<'a> Part<'a> {
             (None, None) => {
                 // A cgroup's enabled time can run on after its last task has left the CPU.
                 let estimate = self.setup.target.is_per_cpu();
-                Figure { value: ran_ns(self.setup, self.tallies)? as f64, estimate }
+                Figure { value: ran_ns(self.scaled)? as f64, estimate }
             }
         };
         (self.elapsed_ns > 0)
@@ -139,13 +121,13 @@ impl<'a> Part<'a> {
     }
 
     /// A counter that has no group here would pass for idle, so it loses its value.
-    fn keep_groups(&mut self, is_here: impl Fn(usize, &Group) -> bool) {
+    fn keep_groups(&mut self, is_here: impl Fn(&Group) -> bool) {
         let setup = self.setup;
-        let elsewhere = |counter: usize| {
-            let mut groups = setup.groups.iter().enumerate();
-            !groups.any(|(index, group)| group.members.contains(&counter) && is_here(index, group))
+        let elsewhere = |counter: CounterId| {
+            let mut groups = self.scaled.groups().chain(setup.groups.iter().map(Arc::as_ref));
+            !groups.any(|group| group.members.contains(&counter) && is_here(group))
         };
-        for (counter, count) in self.figures.counts.iter_mut().enumerate() {
+        for (counter, count) in CounterId::enumerate(&mut self.figures.counts) {
             if count.value.is_some() && elsewhere(counter) {
                 *count = ELSEWHERE;
             }
@@ -157,21 +139,21 @@ impl<'a> Part<'a> {
 
     fn thread_row(mut self, thread: &Thread) -> Row {
         self.counts_idle_time = false;
-        self.keep_groups(|_, group| group.domain != Domain::Package);
+        self.keep_groups(|group| group.domain != Domain::Uncore);
         self.row(key_of(thread), &thread.name, thread.exited, 1)
     }
 
     fn cpu_row(mut self, key: Key, cpus: &[Cpu]) -> Row {
-        let (setup, tallies) = (self.setup, self.tallies);
+        let (setup, scaled) = (self.setup, self.scaled);
         let offline = !cpus.iter().any(|cpu| cpu.online);
-        self.keep_groups(|index, group| {
+        self.keep_groups(|group| {
             let of_this_type = || {
                 let types = cpus.iter().filter_map(|cpu| core_type(setup, cpu));
                 !setup.is_hybrid() || types.into_iter().any(|at| setup.cores[at].pmu == group.pmu)
             };
-            tallies.group(index).enabled_ns > 0
+            scaled.group(group.id).enabled_ns > 0
                 || match group.domain {
-                    Domain::Package => false,
+                    Domain::Uncore => false,
                     Domain::Software => !offline,
                     Domain::Core => !offline && of_this_type(),
                 }
@@ -225,7 +207,7 @@ impl<'a> Part<'a> {
         }
         for (metric, figure) in self.setup.metrics.iter().zip(&mut self.figures.metrics) {
             let value = metric.formula.evaluate(&mut |input| match input {
-                Input::Count(counter) => *meaningful.get(counter)?,
+                Input::Count(counter) => *meaningful.get(counter.0)?,
                 Input::Elapsed => Some(self.elapsed_ns as f64),
                 _ => None,
             });
@@ -237,12 +219,12 @@ impl<'a> Part<'a> {
 }
 
 /// The clocks of a task's or a cgroup's counters advance only while it is on a CPU.
-fn ran_ns(setup: &Setup, tallies: &Tallies) -> Option<u64> {
+fn ran_ns(scaled: &ScaledCounts) -> Option<u64> {
     let leader = |domain: Domain| {
-        setup.groups.iter().find(|group| group.domain == domain)?.members.first().copied()
+        scaled.groups().find(|group| group.domain == domain)?.members.first().copied()
     };
     let counter = leader(Domain::Software).or_else(|| leader(Domain::Core))?;
-    Some(tallies.counter(setup, counter, &[], None).enabled_ns)
+    Some(scaled.counter(counter, &[], None).enabled_ns)
 }
 
 fn key_of(thread: &Thread) -> Key {
@@ -256,20 +238,20 @@ fn core_type(setup: &Setup, cpu: &Cpu) -> Option<usize> {
 /// The frame that some of a sample's readings would give by themselves.
 fn frame_of(
     frame: &Frame,
-    sample: &Sample,
+    sample: &Snapshot,
     readings: Vec<Reading>,
     busy: Vec<(u32, u64)>,
 ) -> Frame {
-    let Sample { time_ns, interval_ns, skew_ns, .. } = *sample;
+    let Snapshot { time_ns, interval_ns, skew_ns, .. } = *sample;
     let part =
-        Sample { time_ns, interval_ns, skew_ns, readings, busy_ns: busy, ..Sample::default() };
+        Snapshot { time_ns, interval_ns, skew_ns, readings, busy_ns: busy, ..Snapshot::default() };
     Frame::new(frame.setup.clone(), &part)
 }
 
 /// Each thread with its frame, or with none if it slept.
 fn thread_frames<'a>(
     frame: &'a Frame,
-    sample: &'a Sample,
+    sample: &'a Snapshot,
 ) -> impl Iterator<Item = (&'a Thread, Option<Frame>)> {
     sample.per_thread.iter().flat_map(move |per_thread| {
         let mut rest = per_thread.readings.as_slice();
@@ -295,7 +277,7 @@ fn cpu_sets(setup: &Setup, level: Level) -> BTreeMap<Key, Vec<Cpu>> {
     sets
 }
 
-fn cpu_frames(frame: &Frame, sample: &Sample, level: Level) -> Vec<(Key, Vec<Cpu>, Frame)> {
+fn cpu_frames(frame: &Frame, sample: &Snapshot, level: Level) -> Vec<(Key, Vec<Cpu>, Frame)> {
     let mut by_site: BTreeMap<Site, Vec<Reading>> = BTreeMap::new();
     for reading in &sample.readings {
         by_site.entry(reading.site).or_default().push(reading.clone());
@@ -317,7 +299,7 @@ fn sleeper(asleep: &Row, thread: &Thread) -> Row {
 }
 
 /// One interval's threads by id, then "other". Empty if threads were not counted by themselves.
-pub fn threads(frame: &Frame, sample: &Sample) -> Vec<Row> {
+pub fn threads(frame: &Frame, sample: &Snapshot) -> Vec<Row> {
     if sample.per_thread.is_none() {
         return Vec::new();
     }
@@ -333,7 +315,7 @@ pub fn threads(frame: &Frame, sample: &Sample) -> Vec<Row> {
 }
 
 /// One interval's CPUs, or their sums. Empty unless the target is counted per CPU.
-pub fn cpus(frame: &Frame, sample: &Sample, level: Level) -> Vec<Row> {
+pub fn cpus(frame: &Frame, sample: &Snapshot, level: Level) -> Vec<Row> {
     let row = |(key, cpus, own): (Key, Vec<Cpu>, Frame)| Part::of_frame(&own).cpu_row(key, &cpus);
     cpu_frames(frame, sample, level).into_iter().map(row).collect()
 }
@@ -350,7 +332,7 @@ pub struct RowTotals {
 
 impl RowTotals {
     /// Starts afresh when the frame has other events or another target.
-    pub fn add(&mut self, frame: &Frame, sample: &Sample) {
+    pub fn add(&mut self, frame: &Frame, sample: &Snapshot) {
         if self.setup.serial != frame.setup.serial {
             *self = Self::default();
         }
@@ -382,9 +364,7 @@ impl RowTotals {
         if exited.len() <= MAX_EXITED {
             return;
         }
-        exited.sort_by_cached_key(|key| {
-            self.parts.get(key).and_then(|part| ran_ns(&self.setup, &part.tallies))
-        });
+        exited.sort_by_cached_key(|key| self.parts.get(key).and_then(|part| ran_ns(&part.scaled)));
         for key in &exited[..exited.len() - MAX_EXITED] {
             self.threads.remove(key);
             self.parts.remove(key);

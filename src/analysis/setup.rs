@@ -1,10 +1,15 @@
 //! Everything that is needed to turn a sample into figures, on this machine or another.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
+use super::ids::{CounterId, GroupId};
 use super::metrics::Metric;
 use super::topdown::Method;
-use crate::events::{Absence, Domain, Event, Unit};
+use crate::events::{Domain, Event, Unit};
+use crate::message::Unavailable;
+use crate::message::Warning;
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -49,8 +54,8 @@ pub struct Setup {
     /// The requested events in order, then those that only feed a formula.
     pub counters: Vec<Counter>,
     pub requested: usize,
-    /// Every group opened so far. A new layout appends its own, so that older readings keep their meaning.
-    pub groups: Vec<Group>,
+    /// The groups that are open, and those that closed during the interval, by rising id.
+    pub groups: Vec<Arc<Group>>,
     /// The layout of the core groups that are open now.
     pub layout: u32,
     pub as_given: bool,
@@ -60,9 +65,9 @@ pub struct Setup {
     pub cpus: Vec<Cpu>,
     pub metrics: Vec<Metric>,
     /// Why no core type has a topdown method.
-    pub no_topdown: Option<String>,
+    pub no_topdown: Option<Unavailable>,
     /// What limits every figure of this run.
-    pub notes: Vec<String>,
+    pub notes: Vec<Warning>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -72,7 +77,8 @@ pub struct Counter {
     pub generic: Option<String>,
     pub description: String,
     pub unit: Unit,
-    pub absence: Option<Absence>,
+    #[serde(rename = "absence")]
+    pub unavailable: Option<Unavailable>,
     /// A package event beside a narrower target: it counts the whole machine.
     pub system_wide: bool,
 }
@@ -84,7 +90,7 @@ impl From<&Event> for Counter {
             generic: event.generic.map(Into::into),
             description: event.description.clone(),
             unit: event.unit.clone(),
-            absence: event.absence.clone(),
+            unavailable: event.unavailable.clone(),
             system_wide: false,
         }
     }
@@ -103,13 +109,15 @@ pub struct Cpu {
 /// Counters that the kernel schedules together.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Group {
+    #[serde(default)]
+    pub id: GroupId,
     pub pmu: String,
     pub domain: Domain,
     pub layout: u32,
-    /// Indices into the counters, leader first. A counter may have a copy in several groups.
-    pub members: Vec<usize>,
+    /// The leader first. A counter may have a copy in several groups.
+    pub members: Vec<CounterId>,
     /// Members that are here for a ratio's sake and can run while another copy does. They add nothing to the count.
-    pub shadowed: Vec<usize>,
+    pub shadowed: Vec<CounterId>,
     pub pinned: bool,
     pub exclusive: bool,
     /// The share of time that the scheduler model gives a core group.
@@ -117,8 +125,9 @@ pub struct Group {
 }
 
 impl Group {
-    pub fn new(pmu: &str, domain: Domain, members: Vec<usize>) -> Self {
+    pub fn new(pmu: &str, domain: Domain, members: Vec<CounterId>) -> Self {
         Self {
+            id: GroupId::default(),
             pmu: pmu.into(),
             domain,
             layout: 0,
@@ -155,17 +164,34 @@ impl Setup {
         self.cores.len() > 1
     }
 
-    /// The core groups that are open now, each with its index in `groups`.
-    pub fn core_groups(&self) -> impl Iterator<Item = (usize, &Group)> {
-        self.groups
-            .iter()
-            .enumerate()
-            .filter(|(_, group)| group.domain == Domain::Core && group.layout == self.layout)
+    /// The group must be one of this setup's, as that of each of a snapshot's readings is.
+    pub fn group(&self, id: GroupId) -> &Group {
+        self.find_group(id).expect("a snapshot names only groups of its setup")
+    }
+
+    pub fn find_group(&self, id: GroupId) -> Option<&Group> {
+        let position = self.groups.binary_search_by_key(&id, |group| group.id).ok()?;
+        Some(&self.groups[position])
+    }
+
+    /// Gives `group` the next id.
+    pub fn add_group(&mut self, group: Group) -> GroupId {
+        let id = GroupId(self.groups.last().map_or(0, |last| last.id.0 + 1));
+        self.groups.push(Arc::new(Group { id, ..group }));
+        id
+    }
+
+    /// The core groups that are open now.
+    pub fn core_groups(&self) -> impl Iterator<Item = (GroupId, &Group)> {
+        let is_open =
+            |group: &&Arc<Group>| group.domain == Domain::Core && group.layout == self.layout;
+        self.groups.iter().filter(is_open).map(|group| (group.id, &**group))
     }
 
     /// The first counter that is this generic event.
-    pub fn generic(&self, name: &str) -> Option<usize> {
-        self.counters.iter().position(|counter| counter.generic.as_deref() == Some(name))
+    pub fn generic(&self, name: &str) -> Option<CounterId> {
+        let is_it = |counter: &Counter| counter.generic.as_deref() == Some(name);
+        self.counters.iter().position(is_it).map(CounterId)
     }
 }
 

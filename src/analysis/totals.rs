@@ -5,16 +5,16 @@ use std::sync::Arc;
 use super::figures::{Count, Figures, Period, State};
 use super::frame::Frame;
 use super::histogram::Histogram;
-use super::sample::{ReadCost, TimeSplit};
+use super::scaling::ScaledCounts;
 use super::setup::Setup;
-use super::tally::Tallies;
+use super::snapshot::{ReadCost, TimeSplit};
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Totals {
     serial: u32,
     /// A starved interval adds nothing to these, and marks them as estimates.
     values: Vec<Option<f64>>,
-    pub tallies: Tallies,
+    pub scaled: ScaledCounts,
     pub period: Period,
     pub frames: u64,
     pub reads: Histogram,
@@ -40,7 +40,7 @@ impl Totals {
                 *sum = Some(value + sum.filter(|_| !counter.unit.gauge).unwrap_or(0.0));
             }
         }
-        self.tallies.add(&frame.tallies);
+        self.scaled.add(&frame.scaled);
         self.period.elapsed_ns = self.period.elapsed_ns.saturating_add(frame.period.elapsed_ns);
         self.period.busy_ns =
             self.period.busy_ns.into_iter().chain(frame.period.busy_ns).reduce(u64::saturating_add);
@@ -57,7 +57,7 @@ impl Totals {
             setup,
             time_ns,
             period: self.period,
-            tallies: self.tallies.clone(),
+            scaled: self.scaled.clone(),
             cost: ReadCost { durations: self.reads.clone(), median_ns: self.reads.quantile(0.5) },
             own_cpu_ns: self.own_cpu_ns,
             threads: None,
@@ -68,7 +68,7 @@ impl Totals {
 
     /// `setup` is that of the latest frame.
     pub fn figures(&self, setup: &Setup) -> Figures {
-        let mut figures = Figures::derive(setup, &self.tallies, self.period);
+        let mut figures = Figures::derive(setup, &self.scaled, self.period);
         for (count, sum) in figures.counts.iter_mut().zip(&self.values) {
             *count = Count { value: sum.or(count.value), ..*count };
         }

@@ -10,8 +10,8 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGXFSZ};
 use signal_hook::iterator::exfiltrator::WithRawSiginfo;
 use signal_hook::iterator::{Handle, SignalsInfo};
 
-use crate::analysis::sample::Sample;
 use crate::analysis::setup::Setup;
+use crate::analysis::snapshot::Snapshot;
 use crate::kernel::signals;
 use crate::sampler::{Control, Request, Sampler, Schedule, Update};
 
@@ -21,7 +21,7 @@ const PATIENCE: Duration = Duration::from_secs(2);
 /// Runs on the sampling thread, since waking a second one would cost as much as the sample does.
 /// While it blocks, the interval grows; the next sample has its true length.
 pub trait Consumer: Send + 'static {
-    fn sample(&mut self, setup: Arc<Setup>, sample: &Sample) -> anyhow::Result<()>;
+    fn sample(&mut self, setup: Arc<Setup>, sample: &Snapshot) -> anyhow::Result<()>;
     fn finish(&mut self) -> anyhow::Result<()>;
 }
 
@@ -53,7 +53,7 @@ pub fn run(
     let sampler = Sampler::start(request, schedule, command, move |update| {
         let mut outcome = shared.lock().unwrap_or_else(PoisonError::into_inner);
         match update {
-            Update::Sample(setup, sample) if outcome.is_ok() => {
+            Update::Snapshot(setup, sample) if outcome.is_ok() => {
                 *outcome = consumer.sample(setup, &sample);
             }
             Update::Ended(_) => {

@@ -5,8 +5,9 @@ use std::path::PathBuf;
 
 use crate::analysis::setup::Target;
 use crate::events::catalogue::{self, Entry, TRACEPOINT};
-use crate::events::{Absence, Event, Resolver, nearest};
+use crate::events::{Event, Resolver, nearest};
 use crate::kernel::sysfs::Sysfs;
+use crate::message::Unavailable;
 use crate::report::list::{self, Listing, Row};
 use crate::sampler::access::Access;
 
@@ -37,18 +38,18 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
             points.len()
         )),
         Ok(points) => entries.extend(points),
-        Err(absence) => no_tracepoints = Some(absence.reason),
+        Err(absence) => no_tracepoints = Some(absence),
     }
     let wanted = select(&entries, &args.patterns, &resolver, &mut notes);
     let no_tracepoints = no_tracepoints.filter(|_| args.patterns.is_empty() || !notes.is_empty());
     notes.extend(no_tracepoints.map(|reason| format!("no tracepoints are listed, since {reason}")));
 
     let mut access = Access::new(&sysfs, &Target::Command { children: true }, false);
-    notes.extend(access.as_ref().ok().and_then(Access::note));
+    notes.extend(access.as_ref().ok().and_then(Access::note).map(|note| note.to_string()));
     let mut vet = |event: &mut Event| match &mut access {
         Ok(access) => access.vet(event),
-        Err(_) if event.absence.is_some() => {}
-        Err(refusal) => event.rule_out(Absence::denied(format!("not allowed: {refusal}"))),
+        Err(_) if event.unavailable.is_some() => {}
+        Err(refusal) => event.rule_out(Unavailable::NotAllowed(refusal.clone())),
     };
     let is_tracepoint = |entry: &Entry| entry.kind == TRACEPOINT;
     let too_many =

@@ -1,8 +1,9 @@
 //! `pmcwatch` without a subcommand: the live monitor.
 
 use super::stat;
-use crate::kernel::refusal::{self, Wish};
+use crate::kernel::refusal;
 use crate::kernel::sysfs::Sysfs;
+use crate::message::Privilege;
 use crate::tui;
 use crate::tui::live::{self, Start};
 use crate::tui::theme::Look;
@@ -46,7 +47,7 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
 /// The rule that forbids watching the whole system, if the user's own processes can still be counted.
 fn why_only_processes() -> Option<String> {
     let sysfs = Sysfs::system();
-    let error = Wish::SystemWide.try_it(&sysfs).err()?;
-    Wish::OwnUserMode.try_it(&sysfs).ok()?;
-    Some(refusal::explain(Wish::SystemWide, &error, &sysfs))
+    let error = refusal::probe(Privilege::SystemWide, &sysfs).err()?;
+    refusal::probe(Privilege::OwnUserMode, &sysfs).ok()?;
+    Some(refusal::explain(Privilege::SystemWide, &error, &sysfs).to_string())
 }

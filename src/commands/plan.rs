@@ -8,9 +8,10 @@ use super::counting::EventArgs;
 use crate::analysis::setup::Target;
 use crate::error::UsageError;
 use crate::events::machines::{self, Machine};
-use crate::events::{Absence, Host, Resolver, nearest};
+use crate::events::{Host, Resolver, nearest};
 use crate::kernel::sysfs::Sysfs;
 use crate::kernel::trial::MOST_COUNTERS;
+use crate::message::Unavailable;
 use crate::report::plan::{Basis, Report};
 use crate::report::write_json;
 use crate::sampler::Choice;
@@ -88,9 +89,9 @@ fn this_machine(choice: &Choice, target: &Target) -> anyhow::Result<Report> {
     let resolver = Resolver::new(&sysfs).with_event_dir(choice.event_dir.as_deref());
     if sysfs.core_pmus().is_empty() {
         let selection = Selection::new(&resolver, choice, target, &mut |_| {})?;
-        let no_pmu = Absence::no_pmu();
-        if selection.events.iter().any(|event| event.absence.as_ref() == Some(&no_pmu)) {
-            bail!("{}. Plan for another with --machine NAME; {}", no_pmu.reason, known_machines());
+        let no_pmu = Unavailable::NoPmu;
+        if selection.events.iter().any(|event| event.unavailable.as_ref() == Some(&no_pmu)) {
+            bail!("{}. Plan for another with --machine NAME; {}", no_pmu, known_machines());
         }
         return Ok(Report::new(Basis::Trial, &resolver, &selection, Vec::new()));
     }

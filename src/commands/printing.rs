@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use anyhow::Context;
 
-use crate::analysis::sample::Sample;
 use crate::analysis::setup::{Setup, Target};
+use crate::analysis::snapshot::Snapshot;
 use crate::error::UsageError;
 use crate::report::stat::{Format, Options, Printed, Report};
 use crate::store::output_file::OutputFile;
@@ -116,7 +116,7 @@ impl Printer {
         Ok(Self { report: Report::new(Options { on_stderr, ..options }), stream })
     }
 
-    pub fn print(&mut self, setup: Arc<Setup>, sample: &Sample) -> anyhow::Result<()> {
+    pub fn print(&mut self, setup: Arc<Setup>, sample: &Snapshot) -> anyhow::Result<()> {
         self.stream.write(&self.report.interval(setup, sample)?)
     }
 

@@ -7,8 +7,8 @@ use std::time::Duration;
 use super::counting::CountArgs;
 use super::headless::{self, Consumer};
 use super::printing::{PrintArgs, Printer, tell};
-use crate::analysis::sample::Sample;
 use crate::analysis::setup::Setup;
+use crate::analysis::snapshot::Snapshot;
 use crate::error::is_closed_pipe;
 use crate::store::recording::Writer;
 use crate::text::plural;
@@ -55,10 +55,10 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
 }
 
 impl Consumer for Recorder {
-    fn sample(&mut self, setup: Arc<Setup>, sample: &Sample) -> anyhow::Result<()> {
+    fn sample(&mut self, setup: Arc<Setup>, sample: &Snapshot) -> anyhow::Result<()> {
         self.writer.append(&setup, sample)?;
         if self.reports && self.writer.intervals() == 1 {
-            setup.notes.iter().for_each(|note| tell(note));
+            setup.notes.iter().for_each(|note| tell(&note.to_string()));
         }
         match self.printer.as_mut().map(|printer| printer.print(setup, sample)) {
             // The reader has had enough, but the recording goes on.

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use super::counting::CountArgs;
 use super::headless::{self, Consumer};
 use super::printing::{PrintArgs, Printer};
-use crate::analysis::sample::Sample;
 use crate::analysis::setup::Setup;
+use crate::analysis::snapshot::Snapshot;
 use crate::report::stat::Format;
 
 #[derive(Debug, clap::Args)]
@@ -41,7 +41,7 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
 }
 
 impl Consumer for Printer {
-    fn sample(&mut self, setup: Arc<Setup>, sample: &Sample) -> anyhow::Result<()> {
+    fn sample(&mut self, setup: Arc<Setup>, sample: &Snapshot) -> anyhow::Result<()> {
         self.print(setup, sample)
     }
 

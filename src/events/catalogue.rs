@@ -5,7 +5,8 @@ use std::collections::HashSet;
 use wildmatch::WildMatch;
 
 use super::generic::{self, GENERIC};
-use super::{Absence, Event, EventError, Resolver, probe_points};
+use super::{Event, EventError, Resolver, probe_points};
+use crate::message::Unavailable;
 
 pub const TRACEPOINT: &str = "tracepoint";
 
@@ -87,7 +88,7 @@ pub fn without_tracepoints(resolver: &Resolver<'_>) -> Result<Vec<Entry>, EventE
     Ok(entries)
 }
 
-pub fn tracepoints(resolver: &Resolver<'_>) -> Result<Vec<Entry>, Absence> {
+pub fn tracepoints(resolver: &Resolver<'_>) -> Result<Vec<Entry>, Unavailable> {
     let host = resolver.host();
     let of_subsystem = |subsystem: &String| {
         let names = host.tracepoints(Some(subsystem)).unwrap_or_default().into_iter();
@@ -103,9 +104,11 @@ pub fn verdict(
     resolver: &Resolver<'_>,
     name: &str,
     vet: &mut dyn FnMut(&mut Event),
-) -> Result<Event, Absence> {
-    let list = resolver.resolve(&[name]).map_err(|error| Absence::unsupported(error.message))?;
+) -> Result<Event, Unavailable> {
+    let list = resolver
+        .resolve(&[name])
+        .map_err(|error| Unavailable::Unresolved { error: error.message })?;
     let mut event = list.events.into_iter().next().unwrap_or_default();
     vet(&mut event);
-    event.absence.clone().map_or(Ok(event), Err)
+    event.unavailable.clone().map_or(Ok(event), Err)
 }

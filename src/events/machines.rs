@@ -7,7 +7,8 @@ use perf_event_open_sys::bindings::PERF_TYPE_RAW;
 use serde::Deserialize;
 
 use super::cores::CpuId;
-use super::{Absence, Alias, Domain, Host, Pmu, Tracing, Unit};
+use super::{Alias, Domain, Host, Pmu, Tracing, Unit};
+use crate::message::Unavailable;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -87,9 +88,7 @@ impl Part {
 }
 
 fn no_tracing<T>() -> Tracing<T> {
-    Err(Absence::unsupported(
-        "not described: a tracepoint needs no counter, so it changes no share",
-    ))
+    Err(Unavailable::TracepointNotDescribed)
 }
 
 impl Host for Machine {

@@ -15,6 +15,7 @@ pub mod vendor;
 
 use serde::{Deserialize, Serialize};
 
+use crate::message::Unavailable;
 pub use modifiers::Modifiers;
 pub use pmu::{Alias, Host, Pmu, Tracing};
 pub use resolve::Resolver;
@@ -47,7 +48,8 @@ pub enum Domain {
     /// Needs one of a CPU's few counters.
     Core,
     /// Belongs to a socket or a device, so it cannot follow a process.
-    Package,
+    #[serde(rename = "package")]
+    Uncore,
 }
 
 /// One place where an event is counted. Hybrid CPUs and uncore boxes give an event several.
@@ -96,31 +98,6 @@ impl Unit {
     }
 }
 
-/// Why an event cannot be counted at all.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Absence {
-    /// More privilege would help.
-    pub denied: bool,
-    /// A short cause, then after `: ` the detail or the remedy.
-    pub reason: String,
-}
-
-impl Absence {
-    pub fn unsupported(reason: impl Into<String>) -> Self {
-        Self { denied: false, reason: reason.into() }
-    }
-
-    pub fn denied(reason: impl Into<String>) -> Self {
-        Self { denied: true, reason: reason.into() }
-    }
-
-    pub fn no_pmu() -> Self {
-        Self::unsupported(
-            "no hardware counters here: the kernel found no PMU, as in most virtual machines",
-        )
-    }
-}
-
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Event {
     /// As the user spelled it.
@@ -132,9 +109,9 @@ pub struct Event {
     pub description: String,
     pub modifiers: Modifiers,
     pub unit: Unit,
-    /// Empty exactly when `absence` is set.
+    /// Empty exactly when `unavailable` is set.
     pub sources: Vec<Source>,
-    pub absence: Option<Absence>,
+    pub unavailable: Option<Unavailable>,
 }
 
 impl Event {
@@ -157,9 +134,9 @@ impl Event {
             && self.unit == other.unit
     }
 
-    pub fn rule_out(&mut self, absence: Absence) {
+    pub fn rule_out(&mut self, unavailable: Unavailable) {
         self.sources.clear();
-        self.absence = Some(absence);
+        self.unavailable = Some(unavailable);
     }
 }
 

@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use super::cores::{Core, CpuId};
 use super::syntax::parse_number;
 use super::vendor::built_in;
-use super::{Absence, Domain, Encoding, Source, Unit};
+use super::{Domain, Encoding, Source, Unit};
+use crate::message::Unavailable;
 
 /// The machine that event names are resolved for.
 pub trait Host {
@@ -24,7 +25,7 @@ pub trait Host {
     }
 }
 
-pub type Tracing<T> = Result<T, Absence>;
+pub type Tracing<T> = Result<T, Unavailable>;
 
 /// A file in a PMU's `events/` directory.
 #[derive(Debug, Clone, Default, PartialEq)]

@@ -62,7 +62,7 @@ pub fn tracepoints(
     let blank = Event { description: TRACEPOINT.into(), ..Event::default() };
     let subsystems = match host.tracepoints(None) {
         Ok(subsystems) => subsystems,
-        Err(absence) => return Ok(vec![Event { absence: Some(absence), ..blank }]),
+        Err(absence) => return Ok(vec![Event { unavailable: Some(absence), ..blank }]),
     };
     let has_wildcard = [subsystem, name].iter().any(|part| part.text().contains(['*', '?']));
     let pattern = WildMatch::new_case_insensitive(name.text());

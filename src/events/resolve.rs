@@ -10,9 +10,10 @@ use super::syntax::{Span, Term, is_breakpoint, parse_list, parse_number, parse_t
 use super::terms::raw_code;
 use super::vendor::{Definition, Vendors, built_in};
 use super::{
-    Absence, Domain, Encoding, Event, EventError, EventList, Host, MAX_EVENTS, Modifiers, Pmu,
-    Source, nearest, probe_points,
+    Domain, Encoding, Event, EventError, EventList, Host, MAX_EVENTS, Modifiers, Pmu, Source,
+    nearest, probe_points,
 };
+use crate::message::Unavailable;
 
 const WHERE_TO_LOOK: &str =
     "`pmcwatch list` shows the events of this machine, and --event-dir adds the vendor's full list";
@@ -89,7 +90,7 @@ impl<'a> Resolver<'a> {
             (_, (left, Some(right))) if Modifiers::parse(right.text()).is_err() => {
                 let (point, letters) = right.split_once(':');
                 match self.pair(left, point) {
-                    Ok(events) if events.iter().any(|event| event.absence.is_none()) => {
+                    Ok(events) if events.iter().any(|event| event.unavailable.is_none()) => {
                         (events, letters)
                     }
                     // No such tracepoint is in sight, so this may be a slip in an event's modifiers.
@@ -163,13 +164,10 @@ impl<'a> Resolver<'a> {
     /// A real name whose PMU this machine lacks, so that a list of events works on any machine.
     fn not_here(&self, name: &str, definition: Option<&Definition>) -> Option<Event> {
         match definition {
-            Some(Definition { pmu, description, .. }) if pmu != "cpu" => {
-                let reason = format!("not on this machine: the kernel offers no {pmu} PMU");
-                Some(Event {
-                    absence: Some(Absence::unsupported(reason)),
-                    ..counted_by(Vec::new(), description)
-                })
-            }
+            Some(Definition { pmu, description, .. }) if pmu != "cpu" => Some(Event {
+                unavailable: Some(Unavailable::NoSuchPmu { pmu: pmu.clone() }),
+                ..counted_by(Vec::new(), description)
+            }),
             Some(definition) => Some(counted_by(Vec::new(), &definition.description)),
             None if self.host.core_pmus().is_empty() => {
                 Some(counted_by(Vec::new(), built_in::elsewhere(name)?))
@@ -280,7 +278,7 @@ impl<'a> Resolver<'a> {
 
 pub(super) fn counted_by(sources: Vec<Source>, description: &str) -> Event {
     Event {
-        absence: sources.is_empty().then(Absence::no_pmu),
+        unavailable: sources.is_empty().then_some(Unavailable::NoPmu),
         sources,
         description: description.into(),
         ..Event::default()

@@ -128,7 +128,7 @@ impl<'a> Resolver<'a> {
             }
             let mut source = pmu.source(encode(&alias.terms)?);
             if alias.per_package && pmu.domain == Domain::Software {
-                (source.pmu, source.domain) = (pmu.name.clone(), Domain::Package);
+                (source.pmu, source.domain) = (pmu.name.clone(), Domain::Uncore);
             }
             (event.unit, event.description) = (alias.unit.clone(), pmu.describe(text));
             return Ok(Some(source));

@@ -1,112 +1,80 @@
-//! Turns a refused perf_event_open into the rule that refused it and the way to lift it.
+//! Finds the rule by which the kernel refused a perf_event_open.
 
 use std::io;
 
+use nix::unistd::{geteuid, getuid};
 use procfs::process::Process;
 
 use super::descriptor::{Descriptor, Member, Subject};
 use super::sysfs::Sysfs;
-use crate::events::{Absence, Domain, Modifiers, Source, generic};
+use crate::events::{Domain, Modifiers, Source, generic};
+use crate::message::{Denial, Privilege, Unavailable};
 
-/// What the user wanted to count, from least to most privileged.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Wish {
-    OwnUserMode,
-    KernelMode,
-    SystemWide,
+/// Opens a placeholder event to learn whether the kernel grants `privilege`.
+pub fn probe(privilege: Privilege, sysfs: &Sysfs) -> io::Result<Descriptor> {
+    let mut member = Member::user_mode(generic::DUMMY);
+    let mut subject = Subject::THIS_THREAD;
+    match privilege {
+        Privilege::OwnUserMode => {}
+        Privilege::KernelMode => member.modifiers = Modifiers::default(),
+        Privilege::SystemWide => {
+            subject = Subject::Cpu(sysfs.online_cpus().first().copied().unwrap_or(0));
+        }
+    }
+    Descriptor::probe(member, subject)
 }
 
-impl Wish {
-    /// Opens a placeholder event to learn whether the kernel grants this.
-    pub fn try_it(self, sysfs: &Sysfs) -> io::Result<Descriptor> {
-        let mut member = Member::user_mode(generic::DUMMY);
-        let subject = match self {
-            Self::SystemWide => Subject::Cpu(sysfs.online_cpus().first().copied().unwrap_or(0)),
-            _ => Subject::THIS_THREAD,
-        };
-        if self == Self::KernelMode {
-            member.modifiers = Modifiers::default();
-        }
-        Descriptor::probe(member, subject)
-    }
+/// Fails with the rule that withholds `privilege`.
+pub fn require(privilege: Privilege, sysfs: &Sysfs) -> Result<(), Denial> {
+    probe(privilege, sysfs).map(drop).map_err(|error| explain(privilege, &error, sysfs))
 }
 
 pub fn is_denial(error: &io::Error) -> bool {
     error.kind() == io::ErrorKind::PermissionDenied
 }
 
-pub fn explain(wish: Wish, error: &io::Error, sysfs: &Sysfs) -> String {
+pub fn explain(wanted: Privilege, error: &io::Error, sysfs: &Sysfs) -> Denial {
     let filtered = || {
         Process::myself().and_then(|me| me.status()).is_ok_and(|status| status.seccomp == Some(2))
     };
-    let (what, needed) = match wish {
-        Wish::OwnUserMode => ("all counting", 2),
-        Wish::KernelMode => ("counting in kernel mode", 1),
-        Wish::SystemWide => ("counting whole CPUs", 0),
-    };
     match (error.raw_os_error(), sysfs.sysctl("perf_event_paranoid")) {
-        (Some(libc::EPERM | libc::ENOSYS), _) if filtered() => {
-            "a seccomp filter blocks perf_event_open, as containers do by default: \
-             start the container with `--cap-add PERFMON`, or with a profile that allows the call"
-                .into()
+        (Some(libc::EPERM | libc::ENOSYS), _) if filtered() => Denial::Seccomp,
+        (Some(libc::ENOSYS), _) => Denial::NoPerfEvents,
+        (Some(libc::EACCES | libc::EPERM), Some(level)) if level > wanted.highest_paranoid() => {
+            Denial::Paranoid { level, wanted }
         }
-        (Some(libc::ENOSYS), _) => {
-            "this kernel has no perf events: boot one built with CONFIG_PERF_EVENTS".into()
-        }
-        (Some(libc::EACCES | libc::EPERM), Some(level)) if level > needed => {
-            // Above 2, distributions ask for CAP_SYS_ADMIN and ignore CAP_PERFMON.
-            let otherwise = if level > 2 { "run as root" } else { "run with CAP_PERFMON" };
-            format!(
-                "kernel.perf_event_paranoid={level} forbids {what}: run `sudo sysctl kernel.perf_event_paranoid={needed}`, or {otherwise}"
-            )
-        }
-        (Some(libc::EACCES | libc::EPERM), _) => {
-            format!(
-                "a security module forbids {what}: look for a perf_event denial by SELinux, AppArmor or lockdown in `sudo dmesg`"
-            )
-        }
-        _ => format!("perf_event_open failed: {error}"),
+        (Some(libc::EACCES | libc::EPERM), _) => Denial::SecurityModule { wanted },
+        _ => Denial::Failed { error: error.to_string() },
     }
 }
 
-/// The kernel lets us count our own tasks, but not this one.
-pub fn foreign_task(tid: u32) -> String {
-    let owner =
-        Process::new(tid as i32).and_then(|task| task.status()).map(|status| status.ruid).ok();
-    match owner.filter(|uid| *uid != nix::unistd::getuid().as_raw()) {
-        Some(uid) => format!(
-            "task {tid} belongs to another user (uid {uid}): run as that user, or with sudo"
-        ),
-        None => format!("task {tid} is privileged or protected from tracing: run with sudo"),
+/// Why the kernel lets us count our own tasks, but not this one.
+pub fn foreign_task(tid: u32) -> Denial {
+    let as_root = geteuid().is_root();
+    match Process::new(tid as i32).and_then(|task| task.status()) {
+        Ok(status) if !as_root && status.ruid != getuid().as_raw() => {
+            Denial::OtherUser { tid, uid: status.ruid }
+        }
+        _ => Denial::Protected { tid, as_root },
     }
 }
 
 /// Why one event does not open, although counting in general is allowed.
-pub fn event_absence(source: &Source, error: &io::Error, sysfs: &Sysfs) -> Absence {
+pub fn why_unavailable(source: &Source, error: &io::Error, sysfs: &Sysfs) -> Unavailable {
     if is_denial(error) {
-        // Any-thread events and package events pass the same check as whole CPUs.
-        let wish = [Wish::KernelMode, Wish::SystemWide]
-            .into_iter()
-            .find(|wish| wish.try_it(sysfs).is_err());
-        let wish = if source.domain == Domain::Software {
-            wish.unwrap_or(Wish::KernelMode)
-        } else {
-            Wish::SystemWide
-        };
-        return Absence::denied(format!("needs more privilege: {}", explain(wish, error, sysfs)));
+        // Any-thread events and uncore events pass the same check as whole CPUs.
+        let needs_whole_cpus = source.domain != Domain::Software
+            || (probe(Privilege::KernelMode, sysfs).is_ok()
+                && probe(Privilege::SystemWide, sysfs).is_err());
+        let wanted = if needs_whole_cpus { Privilege::SystemWide } else { Privilege::KernelMode };
+        return Unavailable::NeedsPrivilege(explain(wanted, error, sysfs));
     }
-    Absence::unsupported(match (error.raw_os_error(), source.domain) {
-        (Some(libc::ENOENT | libc::EOPNOTSUPP), Domain::Core) => {
-            "not on this CPU: its driver has no event of that meaning".into()
-        }
-        (Some(libc::ENOENT | libc::ENODEV), _) => "not in this kernel: it has no such event".into(),
-        (Some(libc::ENOSPC), _) => "no breakpoint register is free: most CPUs have four".into(),
-        (Some(libc::EBUSY), _) => {
-            "the PMU is reserved: another tool or the hypervisor holds it".into()
-        }
-        (Some(libc::EINVAL | libc::EOPNOTSUPP), _) => {
-            "the driver rejects it: check its code, its terms and its modifiers".into()
-        }
-        _ => format!("it does not open: {error}"),
-    })
+    match (error.raw_os_error(), source.domain) {
+        (Some(libc::ENOENT | libc::EOPNOTSUPP), Domain::Core) => Unavailable::NotOnThisCpu,
+        (Some(libc::ENOENT | libc::ENODEV), _) => Unavailable::NotInKernel,
+        (Some(libc::ENOSPC), _) => Unavailable::NoBreakpointRegister,
+        (Some(libc::EBUSY), _) => Unavailable::PmuReserved,
+        (Some(libc::EINVAL | libc::EOPNOTSUPP), _) => Unavailable::Rejected,
+        _ => Unavailable::OpenFailed { error: error.to_string() },
+    }
 }

@@ -8,7 +8,8 @@ use std::sync::OnceLock;
 
 use crate::events::cores::{CpuId, Vendor};
 use crate::events::pmu::parse_ranges;
-use crate::events::{Absence, Alias, Domain, Host, Pmu, Tracing, Unit};
+use crate::events::{Alias, Domain, Host, Pmu, Tracing, Unit};
+use crate::message::Unavailable;
 
 /// Twice the kernel's own limit.
 pub const MAX_CPU: u32 = 16_383;
@@ -114,7 +115,7 @@ impl Sysfs {
             kind,
             domain: match (is_core, &cpus) {
                 (true, _) => Domain::Core,
-                (false, Some(_)) => Domain::Package,
+                (false, Some(_)) => Domain::Uncore,
                 (false, None) => Domain::Software,
             },
             formats: files("format"),
@@ -174,14 +175,10 @@ impl Sysfs {
         match found.map(read) {
             Some(Ok(value)) => Ok(value),
             Some(Err(error)) if error.kind() == io::ErrorKind::PermissionDenied => {
-                Err(Absence::denied("tracefs is closed to this user: run as root"))
+                Err(Unavailable::TracefsClosed)
             }
-            Some(Err(error)) => {
-                Err(Absence::unsupported(format!("tracefs gives no id for it: {error}")))
-            }
-            None => Err(Absence::unsupported(
-                "tracefs is not mounted: run `sudo mount -t tracefs tracefs /sys/kernel/tracing`",
-            )),
+            Some(Err(error)) => Err(Unavailable::TracefsFailed { error: error.to_string() }),
+            None => Err(Unavailable::TracefsNotMounted),
         }
     }
 }

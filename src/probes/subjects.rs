@@ -8,10 +8,12 @@ use nix::unistd::Pid;
 
 use crate::error::UsageError;
 use crate::events::pmu::format_ranges;
-use crate::events::{Absence, Domain, Event, EventList, Host, Resolver, Source};
+use crate::events::{Domain, Event, EventList, Host, Resolver, Source};
 use crate::kernel::descriptor::{Descriptor, Member, Subject};
-use crate::kernel::refusal::{self, Wish};
+use crate::kernel::refusal;
 use crate::kernel::sysfs::Sysfs;
+use crate::message::Privilege;
+use crate::message::Unavailable;
 
 /// Past this, opening the events over and over takes minutes.
 pub const MAX_EVENTS: usize = 64;
@@ -48,10 +50,10 @@ pub fn vetted(
             list.events.len()
         )));
     }
-    if let Err(error) = Wish::OwnUserMode.try_it(sysfs) {
-        bail!(refusal::explain(Wish::OwnUserMode, &error, sysfs));
+    if let Err(error) = refusal::probe(Privilege::OwnUserMode, sysfs) {
+        bail!(refusal::explain(Privilege::OwnUserMode, &error, sysfs));
     }
-    let user_only = Wish::KernelMode.try_it(sysfs).is_err();
+    let user_only = refusal::probe(Privilege::KernelMode, sysfs).is_err();
     for event in &mut list.events {
         event.modifiers.user |= user_only && !event.modifiers.names_a_mode();
         if let Some(absence) = obstacle(event, sysfs) {
@@ -73,22 +75,19 @@ pub fn slots_for(event: &Event, source: &Source, sysfs: &Sysfs) -> Option<Member
     Some(Member { encoding, modifiers: event.modifiers })
 }
 
-fn obstacle(event: &Event, sysfs: &Sysfs) -> Option<Absence> {
+fn obstacle(event: &Event, sysfs: &Sysfs) -> Option<Unavailable> {
     event.sources.iter().filter(|source| !needs_slots(source, sysfs)).find_map(|source| {
-        if source.domain == Domain::Package {
-            return Some(Absence::unsupported(
-                "it belongs to a socket: a benchmark needs events that follow a thread",
-            ));
+        if source.domain == Domain::Uncore {
+            return Some(Unavailable::UncoreInBenchmark);
         }
         let error = Descriptor::probe(member(event, source), Subject::THIS_THREAD).err()?;
-        Some(refusal::event_absence(source, &error, sysfs))
+        Some(refusal::why_unavailable(source, &error, sysfs))
     })
 }
 
 /// Adds a note for each event that cannot be counted. If none can, that is an error.
 pub fn note_absent(events: &[Event], notes: &mut Vec<String>) -> anyhow::Result<()> {
-    let absent =
-        events.iter().filter_map(|event| Some((&event.name, &event.absence.as_ref()?.reason)));
+    let absent = events.iter().filter_map(|event| Some((&event.name, event.unavailable.as_ref()?)));
     let absent: Vec<String> =
         absent.map(|(name, reason)| format!("{name} is left out: {reason}")).collect();
     if absent.len() == events.len() {

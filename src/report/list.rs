@@ -6,9 +6,10 @@ use serde::Serialize;
 
 use super::table::{Align, Table};
 use super::write_json;
-use crate::analysis::figures::cause;
 use crate::events::catalogue::Entry;
-use crate::events::{Absence, Domain, Event, Host, Source};
+use crate::events::{Domain, Event, Host, Source};
+use crate::message::Message;
+use crate::message::Unavailable;
 use crate::text::{plural, printable};
 
 const VERSION: u32 = 1;
@@ -22,7 +23,7 @@ pub struct Listing<'a> {
 pub struct Row {
     pub entry: Entry,
     /// Absent if it was not tried.
-    pub verdict: Option<Result<Event, Absence>>,
+    pub verdict: Option<Result<Event, Unavailable>>,
 }
 
 impl Row {
@@ -30,7 +31,7 @@ impl Row {
         self.verdict.as_ref()?.as_ref().ok()
     }
 
-    fn absence(&self) -> Option<&Absence> {
+    fn unavailable(&self) -> Option<&Unavailable> {
         self.verdict.as_ref()?.as_ref().err()
     }
 
@@ -50,13 +51,13 @@ impl Row {
     fn status(&self, core_types: usize) -> String {
         let mut words = match &self.verdict {
             None => return "not tried".into(),
-            Some(Err(absence)) => return format!("no ({})", cause(&absence.reason)),
+            Some(Err(absence)) => return format!("no ({})", absence.summary()),
             Some(Ok(_)) => Vec::new(),
         };
         if self.is_in(Domain::Core) && self.sources().len() < core_types {
             words.extend(self.sources().iter().map(|source| source.pmu.as_str()));
         }
-        words.extend(self.is_in(Domain::Package).then_some("system-wide"));
+        words.extend(self.is_in(Domain::Uncore).then_some("system-wide"));
         words.extend(self.is_user_only().then_some("user mode"));
         if words.is_empty() { "yes".into() } else { format!("yes ({})", words.join(", ")) }
     }
@@ -91,9 +92,10 @@ pub fn write_tables(out: &mut impl Write, listing: &Listing<'_>) -> io::Result<(
         let opened = listing.rows.iter().filter_map(Row::event).count();
         writeln!(out, "{} tried, {opened} opened", plural(tried, "event"))?;
     }
-    let mut lines: Vec<&String> = Vec::new();
-    let reasons = listing.rows.iter().filter_map(Row::absence).map(|absence| &absence.reason);
-    for line in reasons.filter(|reason| cause(reason) != *reason).chain(&listing.notes) {
+    let mut lines: Vec<String> = Vec::new();
+    let reasons =
+        listing.rows.iter().filter_map(Row::unavailable).filter(|why| why.remedy().is_some());
+    for line in reasons.map(ToString::to_string).chain(listing.notes.iter().cloned()) {
         if !lines.contains(&line) {
             lines.push(line);
         }
@@ -116,7 +118,7 @@ struct EventObject<'a> {
     description: &'a str,
     opens: Option<bool>,
     denied: bool,
-    reason: Option<&'a str>,
+    reason: Option<String>,
     user_only: bool,
     system_wide: bool,
     unit: Option<&'a str>,
@@ -142,10 +144,10 @@ pub fn write_object(out: &mut impl Write, listing: &Listing<'_>) -> io::Result<(
         kind: &row.entry.kind,
         description: &row.entry.description,
         opens: row.verdict.as_ref().map(Result::is_ok),
-        denied: row.absence().is_some_and(|absence| absence.denied),
-        reason: row.absence().map(|absence| absence.reason.as_str()),
+        denied: row.unavailable().is_some_and(Unavailable::is_denial),
+        reason: row.unavailable().map(ToString::to_string),
         user_only: row.is_user_only(),
-        system_wide: row.is_in(Domain::Package),
+        system_wide: row.is_in(Domain::Uncore),
         unit: row.event().map(|event| event.unit.label.as_str()).filter(|unit| !unit.is_empty()),
         scale: row.event().map(|event| event.unit.scale),
         encodings: row.sources().iter().map(|at| encoding_object(at, listing.host)).collect(),

@@ -2,21 +2,23 @@
 
 use std::io;
 
-use anyhow::anyhow;
 use perf_event_open_sys::bindings::{PERF_TYPE_BREAKPOINT, PERF_TYPE_MAX, PERF_TYPE_TRACEPOINT};
 
 use crate::analysis::setup::Target;
-use crate::events::{Absence, Domain, Event, Modifiers, Source};
+use crate::events::{Domain, Event, Modifiers, Source};
 use crate::kernel::descriptor::{Descriptor, Member, Options, Subject};
 use crate::kernel::process;
-use crate::kernel::refusal::{self, Wish};
+use crate::kernel::refusal;
 use crate::kernel::sysfs::Sysfs;
+use crate::message::Privilege;
+use crate::message::Unavailable;
+use crate::message::{Denial, Warning};
 
 pub struct Access<'a> {
     sysfs: &'a Sysfs,
     user_only: bool,
     /// The rule that keeps us out of kernel mode.
-    kernel_refusal: Option<String>,
+    kernel_refusal: Option<Denial>,
     /// Closing the last event of a kind patches the kernel's text, which takes up to 70 ms for a
     /// tracepoint. So probes stay open until the real events are.
     held: Vec<Descriptor>,
@@ -26,17 +28,16 @@ pub struct Access<'a> {
 
 impl<'a> Access<'a> {
     /// Fails, naming the rule and its remedy, if nothing of `target` may be counted.
-    pub fn new(sysfs: &'a Sysfs, target: &Target, user_only: bool) -> anyhow::Result<Self> {
-        process::raise_descriptor_limit()?;
-        let demand = |wish: Wish| {
-            wish.try_it(sysfs).map_err(|error| anyhow!(refusal::explain(wish, &error, sysfs)))
-        };
+    pub fn new(sysfs: &'a Sysfs, target: &Target, user_only: bool) -> Result<Self, Denial> {
+        process::raise_descriptor_limit()
+            .map_err(|error| Denial::Failed { error: error.to_string() })?;
+        let demand = |privilege: Privilege| refusal::require(privilege, sysfs);
         if target.is_per_cpu() {
-            demand(Wish::SystemWide)?;
+            demand(Privilege::SystemWide)?;
         }
-        let kernel_refusal = demand(Wish::KernelMode).err().map(|refusal| refusal.to_string());
+        let kernel_refusal = demand(Privilege::KernelMode).err();
         if kernel_refusal.is_some() {
-            demand(Wish::OwnUserMode)?;
+            demand(Privilege::OwnUserMode)?;
         }
         Ok(Self {
             sysfs,
@@ -52,8 +53,8 @@ impl<'a> Access<'a> {
     }
 
     /// Why kernel mode is left out, unless the user chose that.
-    pub fn note(&self) -> Option<String> {
-        self.kernel_refusal.as_ref().map(|rule| format!("user mode only: {rule}"))
+    pub fn note(&self) -> Option<Warning> {
+        self.kernel_refusal.clone().map(Warning::UserModeOnly)
     }
 
     /// Gives back the debug registers that the probes took.
@@ -63,14 +64,14 @@ impl<'a> Access<'a> {
 
     /// Rules the event out if it cannot be counted, and narrows it to user mode where that is all there is.
     pub fn vet(&mut self, event: &mut Event) {
-        if event.absence.is_none()
+        if event.unavailable.is_none()
             && let Err(absence) = self.narrow(event).and_then(|()| self.keep_what_opens(event))
         {
             event.rule_out(absence);
         }
     }
 
-    fn narrow(&self, event: &mut Event) -> Result<(), Absence> {
+    fn narrow(&self, event: &mut Event) -> Result<(), Unavailable> {
         let is_tracepoint = event.sources.iter().any(|at| at.encoding.kind == PERF_TYPE_TRACEPOINT);
         // With kernel mode left out these open, and then read 0 for ever.
         let kernel_only = (is_tracepoint && !event.name.starts_with("syscalls:"))
@@ -82,10 +83,8 @@ impl<'a> Access<'a> {
         let modeless = (event.sources.iter())
             .any(|source| source.domain != Domain::Core && source.encoding.kind >= PERF_TYPE_MAX);
         match &self.kernel_refusal {
-            Some(rule) if kernel_only => Err(Absence::denied(format!("needs kernel mode: {rule}"))),
-            _ if kernel_only && event.modifiers.excludes_kernel() => Err(Absence::unsupported(
-                "never seen in user mode: it happens in the kernel, so leave out `:u`",
-            )),
+            Some(rule) if kernel_only => Err(Unavailable::NeedsKernelMode(rule.clone())),
+            _ if kernel_only && event.modifiers.excludes_kernel() => Err(Unavailable::KernelOnly),
             _ => {
                 let narrows = !(kernel_only || modeless || event.modifiers.names_a_mode());
                 event.modifiers.user |= self.user_only && narrows;
@@ -95,14 +94,14 @@ impl<'a> Access<'a> {
     }
 
     /// On a hybrid CPU an event may open on one core type only.
-    fn keep_what_opens(&mut self, event: &mut Event) -> Result<(), Absence> {
+    fn keep_what_opens(&mut self, event: &mut Event) -> Result<(), Unavailable> {
         let mut absence = None;
         let modifiers = event.modifiers;
         event.sources.retain(|source| {
             let failure = self.probe(source, modifiers).err();
             let opens = failure.is_none();
             if let Some(error) = failure {
-                absence = Some(refusal::event_absence(source, &error, self.sysfs));
+                absence = Some(refusal::why_unavailable(source, &error, self.sysfs));
             }
             opens
         });
@@ -114,7 +113,7 @@ impl<'a> Access<'a> {
         let pmu =
             (source.domain != Domain::Software).then(|| self.sysfs.pmu(&source.pmu)).flatten();
         let subject = match pmu.and_then(|pmu| pmu.cpus.as_ref()?.first()) {
-            Some(cpu) if source.domain == Domain::Package => Subject::Cpu(*cpu),
+            Some(cpu) if source.domain == Domain::Uncore => Subject::Cpu(*cpu),
             _ => Subject::THIS_THREAD,
         };
         let slots = pmu.filter(|pmu| pmu.needs_slots(source)).and_then(|pmu| {
@@ -126,7 +125,7 @@ impl<'a> Access<'a> {
         match source.domain {
             _ if source.encoding.kind == PERF_TYPE_BREAKPOINT => self.breakpoints.push(probe),
             Domain::Software => self.held.push(probe),
-            Domain::Core | Domain::Package => {}
+            Domain::Core | Domain::Uncore => {}
         }
         Ok(())
     }

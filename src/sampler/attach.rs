@@ -16,6 +16,7 @@ use crate::kernel::descriptor::{Descriptor, Inherit, Member, Options, Subject};
 use crate::kernel::tasks::Population;
 use crate::kernel::tripwire::Tripwire;
 use crate::kernel::{process, refusal};
+use crate::message::Warning;
 use crate::text;
 
 /// After this long, an attach that newcomers keep disturbing stands as it is.
@@ -28,7 +29,7 @@ const SPARE_DESCRIPTORS: usize = 16;
 pub struct Attachment {
     pub stations: Vec<Station>,
     /// What it may have missed.
-    pub notes: Vec<String>,
+    pub notes: Vec<Warning>,
 }
 
 /// Fails, giving both numbers, if the hard limit leaves no room for `needed` descriptors.
@@ -71,11 +72,7 @@ pub fn attach(
             return Ok(attachment);
         }
         if attempts >= MIN_ATTEMPTS && started.elapsed() > PATIENCE {
-            attachment.notes.push(format!(
-                "may undercount: {} began during the attach, and may be missed with all that they start; \
-                 launch the program under pmcwatch to be sure",
-                text::plural(newcomers, "thread")
-            ));
+            attachment.notes.push(Warning::MayUndercount { newcomers });
             return Ok(attachment);
         }
         drop(attachment);
@@ -108,9 +105,9 @@ fn attempt(
             Err(error) => return Err(error.into()),
         }
     }
-    attachment.notes.extend(foreign.first().map(|tid| {
-        let threads = text::plural(foreign.len(), "thread");
-        format!("undercounts by {threads} of the target: {}", refusal::foreign_task(*tid))
+    attachment.notes.extend(foreign.first().map(|tid| Warning::ForeignThreads {
+        threads: foreign.len(),
+        rule: refusal::foreign_task(*tid),
     }));
     Ok(attachment)
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use crate::analysis::sample::{TimeSplit, TimeUse};
+use crate::analysis::snapshot::{TimeSplit, TimeUse};
 use crate::kernel::tasks::{self, Population};
 
 const PERIOD: Duration = Duration::from_millis(450);

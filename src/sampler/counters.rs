@@ -12,11 +12,13 @@ use super::pattern::{self, Pattern};
 use super::scope::Scope;
 use super::selection::Selection;
 use super::station::{Reader, Station};
-use crate::analysis::sample::{Reading, Site};
+use crate::analysis::ids::{CounterId, GroupId};
 use crate::analysis::setup::{CoreType, Counter, Group, Setup, Target};
+use crate::analysis::snapshot::{Reading, Site};
 use crate::events::{Domain, Host};
 use crate::kernel::descriptor::Options;
 use crate::kernel::sysfs::Sysfs;
+use crate::message::{Shortage, Warning};
 
 /// For a group's last read, whose counts would otherwise be lost.
 pub const LAST_READ_PATIENCE: Duration = Duration::from_millis(200);
@@ -38,7 +40,7 @@ pub struct Counters {
     packages: Vec<Station>,
     /// The last readings of stations that have closed.
     closed: Vec<Reading>,
-    layout_notes: Vec<String>,
+    layout_notes: Vec<Warning>,
 }
 
 /// How the tasks of a target stand when its counters are first opened.
@@ -83,7 +85,7 @@ impl Counters {
             no_topdown: selection.no_topdown.clone(),
             ..setup
         };
-        for (counter, _) in pattern::sources_in(Domain::Package, &selection.events) {
+        for (counter, _) in pattern::sources_in(Domain::Uncore, &selection.events) {
             setup.counters[counter].system_wide = setup.target != Target::System;
         }
         Self {
@@ -145,7 +147,7 @@ impl Counters {
         Ok(stations)
     }
 
-    pub fn note(&mut self, note: String) {
+    pub fn note(&mut self, note: Warning) {
         if !self.setup.notes.contains(&note) {
             Arc::make_mut(&mut self.setup).notes.push(note);
         }
@@ -163,7 +165,7 @@ impl Counters {
             let Arrangement { groups, general_counters, contention, notes, refused } = arrangement;
             self.layout_notes.extend(notes);
             for (event, absence) in refused {
-                setup.counters[event].absence = Some(absence);
+                setup.counters[event].unavailable = Some(absence);
             }
             (core.general_counters, core.contention) = (general_counters, contention);
             placed.extend(groups.iter().flat_map(|group| group.members.clone()));
@@ -172,11 +174,11 @@ impl Counters {
         self.layout_notes.dedup();
         setup.notes.extend(self.layout_notes.iter().cloned());
 
-        let mut loose: Vec<usize> =
+        let mut loose: Vec<CounterId> =
             pattern::sources_in(Domain::Software, events).map(|(event, _)| event).collect();
         loose.retain(|event| !placed.contains(event));
         self.patterns.retain(|pattern| pattern.group.domain == Domain::Software);
-        let mut loose_before: Vec<usize> =
+        let mut loose_before: Vec<CounterId> =
             self.patterns.iter().flat_map(|pattern| pattern.group.members.clone()).collect();
         loose_before.sort_unstable();
         let software_changed = loose != loose_before;
@@ -199,8 +201,8 @@ impl Counters {
     }
 
     /// After `close_core_groups`. Gives the likely cause, and whether another layout can help.
-    pub fn learn(&mut self, starved: &[usize]) -> (String, bool) {
-        let starved: Vec<&Group> = starved.iter().map(|group| &self.setup.groups[*group]).collect();
+    pub fn learn(&mut self, starved: &[GroupId]) -> (Shortage, bool) {
+        let starved: Vec<&Group> = starved.iter().map(|group| self.setup.group(*group)).collect();
         self.arranger.learn(&self.sysfs, &self.selection, &starved)
     }
 
@@ -252,7 +254,7 @@ impl Counters {
     }
 
     /// Closes the counters of CPUs that went offline and opens those of CPUs that came. Gives what happened.
-    pub fn follow_hotplug(&mut self) -> Vec<String> {
+    pub fn follow_hotplug(&mut self) -> Vec<Warning> {
         let Some(online) = &mut self.cpus else { return Vec::new() };
         for station in self.stations.iter().filter(|station| station.is_dissolved()) {
             if let Site::Cpu(cpu) = station.site {
@@ -261,20 +263,23 @@ impl Counters {
         }
         let hotplug = online.changes(&self.sysfs);
         self.close(|site| matches!(site, Site::Cpu(cpu) if hotplug.left.contains(&cpu)));
-        let mut news: Vec<String> =
-            hotplug.left.iter().map(|cpu| format!("CPU {cpu} went offline")).collect();
+        let mut news: Vec<Warning> =
+            hotplug.left.iter().map(|cpu| Warning::CpuOffline(*cpu)).collect();
         if !hotplug.came.is_empty() {
             // A hybrid CPU's PMUs list only their online CPUs, so sysfs is read again.
             self.sysfs = Arc::new(Sysfs::system());
             cpus::describe(Arc::make_mut(&mut self.setup), &hotplug.came, &self.sysfs);
-            news.extend(hotplug.came.iter().map(|cpu| format!("CPU {cpu} came online")));
+            news.extend(hotplug.came.iter().map(|cpu| Warning::CpuOnline(*cpu)));
         }
         for cpu in hotplug.came {
             match cpus::open(&self.scope, &[cpu], &self.patterns, &self.sysfs) {
                 Ok(stations) if !stations.is_empty() => self.admit(stations),
                 failed => {
                     news.extend(
-                        failed.err().map(|error| format!("CPU {cpu} is not counted: {error:#}")),
+                        failed.err().map(|error| Warning::CpuNotCounted {
+                            cpu,
+                            error: format!("{error:#}"),
+                        }),
                     );
                     self.cpus.iter_mut().for_each(|online| online.forget(cpu));
                 }
@@ -304,7 +309,7 @@ impl Counters {
             .iter_mut()
             .chain(&mut self.packages)
             .for_each(|station| station.take(&mut readings));
-        readings.sort_by_key(|reading| (reading.site, self.setup.groups[reading.group].layout));
+        readings.sort_by_key(|reading| (reading.site, self.setup.group(reading.group).layout));
         let is_gone = |id: u32| {
             self.cpus.as_ref().is_some_and(|online| !online.contains(id))
                 && readings.iter().all(|reading| reading.site != Site::Cpu(id))

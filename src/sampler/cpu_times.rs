@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::io;
 use std::time::{Duration, Instant};
 
-use crate::analysis::sample::{TimeSplit, TimeUse};
+use crate::analysis::snapshot::{TimeSplit, TimeUse};
 use crate::kernel::live_file::LiveFile;
 
 /// procfs counts in hundredths of a second, so a shorter window says little.

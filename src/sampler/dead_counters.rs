@@ -3,10 +3,11 @@
 use std::hint::black_box;
 use std::time::{Duration, Instant};
 
-use crate::analysis::sample::Reading;
 use crate::analysis::setup::Setup;
-use crate::events::{Absence, Domain, Encoding, Event, generic};
+use crate::analysis::snapshot::Reading;
+use crate::events::{Domain, Encoding, Event, generic};
 use crate::kernel::descriptor::{Group, Member, Options, Subject};
+use crate::message::Warning;
 
 /// Events that any running code must move.
 const RESTLESS: [&str; 4] = ["cycles", "instructions", "branches", "ref-cycles"];
@@ -40,9 +41,8 @@ impl DeadCounterWatch {
             return Vec::new();
         }
         for reading in readings {
-            for (counter, value) in setup.groups[reading.group].members.iter().zip(&reading.values)
-            {
-                match &mut self.records[*counter] {
+            for (counter, value) in setup.group(reading.group).members.iter().zip(&reading.values) {
+                match &mut self.records[counter.0] {
                     record if *value > 0 => *record = Record::Settled,
                     Record::Silent(ns) | Record::Tested(ns) => {
                         *ns = ns.saturating_add(reading.running_ns)
@@ -70,24 +70,13 @@ impl DeadCounterWatch {
     }
 
     /// Names the requested counters whose 0 can be neither confirmed nor refuted.
-    pub fn warning(&self, setup: &Setup) -> Option<String> {
-        let silent: Vec<&str> = (setup.requested().iter().zip(&self.records))
+    pub fn warning(&self, setup: &Setup) -> Option<Warning> {
+        let silent: Vec<String> = (setup.requested().iter().zip(&self.records))
             .filter(|(_, record)| matches!(record, Record::Tested(SUSPECT_AFTER_NS..)))
-            .map(|(counter, _)| counter.name.as_str())
+            .map(|(counter, _)| counter.name.clone())
             .collect();
-        (!silent.is_empty()).then(|| {
-            format!(
-                "no count of {} while the target ran: the event never happened, or its counter is dead, as in some virtual machines",
-                silent.join(", ")
-            )
-        })
+        (!silent.is_empty()).then_some(Warning::SilentEvents { events: silent })
     }
-}
-
-pub fn absence() -> Absence {
-    Absence::unsupported(
-        "dead counter: it opens but stays at 0 while code runs; turn on the hypervisor's virtual PMU",
-    )
 }
 
 /// False also where the test does not get a counter, and so proves nothing.

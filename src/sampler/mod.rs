@@ -34,8 +34,12 @@ use std::time::Duration;
 pub use request::{Choice, INTERVALS, Request, Schedule};
 use runner::{Inbox, Runner, Sink};
 
-use crate::analysis::sample::Sample;
 use crate::analysis::setup::Setup;
+use crate::analysis::snapshot::Snapshot;
+
+/// Chosen by whoever gives an order, and named in its answer.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct OrderId(pub u64);
 
 /// An order to the sampling thread.
 #[derive(Debug)]
@@ -57,9 +61,11 @@ pub enum Control {
 pub enum Update {
     /// Counting has begun with this setup: at the start, and after each `Replace` that succeeds.
     Attached(Arc<Setup>),
-    Sample(Arc<Setup>, Box<Sample>),
-    /// Why an order was not carried out.
-    Refused(String),
+    Snapshot(Arc<Setup>, Box<Snapshot>),
+    /// An order was carried out. For `Replace`, this follows `Attached`.
+    Done(OrderId),
+    /// An order was not carried out, for this reason.
+    Refused(OrderId, String),
     /// Nothing follows, and orders are no longer taken.
     Ended(Ending),
 }
@@ -75,13 +81,19 @@ pub struct Ending {
 /// Sends orders from any thread. Orders to a sampler that has ended are dropped.
 #[derive(Debug, Clone)]
 pub struct Controller {
-    orders: Sender<Control>,
+    orders: Sender<(OrderId, Control)>,
     bell: Arc<PipeWriter>,
 }
 
 impl Controller {
+    /// For an order whose answer nobody waits for.
     pub fn send(&self, control: Control) {
-        if self.orders.send(control).is_ok() {
+        self.order(OrderId::default(), control);
+    }
+
+    /// Each order gets `Done` or `Refused`, in turn, unless the sampler ends first.
+    pub fn order(&self, id: OrderId, control: Control) {
+        if self.orders.send((id, control)).is_ok() {
             let _ = (&*self.bell).write(&[0]);
         }
     }

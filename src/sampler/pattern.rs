@@ -5,8 +5,9 @@ use std::io;
 
 use perf_event_open_sys::bindings::PERF_TYPE_MAX;
 
-use crate::analysis::sample::{Reading, Site};
+use crate::analysis::ids::{CounterId, GroupId};
 use crate::analysis::setup::{Group, Setup};
+use crate::analysis::snapshot::{Reading, Site};
 use crate::events::{Domain, Event, Source};
 use crate::kernel::descriptor::{self, Member, Options, Subject};
 
@@ -15,8 +16,7 @@ const MAX_SOFTWARE_MEMBERS: usize = 64;
 
 #[derive(Debug, Clone)]
 pub struct Pattern {
-    /// An index into the setup's groups.
-    pub index: usize,
+    pub index: GroupId,
     pub group: Group,
     pub members: Vec<Member>,
     /// Its members give levels, which are not differenced.
@@ -29,14 +29,14 @@ impl Pattern {
     /// Appends `group` to the setup, under its present layout. `sources` are those of its members.
     fn enter(mut group: Group, sources: &[&Source], events: &[Event], setup: &mut Setup) -> Self {
         group.layout = setup.layout;
-        setup.groups.push(group.clone());
-        let member = |(event, source): (&usize, &&Source)| Member {
+        group.id = setup.add_group(group.clone());
+        let member = |(event, source): (&CounterId, &&Source)| Member {
             encoding: source.encoding,
             modifiers: events[*event].modifiers,
         };
         let leader = &events[group.members[0]];
         Self {
-            index: setup.groups.len() - 1,
+            index: group.id,
             members: group.members.iter().zip(sources).map(member).collect(),
             gauge: leader.unit.gauge,
             name: leader.name.clone(),
@@ -53,8 +53,8 @@ impl Pattern {
     }
 
     /// As few groups as will do, since each costs a read. Dynamic PMUs do not mix with others.
-    pub fn software(loose: &[usize], events: &[Event], setup: &mut Setup) -> Vec<Self> {
-        let mut kinds: BTreeMap<(u32, bool), Vec<(usize, &Source)>> = BTreeMap::new();
+    pub fn software(loose: &[CounterId], events: &[Event], setup: &mut Setup) -> Vec<Self> {
+        let mut kinds: BTreeMap<(u32, bool), Vec<(CounterId, &Source)>> = BTreeMap::new();
         for (event, source) in sources_in(Domain::Software, events) {
             let kind = Some(source.encoding.kind).filter(|kind| *kind >= PERF_TYPE_MAX);
             if loose.contains(&event) {
@@ -65,7 +65,7 @@ impl Pattern {
         let groups = kinds.values().flat_map(|members| members.chunks(MAX_SOFTWARE_MEMBERS));
         groups
             .map(|members| {
-                let (members, sources): (Vec<usize>, Vec<&Source>) =
+                let (members, sources): (Vec<CounterId>, Vec<&Source>) =
                     members.iter().copied().unzip();
                 Self::enter(
                     Group::new("software", Domain::Software, members),
@@ -79,11 +79,11 @@ impl Pattern {
 
     /// One group for each event on each package PMU.
     pub fn package(events: &[Event], setup: &mut Setup) -> Vec<Self> {
-        let alone = |(event, source): (usize, &Source)| {
-            let group = Group::new(&source.pmu, Domain::Package, vec![event]);
+        let alone = |(event, source): (CounterId, &Source)| {
+            let group = Group::new(&source.pmu, Domain::Uncore, vec![event]);
             Self::enter(group, &[source], events, setup)
         };
-        sources_in(Domain::Package, events).map(alone).collect()
+        sources_in(Domain::Uncore, events).map(alone).collect()
     }
 
     /// A reading of no site, which keeps a group that could not be read from passing for idle.
@@ -106,8 +106,8 @@ impl Pattern {
     }
 }
 
-pub fn sources_in(domain: Domain, events: &[Event]) -> impl Iterator<Item = (usize, &Source)> {
-    let all = (events.iter().enumerate())
+pub fn sources_in(domain: Domain, events: &[Event]) -> impl Iterator<Item = (CounterId, &Source)> {
+    let all = CounterId::enumerate(events)
         .flat_map(|(index, event)| event.sources.iter().map(move |source| (index, source)));
     all.filter(move |(_, source)| source.domain == domain)
 }

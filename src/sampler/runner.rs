@@ -15,7 +15,7 @@ use super::launch::{Held, Running};
 use super::scope::Lifeline;
 use super::session::{Prepared, Session};
 use super::timetable::Timetable;
-use super::{Control, Ending, Request, Schedule, Update, census};
+use super::{Control, Ending, OrderId, Request, Schedule, Update, census};
 use crate::analysis::setup::Target;
 use crate::kernel::sysfs::Sysfs;
 
@@ -28,7 +28,7 @@ pub type Sink = Box<dyn FnMut(Update) -> ControlFlow<()> + Send>;
 
 /// Orders, and a pipe that gets a byte with each.
 pub struct Inbox {
-    pub orders: Receiver<Control>,
+    pub orders: Receiver<(OrderId, Control)>,
     pub bell: PipeReader,
 }
 
@@ -107,8 +107,8 @@ impl Runner {
             interval.filter(|interval| *interval <= Duration::from_millis(100)).unwrap_or_default();
         let chores_due = self.session.next_due(censuses, can_wait);
         if self.wait(inbox, sample_due.into_iter().chain(chores_due).min())? {
-            while let Ok(order) = inbox.orders.try_recv() {
-                self.obey(order, sink)?;
+            while let Ok((id, order)) = inbox.orders.try_recv() {
+                self.obey(id, order, sink)?;
             }
         }
         let now = Instant::now();
@@ -169,10 +169,10 @@ impl Runner {
 
     fn sample(&mut self, sink: &mut Sink, patience: Option<Duration>) -> ControlFlow<()> {
         let sample = self.session.sample(self.origin, patience);
-        sink(Update::Sample(self.session.setup(), Box::new(sample)))
+        sink(Update::Snapshot(self.session.setup(), Box::new(sample)))
     }
 
-    fn obey(&mut self, order: Control, sink: &mut Sink) -> ControlFlow<End> {
+    fn obey(&mut self, id: OrderId, order: Control, sink: &mut Sink) -> ControlFlow<End> {
         let outcome = match (order, &self.command) {
             (Control::Signal(signal), Some(command)) => {
                 command.signal(signal);
@@ -190,14 +190,17 @@ impl Runner {
             (Control::SetPerThread(wanted), _) => self.session.set_per_thread(wanted),
             (Control::Replace(request), _) => match self.open_successor(request) {
                 Ok(successor) => {
-                    return self.change_to(successor, sink).map_break(|()| End::Stopped);
+                    self.change_to(successor, sink).map_break(|()| End::Stopped)?;
+                    Ok(())
                 }
                 Err(error) => Err(error),
             },
         };
         match outcome {
-            Ok(()) => Continue(()),
-            Err(error) => sink(Update::Refused(format!("{error:#}"))).map_break(|()| End::Stopped),
+            Ok(()) => sink(Update::Done(id)).map_break(|()| End::Stopped),
+            Err(error) => {
+                sink(Update::Refused(id, format!("{error:#}"))).map_break(|()| End::Stopped)
+            }
         }
     }
 
@@ -215,9 +218,9 @@ impl Runner {
         let mut last = self.session.sample(self.origin, Some(MAX_PATIENCE));
         // Its hardware counters stopped a moment early.
         let setup = self.session.setup();
-        let on_core = |group: usize| setup.groups[group].domain == crate::events::Domain::Core;
+        let on_core = |group| setup.group(group).domain == crate::events::Domain::Core;
         last.readings.iter_mut().for_each(|reading| reading.partial |= on_core(reading.group));
-        sink(Update::Sample(setup, Box::new(last)))?;
+        sink(Update::Snapshot(setup, Box::new(last)))?;
         self.session = successor;
         self.timetable.restart(self.session.sampled_at);
         sink(Update::Attached(self.session.setup()))

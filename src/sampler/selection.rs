@@ -1,13 +1,14 @@
 //! From a choice of events to everything that must be counted for it, with its formulas.
 
 use super::Choice;
+use crate::analysis::ids::CounterId;
 use crate::analysis::metrics::{self, Metric};
 use crate::analysis::setup::Target;
 use crate::analysis::topdown::Method;
 use crate::analysis::topdown::table::Situation;
-use crate::events::{Absence, Domain, Event, EventError, Pmu, Resolver, Source};
-
-const TOPDOWN_IS_OFF: &str = "topdown is off: add --topdown";
+use crate::events::{Domain, Event, EventError, Pmu, Resolver, Source};
+use crate::message::Unavailable;
+use crate::message::Warning;
 
 /// Rules an event out if it cannot be counted, and narrows it to user mode where that is all there is.
 pub type Vet<'a> = dyn FnMut(&mut Event) + 'a;
@@ -24,7 +25,7 @@ pub struct Selection {
     pub own_metrics: usize,
     /// One per core PMU of the host.
     pub methods: Vec<Option<Method>>,
-    pub no_topdown: Option<String>,
+    pub no_topdown: Option<Unavailable>,
 }
 
 impl Selection {
@@ -41,11 +42,11 @@ impl Selection {
         let own = builder.own_metrics(&choice.metrics)?;
         builder.add_slots()?;
         let pmus = resolver.host().core_pmus();
-        let methods: Vec<Result<Method, String>> =
+        let methods: Vec<Result<Method, Unavailable>> =
             pmus.iter().map(|pmu| builder.method(pmu, choice.topdown, target)).collect();
         let no_topdown = match methods.iter().find(|method| method.is_ok()).or(methods.first()) {
             Some(method) => method.as_ref().err().cloned(),
-            None => Some(Absence::no_pmu().reason),
+            None => Some(Unavailable::NoPmu),
         };
         builder.add_timekeepers(target)?;
         let mut metrics = metrics::built_in(&builder.events, requested, target.is_whole_cpus());
@@ -63,28 +64,32 @@ impl Selection {
     }
 
     /// What a reader of the figures could not tell from them.
-    pub fn notes(&self) -> Vec<String> {
-        let on_some_cores = self.events[..self.requested].iter().filter_map(|event| {
+    pub fn notes(&self) -> Vec<Warning> {
+        let mut notes = Vec::new();
+        for event in &self.events[..self.requested] {
             let on_core = event.sources.iter().filter(|source| source.domain == Domain::Core);
-            let pmus: Vec<&str> = on_core.map(|source| source.pmu.as_str()).collect();
+            let pmus: Vec<String> = on_core.map(|source| source.pmu.clone()).collect();
             let named = pmus.iter().any(|pmu| event.name.to_lowercase().starts_with(pmu));
-            (!pmus.is_empty() && pmus.len() < self.methods.len() && !named).then(|| {
-                let pmus = pmus.join(" and ");
-                format!("{} counts on {pmus} only: time on other cores adds nothing", event.name)
-            })
-        });
-        let own = &self.metrics[self.metrics.len() - self.own_metrics..];
-        let without_input = own.iter().filter_map(|metric| {
-            metric.formula.counters().into_iter().find_map(|counter| {
-                let Event { name, absence, .. } = &self.events[counter];
-                Some(format!("metric {} lacks {name}, {}", metric.name, absence.as_ref()?.reason))
-            })
-        });
-        let modeless_clocks = (self.events[..self.requested].iter())
-            .filter(|event| matches!(event.generic, Some("task-clock" | "cpu-clock")))
-            .filter(|event| event.modifiers.is_partial() && event.name.contains(':'))
-            .map(|event| format!("{} counts all modes: the kernel's clocks know none", event.name));
-        on_some_cores.chain(without_input).chain(modeless_clocks).collect()
+            if !pmus.is_empty() && pmus.len() < self.methods.len() && !named {
+                notes.push(Warning::SomeCoresOnly { event: event.name.clone(), pmus });
+            }
+        }
+        for metric in &self.metrics[self.metrics.len() - self.own_metrics..] {
+            let mut inputs = metric.formula.counters().into_iter().map(|id| &self.events[id]);
+            if let Some(Event { name, unavailable: Some(why), .. }) =
+                inputs.find(|event| event.unavailable.is_some())
+            {
+                let (metric, event) = (metric.name.clone(), name.clone());
+                notes.push(Warning::MetricLacksEvent { metric, event, why: why.clone() });
+            }
+        }
+        for event in &self.events[..self.requested] {
+            let is_clock = matches!(event.generic, Some("task-clock" | "cpu-clock"));
+            if is_clock && event.modifiers.is_partial() && event.name.contains(':') {
+                notes.push(Warning::ClockCountsAllModes { event: event.name.clone() });
+            }
+        }
+        notes
     }
 
     /// The sets of events on the host's `core`th PMU that some formula wants in one group.
@@ -162,13 +167,13 @@ impl Builder<'_, '_> {
     }
 
     /// The best method whose events open. At level 0 it may only use events that are counted anyway.
-    fn method(&mut self, pmu: &Pmu, level: u8, target: &Target) -> Result<Method, String> {
+    fn method(&mut self, pmu: &Pmu, level: u8, target: &Target) -> Result<Method, Unavailable> {
         // Every method needs such an event, so most runs with `-e` never parse the table.
         let is_special = |event: &Event| {
             event.generic.is_none() && event.cache.is_none() && event.source_on(&pmu.name).is_some()
         };
         if level == 0 && !self.events.iter().any(is_special) {
-            return Err(TOPDOWN_IS_OFF.into());
+            return Err(Unavailable::TopdownOff);
         }
         let situation = Situation {
             pmu,
@@ -176,21 +181,22 @@ impl Builder<'_, '_> {
             whole_cores: *target == Target::System,
         };
         let name = pmu.core().map_or("this CPU", |core| &core.name);
-        let mut failure =
-            format!("no topdown on {name}: it has no events that account for pipeline slots");
+        let mut failure = Unavailable::NoTopdownEvents { core: name.into() };
         for recipe in situation.recipes() {
             let before = self.events.len();
             let bound = recipe.bind(if level == 0 { 2 } else { level }, &mut |name, terms| {
+                let lacks = |why: Unavailable| Unavailable::TopdownLacksEvent {
+                    event: name.into(),
+                    why: Box::new(why),
+                };
                 let event = self.on_pmu(pmu, name, terms);
                 let event = event
-                    .map_err(|error| format!("no topdown without {name}: {}", error.message))?;
-                match (self.find(&event), &event.absence) {
-                    (Some(known), _) => Ok(known),
-                    (None, Some(absence)) => {
-                        Err(format!("no topdown without {name}: {}", absence.reason))
-                    }
-                    (None, None) if level == 0 => Err(TOPDOWN_IS_OFF.into()),
-                    (None, None) => Ok(self.add(event)),
+                    .map_err(|error| lacks(Unavailable::Unresolved { error: error.message }))?;
+                match (self.find(&event), &event.unavailable) {
+                    (Some(known), _) => Ok(CounterId(known)),
+                    (None, Some(why)) => Err(lacks(why.clone())),
+                    (None, None) if level == 0 => Err(Unavailable::TopdownOff),
+                    (None, None) => Ok(CounterId(self.add(event))),
                 }
             });
             match bound {
@@ -214,7 +220,7 @@ impl Builder<'_, '_> {
     fn add_stall_events(&mut self, pmu: &Pmu) {
         for name in ["stalled-cycles-frontend", "stalled-cycles-backend"] {
             let wanted = [name, "cycles"].map(|name| {
-                self.on_pmu(pmu, name, name).ok().filter(|event| event.absence.is_none())
+                self.on_pmu(pmu, name, name).ok().filter(|event| event.unavailable.is_none())
             });
             if let [Some(stalls), Some(cycles)] = wanted {
                 [stalls, cycles].into_iter().for_each(|event| self.ensure(event));
@@ -223,7 +229,7 @@ impl Builder<'_, '_> {
     }
 
     fn ensure(&mut self, event: Event) {
-        if event.absence.is_none() && self.find(&event).is_none() {
+        if event.unavailable.is_none() && self.find(&event).is_none() {
             self.add(event);
         }
     }

@@ -18,8 +18,8 @@ use super::selection::Selection;
 use super::station::{Reader, Station};
 use super::threads::ThreadRows;
 use super::upkeep::Upkeep;
-use crate::analysis::sample::{ReadCost, Reading, Sample, Site};
 use crate::analysis::setup::{Setup, Target};
+use crate::analysis::snapshot::{ReadCost, Reading, Site, Snapshot};
 use crate::error::UsageError;
 use crate::events::Resolver;
 use crate::kernel::sysfs::Sysfs;
@@ -53,7 +53,7 @@ impl<'a> Prepared<'a> {
             Err(refusal) => {
                 // A mistake in the events is the user's first concern.
                 resolver.resolve(&choice.events)?;
-                return Err(refusal);
+                return Err(refusal.into());
             }
         };
         let selection =
@@ -165,7 +165,7 @@ impl Session {
     }
 
     /// `patience` is how long it may wait for groups that are changing; the last sample waits longer.
-    pub fn sample(&mut self, origin: Instant, patience: Option<Duration>) -> Sample {
+    pub fn sample(&mut self, origin: Instant, patience: Option<Duration>) -> Snapshot {
         let is_last = patience.is_none();
         let mut reader = Reader::new(patience.unwrap_or(LAST_READ_PATIENCE));
         let (began, earlier_span) = (self.sampled_at, self.read_span);
@@ -180,7 +180,7 @@ impl Session {
         let mut warnings = self.upkeep.review(&mut self.counters, &mut readings);
         warnings.extend(self.rows.as_ref().and_then(ThreadRows::warning));
         let own_cpu_ns = process::own_cpu_ns();
-        let mut sample = Sample {
+        let mut sample = Snapshot {
             time_ns: (self.sampled_at - origin).as_nanos() as u64,
             interval_ns: (self.sampled_at - began).as_nanos() as u64,
             readings,
@@ -190,13 +190,13 @@ impl Session {
                 .saturating_sub(std::mem::replace(&mut self.own_cpu_ns, own_cpu_ns)),
             per_thread,
             warnings,
-            ..Sample::default()
+            ..Snapshot::default()
         };
         self.add_procfs(&mut sample, is_last);
         sample
     }
 
-    fn add_procfs(&mut self, sample: &mut Sample, is_last: bool) {
+    fn add_procfs(&mut self, sample: &mut Snapshot, is_last: bool) {
         if let (Some(times), Some(online)) = (&mut self.cpu_times, &self.counters.cpus) {
             sample.time_split =
                 times.split(|cpu| online.contains(cpu)).filter(|_| self.wants_split);

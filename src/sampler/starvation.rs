@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use super::station::{Station, Times};
-use crate::analysis::sample::Site;
+use crate::analysis::ids::GroupId;
 use crate::analysis::setup::{CoreType, Setup};
+use crate::analysis::snapshot::Site;
 
 /// Once every group has been seen to run, another user of the counters can still turn up.
 const ROUTINE_PERIOD: Duration = Duration::from_millis(250);
@@ -17,7 +18,7 @@ pub struct StarvationWatch {
     /// Short after a new layout, and doubling until every group has run.
     period: Duration,
     /// For each group, how long the target has run on one thread or CPU since the group last did.
-    hunger_ns: BTreeMap<usize, u64>,
+    hunger_ns: BTreeMap<GroupId, u64>,
 }
 
 impl StarvationWatch {
@@ -29,24 +30,24 @@ impl StarvationWatch {
     }
 
     /// The groups that have missed several turns; none if all have just run. The stations must be fresh.
-    pub fn look(&mut self, setup: &Setup, stations: &mut [Station]) -> Option<Vec<usize>> {
+    pub fn look(&mut self, setup: &Setup, stations: &mut [Station]) -> Option<Vec<GroupId>> {
         // Reading many threads takes long, so it is done less often.
         let rest = STATION_REST * stations.len() as u32;
         // Per group: whether it ran anywhere, and the longest that it waited on one site.
-        let mut seen: BTreeMap<usize, (bool, u64)> = BTreeMap::new();
+        let mut seen: BTreeMap<GroupId, (bool, u64)> = BTreeMap::new();
         for station in stations {
             let wanders = setup.is_hybrid() && matches!(station.site, Site::Task(_));
-            let times: Vec<(usize, Times)> = station.inspect().collect();
+            let times: Vec<(GroupId, Times)> = station.inspect().collect();
             let ran_ns = times.iter().map(|(_, times)| times.enabled_ns).max().unwrap_or(0);
             let on_pmu = |pmu: &str| {
-                let here = times.iter().filter(|(group, _)| setup.groups[*group].pmu == pmu);
+                let here = times.iter().filter(|(group, _)| setup.group(*group).pmu == pmu);
                 here.map(|(_, times)| times.running_ns).max().unwrap_or(0)
             };
             let seen_on_a_core = setup.cores.iter().any(|core| on_pmu(&core.pmu) > 0);
             for (group, own) in &times {
                 // Time on the other core type is no turn missed.
                 let due_ns = if wanders && seen_on_a_core {
-                    on_pmu(&setup.groups[*group].pmu)
+                    on_pmu(&setup.group(*group).pmu)
                 } else {
                     ran_ns
                 };

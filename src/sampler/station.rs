@@ -5,7 +5,8 @@ use std::time::{Duration, Instant};
 
 use super::pattern::Pattern;
 use super::sleep_watch::SleepWatch;
-use crate::analysis::sample::{Reading, Site};
+use crate::analysis::ids::GroupId;
+use crate::analysis::snapshot::{Reading, Site};
 use crate::events::Domain;
 use crate::kernel::descriptor::{self, Options, ReadError, Subject};
 
@@ -52,7 +53,7 @@ enum Condition {
 #[derive(Debug)]
 struct Meter {
     descriptors: descriptor::Group,
-    group: usize,
+    group: GroupId,
     domain: Domain,
     pinned: bool,
     gauge: bool,
@@ -219,7 +220,7 @@ impl Station {
     }
 
     /// Each group's times since the last call.
-    pub fn inspect(&mut self) -> impl Iterator<Item = (usize, Times)> {
+    pub fn inspect(&mut self) -> impl Iterator<Item = (GroupId, Times)> {
         self.meters.iter_mut().map(|meter| {
             let before = std::mem::replace(&mut meter.inspected, meter.latest);
             (meter.group, meter.latest.since(before))
@@ -242,7 +243,7 @@ impl Station {
     }
 
     /// Moves a part of a member's last reading into its next one.
-    pub fn defer(&mut self, group: usize, member: usize, amount: u64, is_guess: bool) {
+    pub fn defer(&mut self, group: GroupId, member: usize, amount: u64, is_guess: bool) {
         for meter in self.meters.iter_mut().filter(|meter| meter.group == group) {
             meter.counts[member].1 -= amount;
             meter.moved = true;

@@ -7,10 +7,12 @@ use std::time::{Duration, Instant};
 use super::attach::{make_room, open_thread};
 use super::pattern::{self, Pattern};
 use super::station::{Reader, Station};
-use crate::analysis::sample::{PerThread, Reading, Site, Thread};
+use crate::analysis::ids::GroupId;
+use crate::analysis::snapshot::{PerThread, Reading, Site, Thread};
 use crate::kernel::descriptor::Options;
 use crate::kernel::live_file::LiveFile;
 use crate::kernel::tasks::{self, Population};
+use crate::message::Warning;
 use crate::text;
 
 /// What a new thread does before the next scan goes to "other".
@@ -227,23 +229,18 @@ impl ThreadRows {
         }
     }
 
-    pub fn warning(&self) -> Option<String> {
+    pub fn warning(&self) -> Option<Warning> {
         let living = self
             .rowless
             .iter()
             .filter(|tid| tasks::thread_stat(**tid).is_some_and(|stat| !tasks::is_dead(&stat)));
         let count = living.count();
-        (count > 0).then(|| {
-            format!(
-                "no row for {}, for want of descriptors or permission: see \"other\", or raise `ulimit -n`",
-                text::plural(count, "thread")
-            )
-        })
+        (count > 0).then_some(Warning::ThreadsWithoutRows { threads: count })
     }
 }
 
 /// Each group's sum for each member, or none if a part of it was multiplexed.
-fn unscaled_sums(readings: &[Reading]) -> BTreeMap<usize, Option<Vec<u64>>> {
+fn unscaled_sums(readings: &[Reading]) -> BTreeMap<GroupId, Option<Vec<u64>>> {
     let mut groups = BTreeMap::new();
     for reading in readings {
         let sums =

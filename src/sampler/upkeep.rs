@@ -5,12 +5,13 @@ use std::time::{Duration, Instant};
 
 use super::counters::Counters;
 use super::coverage::CoverageWatch;
-use super::dead_counters::{self, DeadCounterWatch};
+use super::dead_counters::DeadCounterWatch;
 use super::starvation::StarvationWatch;
 use super::station::{Reader, Station};
 use super::threads::ThreadRows;
-use crate::analysis::sample::Reading;
 use crate::analysis::setup::Target;
+use crate::analysis::snapshot::Reading;
+use crate::message::{Shortage, Unavailable, Warning};
 
 const HOTPLUG_PERIOD: Duration = Duration::from_millis(250);
 /// Layouts tried one straight after another, before each further try waits longer.
@@ -18,21 +19,18 @@ const EAGER_LAYOUTS: u32 = 4;
 /// Reads that fail for this long are not a passing exit, but a thread with a half-built group.
 const UNREAD_LIMIT: Duration = Duration::from_secs(1);
 
-const LOST: &str = "the target runs, but its counters have stopped, as they do at the exec of a setuid or \
-    setcap program: run pmcwatch as root to follow it";
-
 pub struct Upkeep {
     /// For the next sample.
-    warnings: Vec<String>,
+    warnings: Vec<Warning>,
     starvation: Option<StarvationWatch>,
     /// Said in every sample while groups starve.
-    starving: Option<String>,
+    starving: Option<Warning>,
     layouts_tried: u32,
     next_layout: Instant,
     dead: DeadCounterWatch,
     coverage: Option<CoverageWatch>,
     /// Why the counters miss some of the target for good.
-    blind: Option<String>,
+    blind: Option<Warning>,
     unread_since: Option<Instant>,
     next_hotplug_look: Option<Instant>,
     /// When the stations were last checked, and for how long they had counted by then.
@@ -87,7 +85,7 @@ impl Upkeep {
         self.next_hotplug_look = Some(Instant::now() + HOTPLUG_PERIOD);
     }
 
-    fn warn(&mut self, warning: String) {
+    fn warn(&mut self, warning: Warning) {
         if !self.warnings.contains(&warning) {
             self.warnings.push(warning);
         }
@@ -103,22 +101,17 @@ impl Upkeep {
         if starved.is_empty() || Instant::now() < self.next_layout {
             return;
         }
-        let leaders = starved.iter().map(|group| counters.setup.groups[*group].members[0]);
-        let names: Vec<&str> =
-            leaders.map(|leader| counters.setup.counters[leader].name.as_str()).collect();
-        let what = format!("the group of {} opened but never ran", names.join(", and that of "));
+        let leaders = starved.iter().map(|group| counters.setup.group(*group).members[0]);
+        let leaders = leaders.map(|leader| counters.setup.counters[leader].name.clone()).collect();
         if counters.style.as_given {
-            let cause = match counters.sysfs().sysctl("nmi_watchdog") {
-                Some(1..) => "the NMI watchdog or another user holds counters that it needs",
-                _ => "another user of the counters probably holds some that it needs",
-            };
+            let watchdog = counters.sysfs().sysctl("nmi_watchdog").is_some_and(|on| on > 0);
             self.starving =
-                Some(format!("{what}: {cause}; without --as-given it is laid out again"));
+                Some(Warning::GroupsStarve { leaders, cause: Shortage::AsGiven { watchdog } });
             return;
         }
-        let mut verdict = Default::default();
+        let mut verdict = (Shortage::Unseen, false);
         self.lay_out_again(counters, rows, |counters| verdict = counters.learn(&starved));
-        let (cause, can_help): (String, bool) = verdict;
+        let (cause, can_help) = verdict;
         self.layouts_tried += 1;
         let doublings = if can_help {
             self.layouts_tried.checked_sub(EAGER_LAYOUTS)
@@ -128,9 +121,9 @@ impl Upkeep {
         self.next_layout =
             Instant::now() + Duration::from_secs(doublings.map_or(0, |times| 1 << times.min(20)));
         if can_help {
-            self.warn(format!("{what}, so the events were laid out again: {cause}"));
+            self.warn(Warning::Replanned { leaders, cause });
         } else {
-            self.starving = Some(format!("{what}: {cause}"));
+            self.starving = Some(Warning::GroupsStarve { leaders, cause });
         }
     }
 
@@ -159,7 +152,7 @@ impl Upkeep {
             return;
         }
         if let Err(error) = counters.reopen_core_groups() {
-            self.blind = Some(format!("the hardware counters did not open again: {error:#}"));
+            self.blind = Some(Warning::ReopenFailed { error: format!("{error:#}") });
         }
         rows.into_iter().for_each(|rows| rows.reopen(&counters.patterns));
         self.starving = None;
@@ -179,10 +172,7 @@ impl Upkeep {
         let unread = counters.stations.iter().any(Station::is_unread);
         self.unread_since = self.unread_since.or_else(|| Some(Instant::now())).filter(|_| unread);
         if unread {
-            self.warn(
-                "a read failed while threads were exiting: its counts come with the next interval"
-                    .into(),
-            );
+            self.warn(Warning::ReadDelayed);
         }
         let stuck = self.unread_since.is_some_and(|since| since.elapsed() > UNREAD_LIMIT);
         let counted_ns = counters.counted_ns();
@@ -196,13 +186,10 @@ impl Upkeep {
             counters.stations.iter_mut().for_each(Station::mark_blind);
             self.unread_since = None;
             if !is_last && counters.scope.is_countable() && counters.reopen().is_ok() {
-                self.warn(
-                    "the counters had stopped, and were opened again: some counts are missing"
-                        .into(),
-                );
+                self.warn(Warning::Reattached);
                 self.watch_new_stations(counters);
             } else if lost {
-                (self.blind, self.coverage) = (Some(LOST.into()), None);
+                (self.blind, self.coverage) = (Some(Warning::Detached), None);
             }
         }
     }
@@ -225,10 +212,10 @@ impl Upkeep {
     }
 
     /// Marks what the readings cannot be trusted for, and gives the sample's warnings.
-    pub fn review(&mut self, counters: &mut Counters, readings: &mut Vec<Reading>) -> Vec<String> {
+    pub fn review(&mut self, counters: &mut Counters, readings: &mut Vec<Reading>) -> Vec<Warning> {
         for counter in self.dead.look(&counters.setup, &counters.selection.events, readings) {
-            Arc::make_mut(&mut counters.setup).counters[counter].absence =
-                Some(dead_counters::absence());
+            Arc::make_mut(&mut counters.setup).counters[counter].unavailable =
+                Some(Unavailable::DeadCounter);
         }
         if self.blind.is_some() {
             readings.iter_mut().for_each(|reading| reading.partial = true);

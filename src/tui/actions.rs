@@ -198,8 +198,8 @@ impl App {
     }
 
     fn show_warnings(&mut self, notice: Option<String>) {
-        let all = notice.iter().chain(chrome::warnings(self));
-        let mut paragraphs: Vec<String> = all.map(|warning| format::sentence(warning)).collect();
+        let all = notice.into_iter().chain(chrome::warnings(self));
+        let mut paragraphs: Vec<String> = all.map(|warning| format::sentence(&warning)).collect();
         if paragraphs.is_empty() {
             paragraphs.push("There are none.".into());
         }

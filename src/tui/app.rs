@@ -15,8 +15,8 @@ use super::scene::Scene;
 use super::theme::{self, Look};
 use super::{chrome, cost, events, format, multiplex, output, overview, parts, widgets};
 use crate::analysis::frame::Frame;
-use crate::analysis::sample::Sample;
 use crate::analysis::setup::{Setup, Target};
+use crate::analysis::snapshot::Snapshot;
 use crate::sampler::{Control, Ending, Update};
 use crate::text;
 
@@ -132,8 +132,9 @@ impl App {
                     self.order_thread_counters();
                 }
             }
-            Update::Sample(setup, sample) => self.add_sample(setup, *sample),
-            Update::Refused(reason) => {
+            Update::Snapshot(setup, sample) => self.add_sample(setup, *sample),
+            Update::Done(_) => {}
+            Update::Refused(_, reason) => {
                 // `asked` stays: this may answer an earlier order, and the change may yet be made.
                 if let Some(live) = self.live_mut() {
                     // Of the other orders, only that for the counters of threads can fail.
@@ -155,10 +156,10 @@ impl App {
         }
     }
 
-    pub(super) fn add_sample(&mut self, setup: Arc<Setup>, sample: Sample) {
+    pub(super) fn add_sample(&mut self, setup: Arc<Setup>, sample: Snapshot) {
         let mut frame = Frame::new(setup.clone(), &sample);
         if std::mem::replace(&mut self.disturbed, self.cost.is_running()) {
-            frame.warnings.push(cost::DISTURBED.into());
+            frame.warnings.push(crate::message::Warning::BenchmarkRan);
         }
         self.history.push(frame, sample);
         self.setup = Some(setup);

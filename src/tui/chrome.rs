@@ -25,10 +25,10 @@ pub fn draw(buffer: &mut Buffer, app: &App) -> Rect {
 }
 
 /// Those of the interval on screen, then those of the whole run.
-pub fn warnings(app: &App) -> impl Iterator<Item = &String> {
+pub fn warnings(app: &App) -> impl Iterator<Item = String> {
     let frame = app.scene().map(|scene| scene.frame);
     let own = frame.into_iter().flat_map(|frame| frame.warnings.iter().chain(&frame.setup.notes));
-    own.chain(app.replay().and_then(|replay| replay.warning.as_ref()))
+    own.map(ToString::to_string).chain(app.replay().and_then(|replay| replay.warning.clone()))
 }
 
 /// The one thing most worth saying. Gives the room above it.
@@ -65,7 +65,7 @@ fn news(buffer: &mut Buffer, area: Rect, app: &App) -> Rect {
     if app.picker.is_some() {
         return widgets::split_bottom(area, 1).0;
     }
-    let warnings: Vec<&String> = warnings(app).collect();
+    let warnings: Vec<String> = warnings(app).collect();
     let count = || format!("  w: {}", text::plural(warnings.len(), "warning"));
     if let Some(scene) = app.scene().filter(|_| app.history.shows_whole_run()) {
         let what = match app.ending.map(|ending| (ending.exit_code, ending.target_exited)) {

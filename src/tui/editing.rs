@@ -33,7 +33,7 @@ impl App {
         let before = self.setup.as_ref().map_or(&[][..], |old| old.requested());
         let is_new = |counter: &&Counter| before.iter().all(|old| old.name != counter.name);
         let absent = (setup.requested().iter().filter(is_new))
-            .find_map(|counter| Some((&counter.name, &counter.absence.as_ref()?.reason)));
+            .find_map(|counter| Some((&counter.name, counter.unavailable.as_ref()?)));
         match absent {
             _ if news.is_empty() => {}
             Some((name, reason)) => self.complain(format!("`{name}` is not counted: {reason}")),
@@ -95,7 +95,11 @@ impl App {
     pub(super) fn switch_modes(&mut self) {
         let Some(setup) = self.running() else { return };
         if setup.user_only && self.live().is_some_and(|live| !live.request.choice.user_only) {
-            let rule = setup.notes.first().map_or("kernel mode is not allowed", String::as_str);
+            let rule = setup
+                .notes
+                .iter()
+                .find(|note| matches!(note, crate::message::Warning::UserModeOnly(_)))
+                .map_or("kernel mode is not allowed".into(), ToString::to_string);
             return self.complain(rule);
         }
         let news = if setup.user_only { "changed the modes" } else { "counting user mode only" };
@@ -109,7 +113,7 @@ impl App {
         if let Some(reason) =
             setup.no_topdown.as_ref().filter(|_| asked > 0 || setup.cores.is_empty())
         {
-            return self.complain(reason);
+            return self.complain(reason.to_string());
         }
         let shallow = methods().next().is_some() && !topdown::has_level_2(&setup);
         let level = if shallow && asked < 2 { 2 } else { 1 };

@@ -11,11 +11,12 @@ use super::format::{self, faint};
 use super::keys::Motion;
 use super::search::Search;
 use super::{theme, widgets};
-use crate::analysis::figures::cause;
 use crate::analysis::setup::{Counter, Setup, Target};
+use crate::events::Resolver;
 use crate::events::catalogue::{self, Entry};
-use crate::events::{Absence, Resolver};
 use crate::kernel::sysfs::Sysfs;
+use crate::message::Message;
+use crate::message::Unavailable;
 use crate::sampler::Choice;
 use crate::sampler::access::Access;
 use crate::store::config::{self, Preset};
@@ -28,7 +29,7 @@ const DETAIL_ROWS: u16 = 4;
 pub struct Offer {
     pub presets: Vec<Preset>,
     /// Each with the reason, if it does not open here.
-    pub events: Vec<(Entry, Option<Absence>)>,
+    pub events: Vec<(Entry, Option<Unavailable>)>,
     /// Why the user's presets are missing.
     pub problem: Option<String>,
 }
@@ -71,7 +72,7 @@ pub enum Edit {
 enum Row<'a> {
     Counted(usize, &'a Counter),
     Preset(&'a Preset),
-    Offered(&'a Entry, Option<&'a Absence>),
+    Offered(&'a Entry, Option<&'a Unavailable>),
     /// Whatever has been typed, as an event list.
     Typed(&'a str),
 }
@@ -87,9 +88,9 @@ impl<'a> Row<'a> {
         }
     }
 
-    fn absence(self) -> Option<&'a Absence> {
+    fn unavailable(self) -> Option<&'a Unavailable> {
         match self {
-            Self::Counted(_, counter) => counter.absence.as_ref(),
+            Self::Counted(_, counter) => counter.unavailable.as_ref(),
             Self::Offered(_, absence) => absence,
             Self::Preset(_) | Self::Typed(_) => None,
         }
@@ -147,7 +148,7 @@ impl View {
             Row::Counted(index, _) => Edit::Remove(index..index + 1),
             Row::Preset(preset) => Edit::Preset(preset.clone()),
             Row::Offered(entry, Some(absence)) => {
-                Edit::Impossible(format!("`{}` cannot be added: {}", entry.name, absence.reason))
+                Edit::Impossible(format!("`{}` cannot be added: {}", entry.name, absence))
             }
             Row::Offered(entry, None) => Edit::Add(entry.name.clone()),
             Row::Typed(list) => Edit::Add(list.into()),
@@ -171,7 +172,7 @@ impl View {
         let rest = usize::from(list.width).saturating_sub(3 + name_width + KIND);
         let cursor = self.search.cursor(rows.len());
         for (y, at) in (0..).zip(widgets::window(cursor, rows.len(), list.height)) {
-            let ([name, kind, description], absence) = (rows[at].texts(), rows[at].absence());
+            let ([name, kind, description], absence) = (rows[at].texts(), rows[at].unavailable());
             let (mark, mark_style, name_style) = match (rows[at], absence) {
                 (Row::Counted(..), None) => ("✓ ", theme::GOOD, theme::STRONG),
                 (_, Some(_)) => ("✗ ", theme::FAINT, theme::FAINT),
@@ -179,7 +180,7 @@ impl View {
                 _ => ("+ ", theme::FAINT, theme::PLAIN),
             };
             let name_style = if at == cursor { theme::SELECTED } else { name_style };
-            let words = absence.map_or(description, |absence| cause(&absence.reason));
+            let words = &absence.map_or(description.into(), Message::summary);
             let spans = vec![
                 Span::styled(mark, mark_style),
                 Span::styled(widgets::fit(name, name_width) + " ", name_style),
@@ -210,7 +211,7 @@ fn draw_details(buffer: &mut Buffer, area: Rect, row: Row<'_>) {
         Row::Offered(_, Some(_)) => ("", None),
         Row::Offered(..) | Row::Typed(_) => ("Enter adds it", None),
     };
-    let more = more.or(row.absence().map(|absence| format::sentence(&absence.reason)));
+    let more = more.or(row.unavailable().map(|absence| format::sentence(&absence.to_string())));
     let description = (!description.is_empty()).then(|| format::sentence(description));
     let words = description.into_iter().chain(more).collect::<Vec<_>>().join(" ");
     let inner = widgets::pane(buffer, area, name, deed, false);

@@ -42,8 +42,9 @@ pub fn whole_percent(figure: Figure) -> String {
 
 /// The metric of this name, if all of its events can be counted.
 pub fn countable_metric<'a>(setup: &'a Setup, name: &str) -> Option<&'a Metric> {
-    let counts =
-        |counter: usize| setup.counters.get(counter).is_some_and(|one| one.absence.is_none());
+    let counts = |counter: crate::analysis::ids::CounterId| {
+        setup.counters.get(counter.0).is_some_and(|one| one.unavailable.is_none())
+    };
     let mut named = setup.metrics.iter().filter(|metric| metric.is(name));
     named.find(|metric| metric.formula.counters().into_iter().all(counts))
 }

@@ -7,8 +7,8 @@ use super::scene::{Moment, Scene};
 use crate::analysis::figures::{Count, Figure};
 use crate::analysis::frame::Frame;
 use crate::analysis::rows::RowTotals;
-use crate::analysis::sample::{Reading, Sample, Thread};
-use crate::analysis::tally::Tally;
+use crate::analysis::scaling::ScaledCount;
+use crate::analysis::snapshot::{Reading, Snapshot, Thread};
 use crate::analysis::totals::Totals;
 
 /// Intervals end a moment off their deadline, which a jump of some seconds must allow for.
@@ -45,11 +45,11 @@ struct Entry {
     /// The number of the first interval with the same events and target.
     run_start: u64,
     frame_bytes: usize,
-    detail: Option<(Rc<Sample>, usize)>,
+    detail: Option<(Rc<Snapshot>, usize)>,
 }
 
 impl History {
-    pub fn push(&mut self, frame: Frame, sample: Sample) {
+    pub fn push(&mut self, frame: Frame, sample: Snapshot) {
         self.totals.add(&frame);
         self.row_totals.add(&frame, &sample);
         let totals = self.totals.figures(&frame.setup).counts.iter().map(Count::figure).collect();
@@ -113,7 +113,7 @@ impl History {
     }
 
     /// Gives the frozen interval its raw sample back.
-    pub fn restore_detail(&mut self, sample: Sample) {
+    pub fn restore_detail(&mut self, sample: Snapshot) {
         if let Some((track, position)) = &mut self.held {
             track.entries[*position].detail = Some((Rc::new(sample), 0));
         }
@@ -182,7 +182,7 @@ impl History {
     }
 
     /// The raw sample on screen, if it has single threads or CPUs and is still kept.
-    pub fn detail(&self) -> Option<&Sample> {
+    pub fn detail(&self) -> Option<&Snapshot> {
         let (track, position) = self.place()?;
         track.entries[position].detail.as_ref().map(|(sample, _)| &**sample)
     }
@@ -198,7 +198,7 @@ impl History {
 }
 
 impl Track {
-    fn push(&mut self, moment: Moment, detail: Option<Sample>) {
+    fn push(&mut self, moment: Moment, detail: Option<Snapshot>) {
         let run_start = match self.moments.last().zip(self.entries.last()) {
             Some((last, entry)) if last.frame.setup.serial == moment.frame.setup.serial => {
                 entry.run_start
@@ -242,16 +242,18 @@ fn frame_bytes(frame: &Frame) -> usize {
     let shares = frame.figures.cores.iter().flat_map(|core| &core.topdown);
     size_of::<(Moment, Entry)>()
         + 8 * BLOCK
-        + groups.map(|group| 3 * BLOCK + group.members.len() * size_of::<Tally>()).sum::<usize>()
+        + groups
+            .map(|group| 3 * BLOCK + group.members.len() * size_of::<ScaledCount>())
+            .sum::<usize>()
         + frame.figures.counts.len() * size_of::<(Count, Option<Figure>)>()
         + size_of_val(&frame.figures.metrics[..])
         + size_of_val(&frame.figures.cores[..])
         + shares.map(|topdown| 2 * size_of_val(&topdown.shares[..])).sum::<usize>()
         + frame.cost.durations.buckets().count() * size_of::<(u64, u64)>()
-        + frame.warnings.iter().map(|warning| 3 * BLOCK + warning.len()).sum::<usize>()
+        + 2 * size_of_val(&frame.warnings[..])
 }
 
-fn detail_bytes(sample: &Sample, before: Option<&Sample>) -> usize {
+fn detail_bytes(sample: &Snapshot, before: Option<&Snapshot>) -> usize {
     let readings = |readings: &Vec<Reading>| {
         readings.capacity() * size_of::<Reading>()
             + readings.iter().map(|reading| BLOCK + 8 * reading.values.capacity()).sum::<usize>()
@@ -262,7 +264,7 @@ fn detail_bytes(sample: &Sample, before: Option<&Sample>) -> usize {
         let names = if shared { 0 } else { now.threads.len() * (size_of::<Thread>() + 2 * BLOCK) };
         names + readings(&now.readings)
     });
-    size_of::<Sample>()
+    size_of::<Snapshot>()
         + 4 * BLOCK
         + readings(&sample.readings)
         + size_of_val(&sample.busy_ns[..])

@@ -141,7 +141,7 @@ impl Source for Live {
             (Order::Sampler(Control::Replace(request)), None) => {
                 let interval = app.live().map_or(DEFAULT_INTERVAL, |live| live.interval);
                 if let Err(error) = self.start(request, interval, None) {
-                    app.receive(Update::Refused(format!("{error:#}")));
+                    app.receive(Update::Refused(Default::default(), format!("{error:#}")));
                 }
             }
             (Order::ListProcesses, _) => {
@@ -159,7 +159,7 @@ impl Source for Live {
     fn receive(&mut self, update: Update, app: &mut App) {
         let _ = self.backlog.as_ref().map(Receiver::try_recv);
         match (&update, &mut self.recorder) {
-            (Update::Sample(setup, sample), Some(recorder)) => {
+            (Update::Snapshot(setup, sample), Some(recorder)) => {
                 if let Err(failure) = recorder.append(setup, sample) {
                     self.recorder = None;
                     app.complain(format!("{failure:#}"));

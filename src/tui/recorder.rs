@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use crate::analysis::sample::Sample;
 use crate::analysis::setup::Setup;
+use crate::analysis::snapshot::Snapshot;
 use crate::store::recording::Writer;
 use crate::text;
 
@@ -20,7 +20,7 @@ impl Recorder {
         Ok(Self { writer: Writer::create(&path, false, None)?, path })
     }
 
-    pub fn append(&mut self, setup: &Arc<Setup>, sample: &Sample) -> anyhow::Result<()> {
+    pub fn append(&mut self, setup: &Arc<Setup>, sample: &Snapshot) -> anyhow::Result<()> {
         self.writer.append(setup, sample)
     }
 

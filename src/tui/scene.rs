@@ -65,7 +65,7 @@ impl<'a> Scene<'a> {
         let mut cost = RecentCost::default();
         // A benchmark's CPU time is shown only for as long as its mark is.
         let marked =
-            |frame: &Frame| frame.warnings.iter().any(|text| text == super::cost::DISTURBED);
+            |frame: &Frame| frame.warnings.contains(&crate::message::Warning::BenchmarkRan);
         let is_marked = self.latest(1).any(marked);
         for frame in self.latest(MAX_TICKS).rev().take_while(|frame| marked(frame) == is_marked) {
             cost.reads.merge(&frame.cost.durations);

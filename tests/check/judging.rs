@@ -1,6 +1,7 @@
 //! Each known-answer check passes on what a sound machine gives, and fails on a real kind of fault.
 
 use pmcwatch::analysis::topdown::{Breakdown, nodes};
+use pmcwatch::message::ImpossibleTopdown;
 use pmcwatch::probes::check::judge::{self, Answer};
 use pmcwatch::probes::check::run::Outcome::{self, Fail, Pass, Skip, Warn};
 
@@ -104,14 +105,19 @@ fn rdpmc_fails_on_a_single_value_that_lost_its_sign() {
 
 #[test]
 fn topdown_fails_when_its_parts_do_not_add_up() {
-    let breakdown = |shares: [f64; 4], problem: Option<&str>| Breakdown {
-        shares: nodes::all().iter().filter(|node| node.parent.is_none()).zip(shares).collect(),
+    let breakdown = |shares: [f64; 4], problem: Option<i64>| Breakdown {
+        shares: nodes::built_in()
+            .iter()
+            .filter(|node| node.level() == 1)
+            .cloned()
+            .zip(shares)
+            .collect(),
         estimate: false,
-        problem: problem.map(Into::into),
+        problem: problem.map(|percent| ImpossibleTopdown::Sum { percent }),
         bottleneck: None,
     };
     assert_gives(judge::topdown(&breakdown([0.25, 0.07, 0.32, 0.36], None), false), Pass, "100.0%");
-    let impossible = breakdown([0.9, 0.23, 0.32, 0.36], Some("its parts add up to 181%"));
+    let impossible = breakdown([0.9, 0.23, 0.32, 0.36], Some(181));
     assert_gives(judge::topdown(&impossible, false), Fail, "181%");
     assert_gives(judge::topdown(&impossible, true), Warn, "181%");
 }

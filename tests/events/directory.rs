@@ -122,7 +122,7 @@ fn perfs_tree_gives_core_and_uncore_events() {
     assert_eq!(encodings(&writes), [(11, 0xc04, 0), (12, 0xc04, 0)]);
     assert_eq!((writes.unit.scale, writes.unit.label.as_str()), (64.0, "Bytes"));
     assert_contains(
-        resolve(&machine, &folder, "unc_other").unwrap().absence.unwrap().reason,
+        resolve(&machine, &folder, "unc_other").unwrap().unavailable.unwrap(),
         "no cbox PMU",
     );
 }

@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use pmcwatch::analysis::setup::Target;
 use pmcwatch::analysis::topdown::Breakdown;
 use pmcwatch::events::{Host, machines};
+use pmcwatch::message::ImpossibleTopdown;
 use pmcwatch::sampler::selection::Selection;
 
 use crate::fixture::*;
@@ -164,14 +165,14 @@ fn parts_that_add_up_to_181_percent_are_flagged_and_kept() {
     ];
     let breakdown =
         break_down(&machine, &machine.select(&choice("cs", 1), &PROCESS, |_| false), &counts);
-    assert_eq!(breakdown.problem.as_deref(), Some("its parts add up to 181%"));
+    assert_eq!(breakdown.problem, Some(ImpossibleTopdown::Sum { percent: 181 }));
     assert_eq!((breakdown.share("backend_bound"), breakdown.bottleneck), (Some(0.8), None));
 
     let machine = Fixture::intel(0xFE, "metrics");
     let counts = [(0x400, 100), (0x8000, 50), (0x8100, 31), (0x8200, 50), (0x8300, 50)];
     let breakdown =
         break_down(&machine, &machine.select(&choice("cs", 1), &PROCESS, |_| false), &counts);
-    assert_eq!(breakdown.problem.as_deref(), Some("its parts add up to 181%"));
+    assert_eq!(breakdown.problem, Some(ImpossibleTopdown::Sum { percent: 181 }));
 }
 
 #[test]
@@ -181,6 +182,8 @@ fn the_bottleneck_follows_the_vendors_thresholds() {
     let cases = [
         ([30, 10, 20, 40, 0, 5, 15, 30], Some("memory_bound")),
         ([30, 10, 20, 40, 0, 5, 15, 15], Some("core_bound")),
+        // Memory bound is the larger child and within its threshold, so core bound is not marked.
+        ([45, 10, 15, 30, 0, 5, 8, 18], Some("backend_bound")),
         ([56, 10, 16, 18, 0, 5, 8, 9], Some("frontend_bound")),
         ([60, 10, 12, 18, 15, 5, 8, 9], Some("heavy_operations")),
         ([60, 10, 12, 18, 5, 5, 8, 9], None),
@@ -189,7 +192,7 @@ fn the_bottleneck_follows_the_vendors_thresholds() {
         let counts: Vec<_> =
             (0x8000..).step_by(0x100).zip(percents).chain([(0x400, 100)]).collect();
         let bottleneck = break_down(&machine, &selection, &counts).bottleneck;
-        assert_eq!(bottleneck.map(|node| node.name.as_str()), expected, "{percents:?}");
+        assert_eq!(bottleneck.as_ref().map(|node| node.name.as_str()), expected, "{percents:?}");
     }
 }
 

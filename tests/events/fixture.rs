@@ -4,11 +4,13 @@ use std::collections::BTreeMap;
 use std::fs;
 
 use pmcwatch::analysis::figures::{Figures, Period};
-use pmcwatch::analysis::sample::{Reading, Site};
+use pmcwatch::analysis::ids::{CounterId, GroupId};
+use pmcwatch::analysis::scaling::ScaledCounts;
 use pmcwatch::analysis::setup::{CoreType, Group, Setup, Target};
-use pmcwatch::analysis::tally::Tallies;
-use pmcwatch::events::{Absence, Domain, Event, EventError, Host, Resolver};
+use pmcwatch::analysis::snapshot::{Reading, Site};
+use pmcwatch::events::{Domain, Event, EventError, Host, Resolver};
 use pmcwatch::kernel::sysfs::Sysfs;
+use pmcwatch::message::Unavailable;
 use pmcwatch::sampler::Choice;
 use pmcwatch::sampler::selection::Selection;
 use tempfile::TempDir;
@@ -123,7 +125,7 @@ impl Fixture {
     ) -> Selection {
         let mut vet = |event: &mut Event| {
             if event.sources.iter().any(|source| source.code.is_some_and(&refused)) {
-                event.rule_out(Absence::denied("refused: by the test"));
+                event.rule_out(Unavailable::PmuReserved);
             }
         };
         Selection::new(&self.resolver(), choice, target, &mut vet)
@@ -167,7 +169,7 @@ impl Fixture {
                     SECOND_NS / groups.len() as u64,
                     values,
                 ));
-                setup.groups.push(Group::new(&pmu.name, Domain::Core, members));
+                setup.add_group(core_group(&pmu.name, members));
             }
             let here = |index: &usize| selection.events[*index].source_on(&pmu.name).is_some();
             let starved: Vec<usize> = (0..selection.events.len())
@@ -175,19 +177,23 @@ impl Fixture {
                 .filter(|index| !counted.contains(index))
                 .collect();
             readings.push(reading(cpu, setup.groups.len(), 0, vec![0; starved.len()]));
-            setup.groups.push(Group::new(&pmu.name, Domain::Core, starved));
+            setup.add_group(core_group(&pmu.name, starved));
         }
-        let tallies = Tallies::of(&setup, &readings, 0);
+        let scaled = ScaledCounts::of(&setup, &readings, 0);
         let figures =
-            Figures::derive(&setup, &tallies, Period { elapsed_ns: SECOND_NS, busy_ns: None });
+            Figures::derive(&setup, &scaled, Period { elapsed_ns: SECOND_NS, busy_ns: None });
         (setup, figures)
     }
+}
+
+fn core_group(pmu: &str, members: Vec<usize>) -> Group {
+    Group::new(pmu, Domain::Core, members.into_iter().map(CounterId).collect())
 }
 
 fn reading(cpu: usize, group: usize, running_ns: u64, values: Vec<u64>) -> Reading {
     Reading {
         site: Site::Cpu(cpu as u32),
-        group,
+        group: GroupId(group),
         enabled_ns: SECOND_NS,
         running_ns,
         values,

@@ -82,9 +82,9 @@ fn a_metric_without_an_input_and_an_event_of_one_core_type_get_a_note() {
     let notes = Fixture::hybrid(0x97).select(&choice, &PROCESS, |code| code == 0x1234).notes();
     let expected = [
         "lsd.uops counts on cpu_core only: time on other cores adds nothing",
-        "metric b lacks r1234, refused: by the test",
+        "metric b lacks r1234, the PMU is reserved: another tool or the hypervisor holds it",
     ];
-    assert_eq!(notes, expected);
+    assert_eq!(notes.iter().map(ToString::to_string).collect::<Vec<_>>(), expected);
 }
 
 #[test]

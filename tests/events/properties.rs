@@ -52,7 +52,7 @@ fn any_list_gives_events_or_a_place() {
                 resolved
                     .events
                     .iter()
-                    .all(|event| event.sources.is_empty() == event.absence.is_some())
+                    .all(|event| event.sources.is_empty() == event.unavailable.is_some())
             );
         }
         Err(error) => assert_points_into(&error, &list),

@@ -156,7 +156,7 @@ fn other_pmus_bring_their_scale_unit_and_cpus() {
     let machine = server();
     let energy = machine.event("power/energy-pkg/");
     assert_eq!((energy.unit.scale, energy.unit.label.as_str()), (0.5f64.powi(32), "Joules"));
-    assert_eq!(energy.sources[0].domain, Domain::Package);
+    assert_eq!(energy.sources[0].domain, Domain::Uncore);
     assert_eq!(machine.sysfs.pmu("power").unwrap().cpus, Some(vec![0, 28]));
     for name in ["cas_count_read", "imc/cas_count_read/", "uncore_imc/cas_count_read/"] {
         let reads = machine.event(name);
@@ -205,9 +205,9 @@ fn without_a_pmu_real_names_are_absent_and_typos_are_mistakes() {
     for event in machine.events(
         "cycles,r3c,LLC-loads,cpu/event=0x3c/,slots,frontend_retired.latency_ge_2,ex_ret_brn_misp",
     ) {
-        assert_contains(event.absence.unwrap().reason, "no hardware counters");
+        assert_contains(event.unavailable.unwrap(), "no hardware counters");
     }
-    assert_contains(machine.event("sched:sched_switch").absence.unwrap().reason, "not mounted");
+    assert_contains(machine.event("sched:sched_switch").unavailable.unwrap(), "not mounted");
     assert_contains(machine.mistake("cycle"), "`cycles`");
     assert_contains(machine.mistake("cycles:x"), "not a modifier");
 }

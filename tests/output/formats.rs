@@ -1,4 +1,5 @@
-use pmcwatch::analysis::sample::{Sample, Site};
+use pmcwatch::analysis::snapshot::{Site, Snapshot};
+use pmcwatch::message::{Warning, Wording};
 use pmcwatch::report::stat::{Format, Options, Report};
 use proptest::prelude::*;
 use serde_json::{Value, json};
@@ -16,7 +17,7 @@ fn objects(text: &str) -> Vec<Value> {
 }
 
 /// Half a second on a CPU, with the hardware group counting for `running_ms` of it.
-fn multiplexed(running_ms: u64) -> Sample {
+fn multiplexed(running_ms: u64) -> Snapshot {
     let hardware = reading(TASK, 1, (500, running_ms), &[running_ms * MS, 3 * running_ms * MS]);
     second(2, vec![reading(TASK, 0, (500, 500), &[500 * MS, 14_990]), hardware])
 }
@@ -117,7 +118,10 @@ fn topdown_is_flagged_when_impossible_and_never_clamped() {
 
 #[test]
 fn a_warning_is_given_once_and_leaves_perfs_formats_whole() {
-    let sample = Sample { warnings: vec!["a race, \"lost\"".into()], ..multiplexed(500) };
+    let sample = Snapshot {
+        warnings: vec![Warning::Recorded(Wording::brief("race", "a race, \"lost\""))],
+        ..multiplexed(500)
+    };
     let mut report = Report::new(csv());
     let mut warnings = || report.interval(setup().into(), &sample).unwrap().warnings;
     assert_eq!(warnings(), ["not on this CPU: its driver refused it", "a race, \"lost\""]);

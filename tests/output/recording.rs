@@ -1,8 +1,8 @@
 use std::sync::Arc;
 
 use pmcwatch::analysis::expression::{Expression, MAX_OPERATIONS, Operator};
-use pmcwatch::analysis::sample::{Sample, Site, Thread};
 use pmcwatch::analysis::setup::Setup;
+use pmcwatch::analysis::snapshot::{Site, Snapshot, Thread};
 use pmcwatch::error::UsageError;
 use pmcwatch::report::stat::{Format, Options, Report};
 use pmcwatch::store::recording::{Recording, Writer};
@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use crate::scripted::*;
 
-type Run = Vec<(Arc<Setup>, Sample)>;
+type Run = Vec<(Arc<Setup>, Snapshot)>;
 
 /// The file, and its size after each interval.
 fn record(run: &Run) -> (Vec<u8>, Vec<usize>) {
@@ -96,7 +96,8 @@ fn zeroes_left_by_a_power_cut_cost_only_the_interval_that_they_touch() {
 
 #[test]
 fn an_hour_can_be_read_in_any_order() {
-    let sample = |nth: usize| Sample { time_ns: (nth as u64 + 1) * 100 * MS, ..Sample::default() };
+    let sample =
+        |nth: usize| Snapshot { time_ns: (nth as u64 + 1) * 100 * MS, ..Snapshot::default() };
     let setups = [setup(), Setup { serial: 1, ..setup() }].map(Arc::new);
     let run: Run = (0..36_000).map(|nth| (setups[nth / 20_001].clone(), sample(nth))).collect();
     let mut recording = open(&record(&run).0).unwrap();
@@ -174,7 +175,7 @@ proptest! {
         let interval = |(threads, [time_ns, enabled_ns, value]): (Option<Vec<Thread>>, [u64; 3])| {
             let mut readings = work(Site::Cpu(3), 1, value);
             (readings[1].enabled_ns, readings[1].partial) = (enabled_ns, true);
-            let sample = Sample { time_ns, ..second(1, readings.clone()) };
+            let sample = Snapshot { time_ns, ..second(1, readings.clone()) };
             let listed = threads.map(|threads| with_threads(sample.clone(), threads, &[readings]));
             (Arc::new(setup()), listed.unwrap_or(sample))
         };

@@ -2,9 +2,10 @@ use std::sync::Arc;
 
 use pmcwatch::analysis::figures::State;
 use pmcwatch::analysis::frame::Frame;
+use pmcwatch::analysis::ids::CounterId;
 use pmcwatch::analysis::rows::{self, Key, Level, MAX_EXITED, Row, RowTotals};
-use pmcwatch::analysis::sample::{Sample, Site, Thread};
 use pmcwatch::analysis::setup::{CoreType, Counter, Cpu, Group, Setup, Target};
+use pmcwatch::analysis::snapshot::{Site, Snapshot, Thread};
 use pmcwatch::events::Domain;
 
 use crate::scripted::*;
@@ -21,11 +22,11 @@ fn shares(rows: &[Row]) -> Vec<f64> {
     rows.iter().map(|row| (row.cpu_share.unwrap().value * 100.0).round()).collect()
 }
 
-fn frame(setup: &Setup, sample: &Sample) -> Frame {
+fn frame(setup: &Setup, sample: &Snapshot) -> Frame {
     Frame::new(Arc::new(setup.clone()), sample)
 }
 
-fn totals(setup: &Setup, samples: impl IntoIterator<Item = Sample>) -> RowTotals {
+fn totals(setup: &Setup, samples: impl IntoIterator<Item = Snapshot>) -> RowTotals {
     let mut totals = RowTotals::default();
     samples.into_iter().for_each(|sample| totals.add(&frame(setup, &sample), &sample));
     totals
@@ -37,7 +38,7 @@ fn exited(thread: Thread) -> Thread {
 
 fn with_energy(mut setup: Setup) -> Setup {
     setup.counters.push(Counter { name: "energy".into(), ..Counter::default() });
-    setup.groups.push(Group::new("power", Domain::Package, vec![ENERGY]));
+    setup.add_group(Group::new("power", Domain::Uncore, vec![CounterId(ENERGY)]));
     Setup { requested: 6, ..setup }
 }
 
@@ -54,7 +55,7 @@ fn other_holds_what_no_row_caught() {
     let ipcs: Vec<_> = rows.iter().map(|row| row.ipc(&setup).map(|ipc| ipc.value)).collect();
     assert_eq!(ipcs, [Some(2.0), Some(2.0), None, Some(2.0)]);
     assert_eq!(values(&rows, ENERGY), [None, None, None, Some(55.0)], "no thread has a package");
-    assert!(rows[0].reason(&setup, ENERGY).is_some());
+    assert!(rows[0].figures.counts[ENERGY].reason(&setup.counters[ENERGY]).is_some());
 }
 
 #[test]
@@ -101,7 +102,7 @@ fn churn_leaves_a_bounded_table_that_still_adds_up() {
 }
 
 /// CPUs 0 and 1 are a big core, CPU 4 is a small one, and CPU 5, on a second socket, is offline.
-fn hybrid() -> (Setup, Sample) {
+fn hybrid() -> (Setup, Snapshot) {
     let cpu = |id, core, socket| Cpu { id, core, socket, online: id != 5 };
     let kind = |pmu: &str, cpus: &[u32]| CoreType {
         pmu: pmu.into(),
@@ -119,7 +120,7 @@ fn hybrid() -> (Setup, Sample) {
     readings.push(reading(Site::Cpu(4), 0, (1000, 1000), &[SECOND, 300]));
     readings.push(reading(Site::Cpu(0), 2, (1000, 1000), &[55]));
     let busy_ns = vec![(0, 100 * MS), (1, 500 * MS), (4, 0)];
-    (setup, Sample { busy_ns, ..second(1, readings) })
+    (setup, Snapshot { busy_ns, ..second(1, readings) })
 }
 
 #[test]
@@ -156,7 +157,10 @@ fn a_breakdown_of_whole_cores_is_not_given_for_half_of_one() {
     setup.cores[0].topdown.as_mut().unwrap().whole_cores = true;
     let bottleneck = |level| {
         let rows = rows::cpus(&frame(&setup, &sample), &sample, level);
-        rows[0].bottleneck().map(|node| node.name.as_str())
+        rows[0].figures.bottleneck(&setup).map(|node| node.name.clone())
     };
-    assert_eq!((bottleneck(Level::Cpu), bottleneck(Level::Core)), (None, Some("backend_bound")));
+    assert_eq!(
+        (bottleneck(Level::Cpu), bottleneck(Level::Core)),
+        (None, Some("backend_bound".into()))
+    );
 }

@@ -3,11 +3,14 @@
 use std::sync::Arc;
 
 use pmcwatch::analysis::expression::{Expression, Input, Operator};
+use pmcwatch::analysis::ids::{CounterId, GroupId};
 use pmcwatch::analysis::metrics::Metric;
-use pmcwatch::analysis::sample::{PerThread, ReadCost, Reading, Sample, Site, Thread};
 use pmcwatch::analysis::setup::{CoreType, Counter, Group, Setup, Target};
+use pmcwatch::analysis::snapshot::{PerThread, ReadCost, Reading, Site, Snapshot, Thread};
 use pmcwatch::analysis::topdown::Method;
-use pmcwatch::events::{Absence, Domain, Unit};
+use pmcwatch::events::{Domain, Unit};
+use pmcwatch::message::Unavailable;
+use pmcwatch::message::Wording;
 use pmcwatch::report::stat::{Format, Options, Report};
 
 pub const MS: u64 = 1_000_000;
@@ -23,16 +26,23 @@ pub fn setup() -> Setup {
     let mut counters =
         ["task-clock", "page-faults", "cycles", "instructions", "branches"].map(counter);
     counters[0].unit = Unit { label: "ns".into(), ..Unit::default() };
-    counters[4].absence = Some(Absence::unsupported("not on this CPU: its driver refused it"));
-    let count = |counter| Expression::Input(Input::Count(counter));
+    counters[4].unavailable = Some(Unavailable::Recorded {
+        denied: false,
+        wording: Wording::new("recorded", "not on this CPU", "its driver refused it"),
+    });
+    let count = |counter| Expression::Input(Input::Count(CounterId(counter)));
     Setup {
         target: Target::Processes { pids: vec![10], children: true },
         title: "pid 10 server".into(),
         counters: counters.into(),
         requested: 5,
         groups: vec![
-            Group::new("software", Domain::Software, vec![0, 1]),
-            Group::new("cpu", Domain::Core, vec![2, 3]),
+            Group::new("software", Domain::Software, vec![CounterId(0), CounterId(1)]).into(),
+            Group {
+                id: GroupId(1),
+                ..Group::new("cpu", Domain::Core, vec![CounterId(2), CounterId(3)])
+            }
+            .into(),
         ],
         cores: vec![CoreType { pmu: "cpu".into(), rotation_ms: 4, ..CoreType::default() }],
         metrics: vec![Metric {
@@ -41,7 +51,7 @@ pub fn setup() -> Setup {
             perf_label: "insn per cycle".into(),
             percent: false,
             description: String::new(),
-            row: Some(3),
+            row: Some(CounterId(3)),
             together: true,
             formula: Expression::apply(Operator::Divide, count(3), count(2)),
         }],
@@ -52,8 +62,11 @@ pub fn setup() -> Setup {
 /// A method whose level 1 shares are these constants.
 pub fn topdown(shares: [f64; 4]) -> Option<Method> {
     let names = ["retiring", "bad_speculation", "frontend_bound", "backend_bound"];
+    let ratios: Vec<_> =
+        names.map(String::from).into_iter().zip(shares.map(Expression::Number)).collect();
     Some(Method {
-        ratios: names.map(String::from).into_iter().zip(shares.map(Expression::Number)).collect(),
+        tree: Method::built_in_tree(&ratios),
+        ratios,
         thresholds: [("backend_bound".into(), 0.2)].into(),
         ..Method::default()
     })
@@ -61,7 +74,14 @@ pub fn topdown(shares: [f64; 4]) -> Option<Method> {
 
 pub fn reading(site: Site, group: usize, times_ms: (u64, u64), values: &[u64]) -> Reading {
     let (enabled_ns, running_ns) = (times_ms.0 * MS, times_ms.1 * MS);
-    Reading { site, group, enabled_ns, running_ns, values: values.into(), partial: false }
+    Reading {
+        site,
+        group: GroupId(group),
+        enabled_ns,
+        running_ns,
+        values: values.into(),
+        partial: false,
+    }
 }
 
 /// `ms` on a CPU, at 1 GHz and an IPC of 2.
@@ -73,19 +93,19 @@ pub fn work(site: Site, ms: u64, faults: u64) -> Vec<Reading> {
 }
 
 /// The `nth` second, from 1.
-pub fn second(nth: u64, readings: Vec<Reading>) -> Sample {
+pub fn second(nth: u64, readings: Vec<Reading>) -> Snapshot {
     let cost = ReadCost::of(&mut [100, 200, 250]);
-    Sample { time_ns: nth * SECOND, interval_ns: SECOND, readings, cost, ..Sample::default() }
+    Snapshot { time_ns: nth * SECOND, interval_ns: SECOND, readings, cost, ..Snapshot::default() }
 }
 
 pub fn thread(tid: u32, name: &str) -> Thread {
     Thread { tid, name: name.into(), ..Thread::default() }
 }
 
-pub fn with_threads(sample: Sample, threads: Vec<Thread>, readings: &[Vec<Reading>]) -> Sample {
+pub fn with_threads(sample: Snapshot, threads: Vec<Thread>, readings: &[Vec<Reading>]) -> Snapshot {
     let own =
         PerThread { threads: threads.into(), readings: readings.concat(), ..Default::default() };
-    Sample { per_thread: Some(own), ..sample }
+    Snapshot { per_thread: Some(own), ..sample }
 }
 
 pub fn options(format: Format) -> Options {
@@ -93,7 +113,7 @@ pub fn options(format: Format) -> Options {
 }
 
 /// The text of these samples, and of their summary if the options ask for one.
-pub fn printed(options: Options, setup: Setup, samples: &[Sample]) -> String {
+pub fn printed(options: Options, setup: Setup, samples: &[Snapshot]) -> String {
     let (mut report, setup, mut text) = (Report::new(options), Arc::new(setup), Vec::new());
     for sample in samples {
         text.extend(report.interval(setup.clone(), sample).unwrap().text);

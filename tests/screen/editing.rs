@@ -1,8 +1,8 @@
 //! What the editing keys ask of the sampler, and what its answers do.
 
 use insta::assert_snapshot;
-use pmcwatch::events::Absence;
 use pmcwatch::events::catalogue::Entry;
+use pmcwatch::message::Unavailable;
 use pmcwatch::sampler::Update;
 use pmcwatch::store::config::Preset;
 use pmcwatch::tui::events::Offer;
@@ -24,10 +24,7 @@ fn stocked() -> Rig {
             events: "a,b".into(),
         }],
         events: vec![
-            (
-                entry("LLC-stores", "Last level"),
-                Some(Absence::unsupported("not on this CPU: it has none")),
-            ),
+            (entry("LLC-stores", "Last level"), Some(Unavailable::NotOnThisCpu)),
             (entry("LLC-loads", "Reads of the last level"), None),
             (entry("cycles", "Counted already"), None),
         ],
@@ -50,7 +47,9 @@ fn a_description_finds_an_event_and_one_that_cannot_open_is_refused() {
     );
     rig.shows("Added LLC-loads");
     assert_eq!(
-        rig.press("a llc-stores Enter").shows("not on this CPU: it has none").orders(),
+        rig.press("a llc-stores Enter")
+            .shows("not on this CPU: its driver has no event of that meaning")
+            .orders(),
         "[]"
     );
     assert_eq!(rig.press("a tlb Enter").grant().choice.events, ["a,b"]);
@@ -60,7 +59,7 @@ fn a_description_finds_an_event_and_one_that_cannot_open_is_refused() {
 fn a_refused_change_is_not_part_of_the_next() {
     let mut rig = stocked();
     assert!(rig.press("a nonsense Enter").orders().contains("nonsense"));
-    rig.app.receive(Update::Refused("no event is named `nonsense`".into()));
+    rig.app.receive(Update::Refused(Default::default(), "no event is named `nonsense`".into()));
     rig.shows("No event is named `nonsense`");
     let events = rig.press("a cycles:u Enter").grant().choice.events;
     assert_eq!(events[9..], ["cache-misses", "cycles:u"]);

@@ -8,8 +8,8 @@ use crate::script::{with_pmu, without_pmu};
 
 fn predicted(pmus: &[&str]) -> Setup {
     let mut setup = with_pmu(1, pmus);
-    for group in &mut setup.groups[1..] {
-        let takes_turns = matches!(group.members[0], 6 | 8);
+    for group in setup.groups[1..].iter_mut().map(std::sync::Arc::make_mut) {
+        let takes_turns = matches!(group.members[0].0, 6 | 8);
         (group.pinned, group.predicted) = (!takes_turns, Some(if takes_turns { 0.5 } else { 1.0 }));
     }
     setup
@@ -68,7 +68,9 @@ fn a_sleeping_target_has_no_shares() {
 #[test]
 fn the_cursor_scrolls_through_many_groups_at_any_size() {
     let mut setup = predicted(&["cpu"]);
-    setup.groups.extend(vec![setup.groups[2].clone(); 60]);
+    for _ in 0..60 {
+        setup.add_group((*setup.groups[2]).clone());
+    }
     let mut rig = view(setup);
     rig.press("End").shows("▶BL").shows("of 64");
     for (width, height) in [(1, 1), (20, 6), (40, 12), (60, 16), (300, 90)] {

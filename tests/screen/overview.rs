@@ -135,7 +135,7 @@ fn the_picker_searches_and_a_refusal_keeps_the_running_target() {
     rig.app.offer_processes(vec![process(7, "nginx"), process(8, "Redis\x1b[2J")]);
     rig.shows("The whole system").press("red").lacks("nginx").shows("Redis?[2J");
     assert!(rig.press("Enter").orders().contains("pids: [8]"));
-    rig.app.receive(Update::Refused("task 8 belongs to another user".into()));
+    rig.app.receive(Update::Refused(Default::default(), "task 8 belongs to another user".into()));
     rig.shows("Task 8 belongs to another user")
         .press("Esc")
         .shows("pid 4121 postgres")

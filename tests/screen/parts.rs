@@ -92,7 +92,7 @@ fn the_counters_of_threads_follow_the_view() {
 fn the_view_keeps_saying_why_its_counters_were_refused() {
     let mut rig = Rig::running(with_pmu(1, &["cpu"]));
     rig.press("2").shows("from the next interval on");
-    rig.app.receive(Update::Refused("too few descriptors".into()));
+    rig.app.receive(Update::Refused(Default::default(), "too few descriptors".into()));
     rig.press("s").run(1).shows("Too few descriptors").press("1 2").lacks("descriptors");
 }
 

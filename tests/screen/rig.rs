@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crossterm::event::{KeyCode, KeyEvent};
-use pmcwatch::analysis::sample::Sample;
 use pmcwatch::analysis::setup::Setup;
+use pmcwatch::analysis::snapshot::Snapshot;
 use pmcwatch::sampler::{Control, Request, Update};
 use pmcwatch::tui::app::App;
 use pmcwatch::tui::feed::{Feed, Live, Order};
@@ -49,11 +49,11 @@ impl Rig {
     }
 
     /// One more sample, changed from the script's.
-    pub fn second(&mut self, change: impl FnOnce(&mut Sample)) -> &mut Self {
+    pub fn second(&mut self, change: impl FnOnce(&mut Snapshot)) -> &mut Self {
         self.seconds += 1;
         let mut sample = script::sample(&self.setup, self.seconds);
         change(&mut sample);
-        self.app.receive(Update::Sample(self.setup.clone(), sample.into()));
+        self.app.receive(Update::Snapshot(self.setup.clone(), sample.into()));
         self
     }
 

@@ -53,7 +53,7 @@ fn random_keys_never_crash_and_escape_always_leads_back() {
             match random.u8(..40) {
                 0..4 => detailed_second(&mut rig),
                 4 => _ = rig.second(|sample| sample.readings.clear()),
-                5 => rig.app.receive(Update::Refused("no".into())),
+                5 => rig.app.receive(Update::Refused(Default::default(), "no".into())),
                 6 => {
                     rig.app.receive(Update::Ended(Ending::default()));
                     rig.picture(80, 24);

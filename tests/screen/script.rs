@@ -3,13 +3,16 @@
 use std::sync::Arc;
 
 use pmcwatch::analysis::expression::{Expression, Input, Operator};
+use pmcwatch::analysis::ids::CounterId;
 use pmcwatch::analysis::metrics::Metric;
-use pmcwatch::analysis::sample::{
-    PerThread, ReadCost, Reading, Sample, Site, Thread, TimeSplit, TimeUse,
-};
 use pmcwatch::analysis::setup::{CoreType, Counter, Cpu, Group, Setup, Target};
+use pmcwatch::analysis::snapshot::{
+    PerThread, ReadCost, Reading, Site, Snapshot, Thread, TimeSplit, TimeUse,
+};
 use pmcwatch::analysis::topdown::Method;
-use pmcwatch::events::{Absence, Domain, Unit};
+use pmcwatch::events::{Domain, Unit};
+use pmcwatch::message::Unavailable;
+use pmcwatch::message::Wording;
 
 pub const SECOND: u64 = 1_000_000_000;
 /// From this interval on, the target misses the cache.
@@ -46,7 +49,16 @@ const LEVEL_2: [(&str, usize, f64); 8] = [
 const REQUESTED: usize = 10;
 
 fn count(counter: usize) -> Expression {
-    Expression::Input(Input::Count(counter))
+    Expression::Input(Input::Count(CounterId(counter)))
+}
+
+fn no_pmu() -> Unavailable {
+    let wording = Wording::new("no_pmu", "no hardware counters here", "no PMU");
+    Unavailable::Recorded { denied: false, wording }
+}
+
+pub fn group(pmu: &str, domain: Domain, members: &[usize]) -> Group {
+    Group::new(pmu, domain, members.iter().copied().map(CounterId).collect())
 }
 
 fn over(top: Expression, bottom: Expression) -> Expression {
@@ -60,7 +72,7 @@ fn metric(name: &str, label: &str, row: usize, bottom: Expression) -> Metric {
         perf_label: label.into(),
         percent: label == "missed",
         description: format!("The meaning of {name}."),
-        row: Some(row),
+        row: Some(CounterId(row)),
         together: true,
         formula: over(count(row), bottom),
     }
@@ -73,7 +85,7 @@ pub fn without_pmu() -> Setup {
         generic: Some(name.to_string()),
         description: format!("The meaning of {name}"),
         unit: Unit { label: if index == 0 { "ns" } else { "" }.into(), ..Unit::default() },
-        absence: (index >= 4).then(|| Absence::unsupported("no hardware counters here: no PMU")),
+        unavailable: (index >= 4).then(|| no_pmu()),
         ..Counter::default()
     };
     Setup {
@@ -81,9 +93,9 @@ pub fn without_pmu() -> Setup {
         title: "pid 4121 postgres".into(),
         counters: RATES[..REQUESTED].iter().enumerate().map(counter).collect(),
         requested: REQUESTED,
-        groups: vec![Group::new("software", Domain::Software, vec![0, 1, 2, 3])],
+        groups: vec![group("software", Domain::Software, &[0, 1, 2, 3]).into()],
         metrics: vec![metric("cpus", "CPUs", 0, Expression::Input(Input::Elapsed))],
-        no_topdown: Some("no hardware counters here: no PMU".into()),
+        no_topdown: Some(no_pmu()),
         ..Setup::default()
     }
 }
@@ -91,14 +103,14 @@ pub fn without_pmu() -> Setup {
 /// The same process with topdown to `level`, on one core type or on two.
 pub fn with_pmu(level: u8, pmus: &[&str]) -> Setup {
     let mut setup = Setup { no_topdown: None, ..without_pmu() };
-    setup.counters.iter_mut().for_each(|counter| counter.absence = None);
+    setup.counters.iter_mut().for_each(|counter| counter.unavailable = None);
     let helpers = RATES[REQUESTED..].iter();
     setup
         .counters
         .extend(helpers.map(|(name, ..)| Counter { name: name.to_string(), ..Counter::default() }));
     setup.metrics.extend([
         metric("ipc", "IPC", 5, count(4)),
-        metric("ghz", "GHz", 4, Expression::Input(Input::Time(4))),
+        metric("ghz", "GHz", 4, Expression::Input(Input::Time(CounterId(4)))),
         metric("branch_miss_ratio", "missed", 7, count(6)),
         metric("cache_miss_ratio", "missed", 9, count(8)),
     ]);
@@ -114,14 +126,18 @@ pub fn with_pmu(level: u8, pmus: &[&str]) -> Setup {
             ),
         )
     };
+    let ratios: Vec<_> = nodes.map(share).collect();
     let method = Method {
-        ratios: nodes.map(share).collect(),
+        tree: Method::built_in_tree(&ratios),
+        ratios,
         thresholds: [("backend_bound".into(), 0.2), ("memory_bound".into(), 0.2)].into(),
         ..Method::default()
     };
     for pmu in pmus {
         let groups = [vec![4, 5], vec![6, 7], vec![8, 9], vec![10, 11, 12, 13, 14]];
-        setup.groups.extend(groups.map(|members| Group::new(pmu, Domain::Core, members)));
+        for members in groups {
+            setup.add_group(group(pmu, Domain::Core, &members));
+        }
         setup.cores.push(CoreType {
             pmu: pmu.to_string(),
             name: "Scripted".into(),
@@ -148,10 +164,10 @@ pub fn system(cpus: u32) -> Setup {
 }
 
 /// Makes a sample that of `system`: CPU n is busy for n mod 5 quarters of the time.
-pub fn spread(setup: &Setup, sample: &mut Sample) {
+pub fn spread(setup: &Setup, sample: &mut Snapshot) {
     let own = |cpu: &Cpu| {
         let is_here = |reading: &Reading| {
-            let core = setup.cores.iter().find(|core| core.pmu == setup.groups[reading.group].pmu);
+            let core = setup.cores.iter().find(|core| core.pmu == setup.group(reading.group).pmu);
             core.is_none_or(|core| core.cpus.contains(&cpu.id))
         };
         let alone = Setup { groups: setup.groups.clone(), ..Setup::default() };
@@ -184,18 +200,19 @@ pub fn threads(setup: &Setup, nth: u64, ran: &[(&str, u64)]) -> Option<PerThread
 /// What a thread or CPU gives in the `nth` second, if it ran for `ran_ns`.
 /// The branch and cache groups take turns, and of two core types the first gets three quarters of the time.
 pub fn readings(setup: &Setup, site: Site, nth: u64, ran_ns: u64) -> Vec<Reading> {
-    let reading = |(index, group): (usize, &Group)| {
-        let turns = if matches!(group.members[0], 6 | 8) { 0.5 } else { 1.0 };
+    let reading = |group: &Arc<Group>| {
+        let turns = if matches!(group.members[0].0, 6 | 8) { 0.5 } else { 1.0 };
         let here = match group.domain {
             Domain::Core if setup.is_hybrid() && group.pmu == setup.cores[0].pmu => 0.75,
             Domain::Core if setup.is_hybrid() => 0.25,
             _ => 1.0,
         };
         let running_ns = ran_ns as f64 * turns * here;
-        let rate = |member: &usize| if nth < TURN { RATES[*member].1 } else { RATES[*member].2 };
+        let rate =
+            |member: &CounterId| if nth < TURN { RATES[member.0].1 } else { RATES[member.0].2 };
         Reading {
             site,
-            group: index,
+            group: group.id,
             enabled_ns: ran_ns,
             running_ns: running_ns as u64,
             values: group
@@ -206,17 +223,17 @@ pub fn readings(setup: &Setup, site: Site, nth: u64, ran_ns: u64) -> Vec<Reading
             partial: false,
         }
     };
-    setup.groups.iter().enumerate().map(reading).collect()
+    setup.groups.iter().map(reading).collect()
 }
 
 /// The `nth` second, from 1. The process keeps two CPUs busy in every fifth one, and less in between.
-pub fn sample(setup: &Arc<Setup>, nth: u64) -> Sample {
+pub fn sample(setup: &Arc<Setup>, nth: u64) -> Snapshot {
     let ran_ns = 2 * SECOND - nth % 5 * SECOND / 10;
     let mut reads: Vec<u64> =
         (0..20).map(|read| 1000 + (read * read * 7 + nth * 31) % 2000).collect();
     let parts =
         [(TimeUse::User, 20), (TimeUse::Kernel, 5), (TimeUse::Waiting, 10), (TimeUse::Asleep, 65)];
-    Sample {
+    Snapshot {
         time_ns: nth * SECOND,
         interval_ns: SECOND,
         readings: readings(setup, Site::Task(4121), nth, ran_ns),
@@ -224,6 +241,6 @@ pub fn sample(setup: &Arc<Setup>, nth: u64) -> Sample {
         own_cpu_ns: SECOND / 1000,
         threads: Some(8),
         time_split: setup.cores.is_empty().then(|| TimeSplit { parts_ns: parts.into() }),
-        ..Sample::default()
+        ..Snapshot::default()
     }
 }

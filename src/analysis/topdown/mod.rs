@@ -4,11 +4,13 @@ pub mod nodes;
 pub mod table;
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 use super::expression::Expression;
 use super::figures::Evaluator;
+use crate::message::{ImpossibleTopdown, Warning};
 use nodes::Node;
 
 /// Noise can push a small difference this far below 0. perf too shows that as 0.
@@ -20,6 +22,9 @@ const SUM_TOLERANCE: f64 = 0.1;
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Method {
     pub title: String,
+    /// The nodes that it gives a share for, of any depth, each parent before its children.
+    #[serde(default)]
+    pub tree: Vec<Arc<Node>>,
     /// Each may use those before it. The ones named after a node are its share.
     pub ratios: Vec<(String, Expression)>,
     /// The vendor's limits, above which a node deserves attention.
@@ -35,15 +40,21 @@ pub struct Method {
 #[derive(Debug, Clone, PartialEq)]
 pub struct Breakdown {
     /// Fractions of all slots, each parent before its children.
-    pub shares: Vec<(&'static Node, f64)>,
+    pub shares: Vec<(Arc<Node>, f64)>,
     pub estimate: bool,
     /// Why no real CPU can have done this. The shares are left as they came.
-    pub problem: Option<String>,
+    pub problem: Option<ImpossibleTopdown>,
     /// The level 1 node that deserves attention, or its child if that does too.
-    pub bottleneck: Option<&'static Node>,
+    pub bottleneck: Option<Arc<Node>>,
 }
 
 impl Method {
+    /// The built-in nodes that `ratios` give a share for.
+    pub fn built_in_tree(ratios: &[(String, Expression)]) -> Vec<Arc<Node>> {
+        let has_share = |node: &&Arc<Node>| ratios.iter().any(|(name, _)| *name == node.name);
+        nodes::built_in().iter().filter(has_share).cloned().collect()
+    }
+
     /// Absent if a level 1 share is.
     pub fn break_down(&self, evaluator: &Evaluator<'_>) -> Option<Breakdown> {
         let mut values = Vec::with_capacity(self.ratios.len());
@@ -59,14 +70,14 @@ impl Method {
             problem: None,
             bottleneck: None,
         };
-        for node in nodes::all() {
+        for node in &self.tree {
             match value(&node.name) {
                 Some(Some(figure)) => {
                     let noise = (-NOISE..0.0).contains(&figure.value);
                     breakdown.estimate |= figure.estimate || figure.value < -1e-9;
-                    breakdown.shares.push((node, if noise { 0.0 } else { figure.value }));
+                    breakdown.shares.push((node.clone(), if noise { 0.0 } else { figure.value }));
                 }
-                Some(None) if node.parent.is_none() => return None,
+                Some(None) if node.level() == 1 => return None,
                 _ => {}
             }
         }
@@ -75,46 +86,53 @@ impl Method {
         breakdown.problem =
             breakdown.find_problem(value("total").flatten().map(|total| total.value));
         breakdown.bottleneck =
-            breakdown.problem.is_none().then(|| self.bottleneck(&breakdown)).flatten();
+            if breakdown.problem.is_none() { self.bottleneck(&breakdown).cloned() } else { None };
         Some(breakdown)
     }
 
     /// Says so if shares that this method has are missing from `breakdown`.
-    pub fn omissions(&self, breakdown: &Breakdown) -> Option<String> {
-        let missing = (nodes::all().iter())
-            .filter(|node| self.ratios.iter().any(|(name, _)| *name == node.name))
-            .filter(|node| breakdown.share(&node.name).is_none());
-        let mut parents: Vec<String> =
-            missing.map(|node| node.top().title.to_lowercase()).collect();
-        parents.dedup();
-        (!parents.is_empty()).then(|| {
-            format!(
-                "no level 2 under {}: its events were starved, or read 0 as when a hypervisor filters them",
-                parents.join(", ")
-            )
-        })
+    pub fn omissions(&self, breakdown: &Breakdown) -> Option<Warning> {
+        let is_missing = |name: &str| breakdown.share(name).is_none();
+        let missing = self.tree.iter().filter(|node| is_missing(&node.name));
+        let level = missing.clone().map(|node| node.level()).min()?;
+        let parents: Vec<&str> =
+            missing.filter(|node| node.level() == level).flat_map(|node| node.parent()).collect();
+        let under = self.tree.iter().filter(|node| parents.contains(&node.name.as_str()));
+        let under = under.map(|node| node.title.clone()).collect();
+        Some(Warning::TopdownLevelMissing { level, under })
     }
 
-    fn bottleneck(&self, breakdown: &Breakdown) -> Option<&'static Node> {
-        let worst = |parent: Option<&Node>| {
-            let flagged = breakdown.children(parent).filter(|(node, share)| {
-                self.thresholds.get(&node.name).is_some_and(|limit| share > limit)
-            });
-            flagged.max_by(|(_, one), (_, other)| one.total_cmp(other)).map(|(node, _)| node)
+    fn deserves_attention(&self, node: &Node, share: f64) -> bool {
+        self.thresholds.get(&node.name).is_some_and(|limit| share > *limit)
+    }
+
+    /// The largest level 1 node that passes its threshold, and from there down each largest child
+    /// for as long as that passes its own.
+    fn bottleneck<'a>(&self, breakdown: &'a Breakdown) -> Option<&'a Arc<Node>> {
+        let by_share = |one: &(_, f64), other: &(_, f64)| one.1.total_cmp(&other.1);
+        let flagged_below = |parent: Option<&'static str>| {
+            let children = breakdown.children(parent);
+            children.filter(|(node, share)| self.deserves_attention(node, *share)).max_by(by_share)
         };
-        match worst(None) {
-            Some(top) => worst(Some(top)).or(Some(top)),
-            // Retiring's children deserve attention whatever its own share.
-            None => worst(nodes::all().iter().find(|node| node.name == "retiring")),
+        // Retiring's heavy operations deserve attention whatever its own share.
+        let (mut found, _) = flagged_below(None).or_else(|| flagged_below(Some("retiring")))?;
+        while let Some((child, share)) = breakdown.children(Some(&found.name)).max_by(by_share)
+            && self.deserves_attention(child, share)
+        {
+            found = child;
         }
+        Some(found)
     }
 }
 
 impl Breakdown {
-    /// The level 1 shares, or with `parent` its level 2 shares.
-    pub fn children(&self, parent: Option<&Node>) -> impl Iterator<Item = (&'static Node, f64)> {
-        let parent = parent.map(|parent| parent.name.as_str());
-        self.shares.iter().copied().filter(move |(node, _)| node.parent.as_deref() == parent)
+    /// The shares just below the node of this name, or without one those of level 1.
+    pub fn children<'a>(
+        &'a self,
+        parent: Option<&str>,
+    ) -> impl Iterator<Item = (&'a Arc<Node>, f64)> {
+        let below = self.shares.iter().filter(move |(node, _)| node.parent() == parent);
+        below.map(|(node, share)| (node, *share))
     }
 
     pub fn share(&self, name: &str) -> Option<f64> {
@@ -123,28 +141,32 @@ impl Breakdown {
 
     /// Children that are all 0 under a parent that is not come from events that a hypervisor filters.
     fn drop_dead_children(&mut self) {
-        let is_dead = |(parent, share): &(&Node, f64)| {
-            *share > NOISE && self.children(Some(parent)).all(|(_, share)| share == 0.0)
-        };
-        let dead: Vec<&Node> = self.children(None).filter(is_dead).map(|(node, _)| node).collect();
-        self.shares.retain(|(node, _)| node.parent.is_none() || !dead.contains(&node.top()));
+        let mut dead = Vec::new();
+        for (parent, share) in &self.shares {
+            if *share > NOISE && self.children(Some(&parent.name)).all(|(_, share)| share == 0.0) {
+                dead.push(parent.clone());
+            }
+        }
+        self.shares
+            .retain(|(node, _)| !dead.iter().any(|parent| node.under.contains(&parent.name)));
     }
 
-    fn find_problem(&self, total: Option<f64>) -> Option<String> {
-        let sum: f64 = self.children(None).map(|(_, share)| share).sum();
-        if let Some(sum) =
-            total.into_iter().chain([sum]).find(|sum| (sum - 1.0).abs() > SUM_TOLERANCE)
-        {
-            return Some(format!("its parts add up to {:.0}%", sum * 100.0));
+    fn find_problem(&self, total: Option<f64>) -> Option<ImpossibleTopdown> {
+        let percent = |fraction: f64| (fraction * 100.0).round_ties_even() as i64;
+        let level_1: f64 = self.children(None).map(|(_, share)| share).sum();
+        for sum in total.into_iter().chain([level_1]) {
+            if (sum - 1.0).abs() > SUM_TOLERANCE {
+                return Some(ImpossibleTopdown::Sum { percent: percent(sum) });
+            }
         }
-        self.shares.iter().find_map(|(node, share)| {
-            let ceiling = node
-                .parent
-                .as_deref()
-                .and_then(|parent| self.share(parent))
-                .map_or(1.0 + NOISE, |parent| parent + SUM_TOLERANCE);
-            (*share < 0.0 || *share > ceiling)
-                .then(|| format!("{} comes to {:.0}%", node.title.to_lowercase(), share * 100.0))
-        })
+        for (node, share) in &self.shares {
+            let parent = node.parent().and_then(|parent| self.share(parent));
+            let ceiling = parent.map_or(1.0 + NOISE, |parent| parent + SUM_TOLERANCE);
+            if *share < 0.0 || *share > ceiling {
+                let title = node.title.clone();
+                return Some(ImpossibleTopdown::Share { title, percent: percent(*share) });
+            }
+        }
+        None
     }
 }

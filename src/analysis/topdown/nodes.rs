@@ -1,16 +1,17 @@
 //! The names of the topdown tree and what they mean, from `assets/topdown-nodes.toml`.
 
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
-#[derive(Debug, PartialEq, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Node {
     /// Its key in JSON.
     pub name: String,
-    /// Absent on level 1.
-    pub parent: Option<String>,
+    /// The names of the nodes above it, from level 1 down.
+    #[serde(default)]
+    pub under: Vec<String>,
     pub title: String,
     /// For narrow columns.
     pub short: String,
@@ -20,7 +21,7 @@ pub struct Node {
 
 #[derive(Deserialize)]
 struct Table {
-    node: Vec<Node>,
+    node: Vec<Arc<Node>>,
 }
 
 static NODES: LazyLock<Table> = LazyLock::new(|| {
@@ -28,14 +29,23 @@ static NODES: LazyLock<Table> = LazyLock::new(|| {
         .expect("the built-in table is valid")
 });
 
-/// In the order of display, each parent before its children.
-pub fn all() -> &'static [Node] {
+/// The built-in nodes in the order of display, each parent before its children. To show figures,
+/// use the tree of their method.
+pub fn built_in() -> &'static [Arc<Node>] {
     &NODES.node
 }
 
 impl Node {
-    /// Itself on level 1, and otherwise its parent.
-    pub fn top(&'static self) -> &'static Self {
-        all().iter().find(|node| Some(&node.name) == self.parent.as_ref()).unwrap_or(self)
+    pub fn level(&self) -> usize {
+        self.under.len() + 1
+    }
+
+    pub fn parent(&self) -> Option<&str> {
+        self.under.last().map(String::as_str)
+    }
+
+    /// The name of its level 1 ancestor, or its own on level 1.
+    pub fn top(&self) -> &str {
+        self.under.first().unwrap_or(&self.name)
     }
 }

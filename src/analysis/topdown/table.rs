@@ -7,7 +7,9 @@ use serde::Deserialize;
 
 use super::{Method, nodes};
 use crate::analysis::expression::{Expression, Input};
+use crate::analysis::ids::CounterId;
 use crate::events::Pmu;
+use crate::message::Unavailable;
 
 /// The table's header explains the fields.
 #[derive(Default, Deserialize)]
@@ -90,24 +92,27 @@ pub struct Recipe {
 }
 
 /// Finds or adds the counter for an event of the table, given its name and its terms.
-pub type Counters<'a> = dyn FnMut(&str, &str) -> Result<usize, String> + 'a;
+pub type Counters<'a> = dyn FnMut(&str, &str) -> Result<CounterId, Unavailable> + 'a;
 
 impl Recipe {
     /// Fails with the reason if a level 1 event is missing. A level 2 share without its events is left out.
-    pub fn bind(&self, level: u8, counters: &mut Counters<'_>) -> Result<Method, String> {
+    pub fn bind(&self, level: u8, counters: &mut Counters<'_>) -> Result<Method, Unavailable> {
         let mut binder = Binder { recipe: self, counters, ratios: Vec::new() };
         let defined = |name: &str| self.blocks.iter().any(|block| block.ratios.contains_key(name));
-        let level_1 =
-            nodes::all().iter().filter(|node| node.parent.is_none()).map(|node| node.name.as_str());
+        let level_1 = nodes::built_in()
+            .iter()
+            .filter(|node| node.level() == 1)
+            .map(|node| node.name.as_str());
         for name in level_1.chain(["total"]).filter(|name| defined(name)) {
             binder.meaning(name)?;
         }
-        let level_2 = nodes::all()
+        let level_2 = nodes::built_in()
             .iter()
-            .filter(|node| level > 1 && node.parent.is_some() && defined(&node.name));
+            .filter(|node| (2..=level.into()).contains(&node.level()) && defined(&node.name));
         let bound = level_2.filter(|node| binder.meaning(&node.name).is_ok()).count();
         Ok(Method {
             title: self.blocks[0].title.clone().unwrap_or_default(),
+            tree: Method::built_in_tree(&binder.ratios),
             ratios: binder.ratios,
             thresholds: self
                 .blocks
@@ -129,7 +134,7 @@ struct Binder<'a, 'b> {
 }
 
 impl Binder<'_, '_> {
-    fn meaning(&mut self, name: &str) -> Result<Expression, String> {
+    fn meaning(&mut self, name: &str) -> Result<Expression, Unavailable> {
         if let Some(index) = self.ratios.iter().position(|(known, _)| known == name) {
             return Ok(Expression::Input(Input::Ratio(index)));
         }
@@ -148,11 +153,15 @@ impl Binder<'_, '_> {
         }
         match (name, self.recipe.width) {
             ("width", Some(width)) => Ok(Expression::Number(width.into())),
-            _ => Err(format!("no topdown on this core: its {name} is not known")),
+            _ => Err(Unavailable::TopdownLacksConstant { name: name.into() }),
         }
     }
 
-    fn parse(&mut self, formula: &str) -> Result<Expression, String> {
-        Expression::parse(formula, 0, &mut |name| self.meaning(name)).map_err(|error| error.message)
+    fn parse(&mut self, formula: &str) -> Result<Expression, Unavailable> {
+        let mut failure = None;
+        let parsed = Expression::parse(formula, 0, &mut |name| {
+            self.meaning(name).map_err(|why| failure.insert(why).to_string())
+        });
+        parsed.map_err(|error| failure.unwrap_or(Unavailable::Unresolved { error: error.message }))
     }
 }

@@ -1,10 +1,12 @@
 //! One type of core: the CPUs that this process may use there, and the events that it can count.
 
-use crate::events::{Absence, Encoding, Host, Modifiers, Pmu, Resolver, Source};
+use crate::events::{Encoding, Host, Modifiers, Pmu, Resolver, Source};
 use crate::kernel::descriptor::{Descriptor, Member, Subject};
-use crate::kernel::refusal::{self, Wish};
+use crate::kernel::refusal;
 use crate::kernel::sysfs::Sysfs;
 use crate::kernel::trial::on_cpus;
+use crate::message::Privilege;
+use crate::message::Unavailable;
 use crate::probes::subjects::usable_cpus;
 
 const NO_CPU: &str =
@@ -28,7 +30,7 @@ impl<'a> CoreType<'a> {
 
     pub fn core_pmu(self) -> Result<&'a Pmu, String> {
         let remedy = "give the machine a virtual PMU, or run on bare metal";
-        self.pmu.ok_or_else(|| format!("{}; {remedy}", Absence::no_pmu().reason))
+        self.pmu.ok_or_else(|| format!("{}; {remedy}", Unavailable::NoPmu))
     }
 
     /// Its PMU's name, where there are several types to tell apart.
@@ -50,8 +52,8 @@ impl<'a> CoreType<'a> {
         on_cpus(&self.cpus()?, work).ok_or_else(|| NO_CPU.into())
     }
 
-    pub fn require(self, wish: Wish) -> Result<(), String> {
-        wish.try_it(self.sysfs).map(drop).map_err(|e| refusal::explain(wish, &e, self.sysfs))
+    pub fn require(self, privilege: Privilege) -> Result<(), String> {
+        refusal::require(privilege, self.sysfs).map_err(|rule| rule.to_string())
     }
 
     /// A generic event in user mode, which has been seen to open.
@@ -70,7 +72,7 @@ impl<'a> CoreType<'a> {
     }
 
     pub fn with_kernel_mode(self, member: Member) -> Result<Member, String> {
-        self.require(Wish::KernelMode)?;
+        self.require(Privilege::KernelMode)?;
         Ok(Member { modifiers: Modifiers::default(), ..member })
     }
 
@@ -79,8 +81,8 @@ impl<'a> CoreType<'a> {
         match Descriptor::probe(member, Subject::THIS_THREAD) {
             Ok(_) => Ok(member),
             Err(error) => {
-                self.require(Wish::OwnUserMode)?;
-                Err(refusal::event_absence(source, &error, self.sysfs).reason)
+                self.require(Privilege::OwnUserMode)?;
+                Err(refusal::why_unavailable(source, &error, self.sysfs).to_string())
             }
         }
     }

@@ -217,7 +217,7 @@ fn attach_and_tick(events: &str) -> Result<[Samples; 2], String> {
     for _ in (0..*ATTACHES.end()).take_while(is_due) {
         let (sender, marks) = mpsc::channel();
         let sink = move |update| {
-            if matches!(update, Update::Attached(_) | Update::Sample(..)) {
+            if matches!(update, Update::Attached(_) | Update::Snapshot(..)) {
                 let _ = sender.send(own_cpu_ns());
             }
             ControlFlow::Continue(())

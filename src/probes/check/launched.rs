@@ -22,7 +22,7 @@ fn count(work: Work, choice: Choice) -> Result<Frame, String> {
     };
     let (sender, frames) = mpsc::channel();
     let sink = move |update| {
-        if let Update::Sample(setup, sample) = update {
+        if let Update::Snapshot(setup, sample) = update {
             let _ = sender.send(Frame::new(setup, &sample));
         }
         ControlFlow::Continue(())
@@ -110,7 +110,11 @@ pub fn topdown(core: CoreType<'_>) -> Observed {
             "its events did not count: stop other users of the PMU, and see the dead counters check",
         )),
         _ => Ok(Answer::skip(
-            frame.setup.no_topdown.as_deref().unwrap_or("no topdown on this type of core"),
+            frame
+                .setup
+                .no_topdown
+                .as_ref()
+                .map_or("no topdown on this type of core".into(), ToString::to_string),
         )),
     }
 }

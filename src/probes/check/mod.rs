@@ -20,9 +20,10 @@ use std::time::Duration;
 
 use crate::events::generic::{GENERIC, cache_events};
 use crate::kernel::environment::Environment;
-use crate::kernel::refusal::Wish;
+use crate::kernel::refusal;
 use crate::kernel::sysfs::Sysfs;
 use crate::kernel::trial;
+use crate::message::Privilege;
 use core_type::CoreType;
 use run::{Cost, CostKind, Run};
 
@@ -60,11 +61,11 @@ pub fn measure(commands: &[String], baseline: Option<&Run>, announce: &dyn Fn(&s
 fn survey(sysfs: &Sysfs) -> Environment {
     let mut environment = Environment::read(Path::new("/"));
     let rights = [
-        (Wish::SystemWide, "whole CPUs"),
-        (Wish::KernelMode, "kernel mode"),
-        (Wish::OwnUserMode, "user mode"),
+        (Privilege::SystemWide, "whole CPUs"),
+        (Privilege::KernelMode, "kernel mode"),
+        (Privilege::OwnUserMode, "user mode"),
     ];
-    let most = rights.into_iter().find(|(wish, _)| wish.try_it(sysfs).is_ok());
+    let most = rights.into_iter().find(|(privilege, _)| refusal::probe(*privilege, sysfs).is_ok());
     environment.rights = most.map_or("nothing", |(_, right)| right).into();
     for core in CoreType::all(sysfs).into_iter().filter(|_| most.is_some()) {
         let Some(pmu) = core.pmu else { continue };

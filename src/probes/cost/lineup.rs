@@ -4,10 +4,11 @@ use anyhow::{Context, bail};
 
 use super::reader::Reader;
 use super::{Method, Options};
-use crate::events::{Absence, Domain, Event, Host, Pmu};
+use crate::events::{Domain, Event, Host, Pmu};
 use crate::kernel::descriptor::Member;
 use crate::kernel::sysfs::Sysfs;
 use crate::kernel::{page, process};
+use crate::message::Unavailable;
 use crate::probes::subjects;
 
 const HARDWARE: &str = "cycles,instructions,branches,branch-misses,cache-references,cache-misses";
@@ -45,15 +46,13 @@ impl Lineup {
         for event in &mut events {
             let here = |name: &str| name == "software" || pmu.is_some_and(|pmu| pmu.name == name);
             event.sources.retain(|source| here(&source.pmu));
-            if event.sources.is_empty() && event.absence.is_none() {
-                let reason =
-                    format!("not on the core type of CPU {}: choose another with -C", lineup.cpu);
-                event.rule_out(Absence::unsupported(reason));
+            if event.sources.is_empty() && event.unavailable.is_none() {
+                event.rule_out(Unavailable::NotOnCoreType { cpu: lineup.cpu });
             }
         }
         if given {
             subjects::note_absent(&events, &mut lineup.notes)?;
-            for event in events.iter().filter(|event| event.absence.is_none()) {
+            for event in events.iter().filter(|event| event.unavailable.is_none()) {
                 if !lineup.add(event, pmu, sysfs) {
                     lineup.notes.push(format!(
                         "{} is left out: no counter is free for it beside the events before it",
@@ -68,9 +67,9 @@ impl Lineup {
             }
             if lineup.members.is_empty() {
                 let cause = events[0]
-                    .absence
+                    .unavailable
                     .as_ref()
-                    .map_or("other programs hold every counter", |absence| &absence.reason);
+                    .map_or("other programs hold every counter".into(), ToString::to_string);
                 lineup.notes.push(format!("these are software events, which cost less to read than hardware ones ({cause})"));
                 for event in vetted(&[SOFTWARE.into()])? {
                     lineup.add(&event, None, sysfs);

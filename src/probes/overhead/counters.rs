@@ -51,11 +51,8 @@ impl Layout {
             return Ok(Self::of(&list, sysfs));
         }
         let list = vetted(&[DEFAULT_EVENTS.into()])?;
-        if let Some(absence) = list.events.iter().find_map(|event| event.absence.as_ref()) {
-            notes.push(format!(
-                "hardware events are left out, and would cost more ({})",
-                absence.reason
-            ));
+        if let Some(absence) = list.events.iter().find_map(|event| event.unavailable.as_ref()) {
+            notes.push(format!("hardware events are left out, and would cost more ({})", absence));
         }
         Ok(Self::of(&list, sysfs))
     }
@@ -64,7 +61,7 @@ impl Layout {
     fn of(list: &EventList, sysfs: &Sysfs) -> Self {
         let mut layout = Self::default();
         for (index, event) in list.events.iter().enumerate() {
-            layout.names.extend(event.absence.is_none().then(|| event.name.clone()));
+            layout.names.extend(event.unavailable.is_none().then(|| event.name.clone()));
             for source in &event.sources {
                 let pmu = sysfs.core_pmus().iter().find(|pmu| pmu.name == source.pmu);
                 let is_slots = pmu.is_some_and(|pmu| pmu.is_slots(source));

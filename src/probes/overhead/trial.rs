@@ -10,9 +10,10 @@ use super::counters::{Counters, Layout};
 use super::keeper::Keeper;
 use super::{Crew, Mode, Options, Run, Workload};
 use crate::kernel::descriptor::{self, Inherit, Subject};
-use crate::kernel::refusal::{self, Wish};
+use crate::kernel::refusal;
 use crate::kernel::sysfs::Sysfs;
 use crate::kernel::tasks::{self, Family};
+use crate::message::Privilege;
 
 /// How soon a run notices that it should stop, and at the latest a command's new thread.
 const ATTENTION: Duration = Duration::from_millis(100);
@@ -53,7 +54,7 @@ impl Trial<'_> {
             for cpu in self.sysfs.online_cpus() {
                 counters
                     .add(self.layout, Subject::Cpu(cpu), Default::default())
-                    .map_err(|error| self.refusal(&error, Wish::SystemWide))?;
+                    .map_err(|error| self.refusal(&error, Privilege::SystemWide))?;
             }
         }
         let run = match workload {
@@ -81,7 +82,7 @@ impl Trial<'_> {
                     descriptor::Options { inherit: Inherit::Everything, ..Default::default() };
                 counters
                     .add(self.layout, Subject::THIS_THREAD, options)
-                    .map_err(|error| self.refusal(&error, Wish::OwnUserMode))?;
+                    .map_err(|error| self.refusal(&error, Privilege::OwnUserMode))?;
             }
             Crew::start(workload, self.cpu).map_err(|error| {
                 anyhow::anyhow!("cannot start the threads of {}: {error}", workload.name()).into()
@@ -94,7 +95,7 @@ impl Trial<'_> {
         for tid in crew.tids().iter().filter(|_| mode == Mode::Attach) {
             counters
                 .add(self.layout, Subject::Task(*tid), Default::default())
-                .map_err(|error| self.refusal(&error, Wish::OwnUserMode))?;
+                .map_err(|error| self.refusal(&error, Privilege::OwnUserMode))?;
         }
         crew.run(operations.div_ceil(20))?;
         crew.begin(operations);
@@ -116,7 +117,7 @@ impl Trial<'_> {
             };
             counters
                 .add(self.layout, Subject::Task(keeper.pid()), options)
-                .map_err(|error| self.refusal(&error, Wish::OwnUserMode))?;
+                .map_err(|error| self.refusal(&error, Privilege::OwnUserMode))?;
         }
         let mut family = Family::new(&[keeper.pid()], true);
         // The first listing reads every process, so it is done before the clock starts.
@@ -134,7 +135,7 @@ impl Trial<'_> {
                                 .is_some_and(|stat| !tasks::is_dead(&stat))
                                 && !is_gone(&error) =>
                         {
-                            return Err(self.refusal(&error, Wish::OwnUserMode));
+                            return Err(self.refusal(&error, Privilege::OwnUserMode));
                         }
                         _ => {}
                     }
@@ -177,10 +178,10 @@ impl Trial<'_> {
         }
     }
 
-    fn refusal(&self, error: &io::Error, wish: Wish) -> Setback {
+    fn refusal(&self, error: &io::Error, privilege: Privilege) -> Setback {
         Setback::Mode(match error.raw_os_error() {
             _ if refusal::is_denial(error) => {
-                format!("needs more privilege: {}", refusal::explain(wish, error, self.sysfs))
+                format!("needs more privilege: {}", refusal::explain(privilege, error, self.sysfs))
             }
             Some(libc::EMFILE) => {
                 "too many descriptors: raise `ulimit -Hn`, or give fewer events".into()

@@ -143,9 +143,9 @@ impl Shares {
                 ..Self::new(event, [0, 1, 2].map(least))
             }
         };
-        on_cores.reduce(lesser).unwrap_or_else(|| match &event.absence {
-            Some(absence) => Self::absent(event, &absence.reason),
-            None if event.sources[0].domain == Domain::Package => Self::absent(event, NOT_PLANNED),
+        on_cores.reduce(lesser).unwrap_or_else(|| match &event.unavailable {
+            Some(absence) => Self::absent(event, &absence.to_string()),
+            None if event.sources[0].domain == Domain::Uncore => Self::absent(event, NOT_PLANNED),
             None => Self::new(event, [Some(1.0); 3]),
         })
     }
@@ -164,8 +164,8 @@ impl Core {
         let layouts = [&given, &plan.bundles, &exclusive];
         let forecasts = layouts.map(|bundles| Forecast::of(problem, bundles));
         let shares = |(index, event): (usize, &Event)| {
-            if let Some((_, why)) = arrangement.refused.iter().find(|(known, _)| *known == index) {
-                return Some((index, Shares::absent(event, &why.reason)));
+            if let Some((_, why)) = arrangement.refused.iter().find(|(known, _)| known.0 == index) {
+                return Some((index, Shares::absent(event, &why.to_string())));
             }
             let shares = forecasts.each_ref().map(|forecast| forecast.share(index));
             // A software event that has left its group counts all the time.
@@ -187,7 +187,7 @@ impl Core {
             indices,
             joins_ratios: problem.ratios_kept(&plan.bundles) > problem.ratios_kept(&given),
             contention: arrangement.contention,
-            notes: arrangement.notes,
+            notes: arrangement.notes.iter().map(ToString::to_string).collect(),
         }
     }
 }

@@ -33,7 +33,7 @@ pub fn write(
         let elsewhere = event.sources.iter().any(|source| source.domain != Domain::Core);
         if elsewhere && !bundles().any(|bundle| bundle.holds(&[index])) {
             items.push(beside_the_cores(resolver, event));
-        } else if event.absence.is_some() {
+        } else if event.unavailable.is_some() {
             // perf may be able to count it, and otherwise says so itself.
             items.extend(bare_name(resolver, event).map(|name| with_modes(name, event)));
         }

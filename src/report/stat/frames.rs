@@ -7,9 +7,9 @@ use serde::{Serialize, Serializer};
 use super::{Block, Span};
 use crate::analysis::figures::{Figures, State};
 use crate::analysis::frame::Frame;
-use crate::analysis::rows::{self, Key, Level, Row};
-use crate::analysis::sample::TimeUse;
+use crate::analysis::rows::{Key, Level, Row};
 use crate::analysis::setup::Setup;
+use crate::analysis::snapshot::TimeUse;
 use crate::report::write_json;
 
 const VERSION: u32 = 1;
@@ -33,7 +33,7 @@ struct FrameObject<'a> {
     #[serde(flatten)]
     figures: FiguresObject<'a>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    no_topdown: Option<&'a str>,
+    no_topdown: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     time_split: Option<Object<TimeUse, f64>>,
     groups: Vec<GroupObject<'a>>,
@@ -42,7 +42,7 @@ struct FrameObject<'a> {
     user_only: bool,
     #[serde(flatten)]
     rows: Object<&'static str, Vec<RowObject<'a>>>,
-    warnings: Vec<&'a String>,
+    warnings: Vec<String>,
 }
 
 #[derive(Serialize)]
@@ -68,7 +68,7 @@ struct CounterObject<'a> {
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     system_wide: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
-    reason: Option<&'a str>,
+    reason: Option<String>,
 }
 
 #[derive(Serialize)]
@@ -79,7 +79,7 @@ struct TopdownObject<'a> {
     estimate: bool,
     bottleneck: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    reason: Option<&'a str>,
+    reason: Option<String>,
 }
 
 #[derive(Serialize)]
@@ -148,7 +148,7 @@ pub(super) fn write(out: &mut Vec<u8>, block: &Block<'_>) -> io::Result<()> {
         interval: frame.period.elapsed_ns as f64 / 1e9,
         summary: block.span == Span::Summary,
         figures: figures_object(setup, &frame.figures),
-        no_topdown: setup.no_topdown.as_deref(),
+        no_topdown: setup.no_topdown.as_ref().map(ToString::to_string),
         time_split: time_split.filter(|shares| !shares.0.is_empty()),
         groups: group_objects(frame),
         read_cost: CostObject {
@@ -161,7 +161,7 @@ pub(super) fn write(out: &mut Vec<u8>, block: &Block<'_>) -> io::Result<()> {
         own_cpu_ns: frame.own_cpu_ns,
         user_only: setup.user_only,
         rows: Object(rows.collect()),
-        warnings: setup.notes.iter().chain(&frame.warnings).collect(),
+        warnings: setup.notes.iter().chain(&frame.warnings).map(ToString::to_string).collect(),
     };
     write_json(out, &object)
 }
@@ -171,7 +171,7 @@ fn group_objects(frame: &Frame) -> Vec<GroupObject<'_>> {
     let objects = setup.core_groups().map(|(index, group)| GroupObject {
         pmu: &group.pmu,
         events: group.members.iter().map(|member| setup.counters[*member].name.as_str()).collect(),
-        counted: frame.tallies.group(index).counted(),
+        counted: frame.scaled.group(index).counted(),
         predicted: group.predicted,
     });
     objects.collect()
@@ -194,8 +194,8 @@ fn row_object<'a>(setup: &'a Setup, row: &'a Row) -> RowObject<'a> {
 }
 
 fn figures_object<'a>(setup: &'a Setup, figures: &'a Figures) -> FiguresObject<'a> {
-    let counters = setup.counters.iter().zip(&figures.counts).enumerate();
-    let counters = counters.map(|(index, (counter, count))| CounterObject {
+    let counters = setup.counters.iter().zip(&figures.counts);
+    let counters = counters.map(|(counter, count)| CounterObject {
         event: &counter.name,
         state: count.state,
         value: count.value,
@@ -203,7 +203,7 @@ fn figures_object<'a>(setup: &'a Setup, figures: &'a Figures) -> FiguresObject<'
         counted: count.counted,
         unit: &counter.unit.label,
         system_wide: counter.system_wide,
-        reason: rows::reason(setup, figures, index),
+        reason: count.reason(counter).map(ToString::to_string),
     });
     let metrics = || {
         let all = setup.metrics.iter().zip(&figures.metrics);
@@ -218,8 +218,8 @@ fn figures_object<'a>(setup: &'a Setup, figures: &'a Figures) -> FiguresObject<'
             valid: breakdown.problem.is_none(),
             shares: Object(shares.collect()),
             estimate: breakdown.estimate,
-            bottleneck: breakdown.bottleneck.map(|node| node.name.as_str()),
-            reason: breakdown.problem.as_deref(),
+            bottleneck: breakdown.bottleneck.as_ref().map(|node| node.name.as_str()),
+            reason: breakdown.problem.as_ref().map(ToString::to_string),
         })
     });
     let core_types = cores().filter(|_| setup.is_hybrid()).map(|(core, figures)| CoreTypeObject {

@@ -10,8 +10,8 @@ use std::sync::Arc;
 
 use crate::analysis::frame::Frame;
 use crate::analysis::rows::{self, Level, Row, RowTotals};
-use crate::analysis::sample::{PerThread, Sample};
 use crate::analysis::setup::Setup;
+use crate::analysis::snapshot::{PerThread, Snapshot};
 use crate::analysis::totals::Totals;
 
 /// Past this many, warnings that were given before may be given again.
@@ -85,7 +85,7 @@ impl Report {
         Self { options, ..Self::default() }
     }
 
-    pub fn interval(&mut self, setup: Arc<Setup>, sample: &Sample) -> io::Result<Printed<'_>> {
+    pub fn interval(&mut self, setup: Arc<Setup>, sample: &Snapshot) -> io::Result<Printed<'_>> {
         let frame = Frame::new(setup, sample);
         let shows_threads = self.shows_threads();
         if self.options.summary {
@@ -139,12 +139,11 @@ impl Report {
     }
 
     /// Those of `warnings` that have not been given yet.
-    fn news<'a>(&mut self, warnings: impl Iterator<Item = &'a String>) -> Vec<&'a str> {
+    fn news(&mut self, warnings: impl Iterator<Item = String>) -> Vec<String> {
         if self.told.len() > REMEMBERED_WARNINGS {
             self.told.clear();
         }
-        let new = |text: &&String| !self.told.contains(*text) && self.told.insert((*text).clone());
-        warnings.filter(new).map(String::as_str).collect()
+        warnings.filter(|text| self.told.insert(text.clone())).collect()
     }
 
     fn print(&mut self, block: &Block<'_>) -> io::Result<Printed<'_>> {
@@ -155,7 +154,7 @@ impl Report {
         match self.options.format {
             Format::Frames => frames::write(&mut self.text, block)?,
             Format::Table => {
-                let notes = self.news(setup.notes.iter());
+                let notes = self.news(setup.notes.iter().map(ToString::to_string));
                 tables::write(
                     &mut self.text,
                     block,
@@ -165,13 +164,22 @@ impl Report {
                 )?;
             }
             Format::Csv(_) | Format::Json => {
-                let absences = setup.requested().iter().filter_map(|event| event.absence.as_ref());
+                let absences =
+                    setup.requested().iter().filter_map(|event| event.unavailable.as_ref());
                 // `<not supported>` must do where a reason would be one more line among the figures.
                 let has_room = !self.options.on_stderr;
-                let reasons = absences.filter(|why| why.denied || has_room).map(|why| &why.reason);
-                let mut news = self.news(setup.notes.iter().chain(reasons).chain(&frame.warnings));
+                let reasons =
+                    absences.filter(|why| why.is_denial() || has_room).map(ToString::to_string);
+                let mut news = self.news(
+                    setup
+                        .notes
+                        .iter()
+                        .map(ToString::to_string)
+                        .chain(reasons)
+                        .chain(frame.warnings.iter().map(ToString::to_string)),
+                );
                 if !self.options.on_stderr {
-                    warnings.extend(news.drain(..).map(String::from));
+                    warnings.append(&mut news);
                 }
                 perf::write(&mut self.text, block, &self.options.format, &news)?;
             }

@@ -8,6 +8,7 @@ use std::rc::Rc;
 use super::{Block, Format, Span};
 use crate::analysis::figures::{Figure, Figures, State};
 use crate::analysis::frame::Frame;
+use crate::analysis::ids::CounterId;
 use crate::analysis::metrics::Metric;
 use crate::analysis::rows::{Key, Row};
 use crate::text::printable;
@@ -153,7 +154,7 @@ impl Line<'_> {
             _ => self.number("pcnt-running", "100.00"),
         }?;
         let mut metrics = frame.setup.metrics.iter().zip(&figures.metrics);
-        let beside = metrics.find(|(metric, _)| metric.row == Some(index));
+        let beside = metrics.find(|(metric, _)| metric.row == Some(CounterId(index)));
         let seconds = frame.period.elapsed_ns as f64 / 1e9;
         let derived = match beside {
             Some((metric, figure)) => figure.map(|figure| Derived::of(metric, figure)),
@@ -218,7 +219,7 @@ pub(super) fn write(
     out: &mut Vec<u8>,
     block: &Block<'_>,
     format: &Format,
-    warnings: &[&str],
+    warnings: &[String],
 ) -> io::Result<()> {
     let frame = block.frame;
     let separator = if let Format::Csv(separator) = format { Some(&**separator) } else { None };
@@ -262,7 +263,7 @@ fn write_further(
 ) -> io::Result<()> {
     for derived in further_figures(frame, figures) {
         let groups = frame.setup.core_groups();
-        let shares = groups.filter_map(|(index, _)| frame.tallies.group(index).counted());
+        let shares = groups.filter_map(|(index, _)| frame.scaled.group(index).counted());
         line.out.extend(start);
         line.figure(&derived, shares.reduce(f64::min).or(Some(1.0)))?;
     }

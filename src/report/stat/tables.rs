@@ -3,10 +3,12 @@
 use std::io::{self, Write};
 
 use super::{Block, Span};
-use crate::analysis::figures::{CoreFigures, Figure, State, cause};
+use crate::analysis::figures::{CoreFigures, Figure, State};
 use crate::analysis::frame::Frame;
+use crate::analysis::ids::CounterId;
 use crate::analysis::rows::{Key, Level, Row};
 use crate::analysis::setup::{CoreType, Counter, Setup, group_label};
+use crate::message::Message;
 use crate::report::table::Align::{Left, Right};
 use crate::report::table::Table;
 use crate::text::{self, printable};
@@ -19,7 +21,7 @@ pub(super) fn write(
     block: &Block<'_>,
     origin: Option<&str>,
     first: bool,
-    notes: &[&str],
+    notes: &[String],
 ) -> io::Result<()> {
     let (frame, setup) = (block.frame, &*block.frame.setup);
     heading(out, block)?;
@@ -51,10 +53,10 @@ pub(super) fn write(
         rows(out, setup, title, sums)?;
     }
     read_cost(out, block)?;
-    let mut remarks: Vec<&str> = Vec::new();
-    let absences = setup.requested().iter().filter_map(|counter| counter.absence.as_ref());
-    let lasting = absences.map(|absence| &absence.reason).chain(&setup.no_topdown);
-    for remark in lasting.filter(|_| first).chain(&frame.warnings).map(String::as_str) {
+    let mut remarks: Vec<String> = Vec::new();
+    let absences = setup.requested().iter().filter_map(|counter| counter.unavailable.as_ref());
+    let lasting = absences.chain(&setup.no_topdown).map(ToString::to_string);
+    for remark in lasting.filter(|_| first).chain(frame.warnings.iter().map(ToString::to_string)) {
         if !remarks.contains(&remark) && !notes.contains(&remark) {
             remarks.push(remark);
         }
@@ -103,9 +105,14 @@ fn counters(out: &mut Vec<u8>, frame: &Frame) -> io::Result<()> {
     let partly = figures.counts.iter().any(|count| count.state == State::Scaled);
     let mut table = Table::new(&[Left, Right, Left, Right, Right]).indented(INDENT);
     table.row(["EVENT", "COUNT", "", "PER SEC", if partly { "COUNTED" } else { "" }]);
-    for (index, (counter, count)) in setup.counters.iter().zip(&figures.counts).enumerate() {
+    for (index, (counter, count)) in
+        CounterId::enumerate(setup.counters.iter().zip(&figures.counts))
+    {
         let Some(figure) = count.figure() else {
-            table.row_with_tail([&counter.name], count.reason(counter).map_or("", cause));
+            table.row_with_tail(
+                [&counter.name],
+                &count.reason(counter).map(Message::summary).unwrap_or_default(),
+            );
             continue;
         };
         let rate = frame.rate(index).filter(|_| !counter.unit.is_clock() && !counter.unit.gauge);
@@ -152,9 +159,9 @@ fn core_type(
     };
     let mut table = Table::new(&[Left, Right]).indented(INDENT);
     for (node, share) in &breakdown.shares {
-        let title = format!("{}{}", if node.parent.is_some() { "  " } else { "" }, node.title);
+        let title = format!("{}{}", if node.level() > 1 { "  " } else { "" }, node.title);
         let share = percent(Figure { value: *share, estimate: breakdown.estimate });
-        let remark = match breakdown.bottleneck {
+        let remark = match &breakdown.bottleneck {
             _ if breakdown.problem.is_some() => "invalid",
             Some(worst) if worst.name == node.name => "<- bottleneck",
             _ => "",
@@ -183,7 +190,7 @@ fn time_split(out: &mut Vec<u8>, frame: &Frame) -> io::Result<()> {
 
 fn multiplexing(out: &mut Vec<u8>, frame: &Frame) -> io::Result<()> {
     let setup = &frame.setup;
-    let counted = |index: usize| frame.tallies.group(index).counted();
+    let counted = |index| frame.scaled.group(index).counted();
     if !setup.core_groups().any(|(index, _)| counted(index).is_some_and(|share| share < 1.0)) {
         return Ok(());
     }
@@ -208,14 +215,14 @@ fn rows<'a>(
     let rows: Vec<&Row> = rows.into_iter().collect();
     let any = |has: &dyn Fn(&Row) -> bool| rows.iter().any(|row| has(row));
     let shown: Vec<(usize, &Counter)> = (setup.requested().iter().enumerate())
-        .filter(|(_, counter)| counter.absence.is_none())
+        .filter(|(_, counter)| counter.unavailable.is_none())
         .collect();
     let mut headings: Vec<String> = [
         (title == "THREAD", "TID"),
         (true, title),
         (true, "CPU%"),
         (any(&|row| row.ipc(setup).is_some()), "IPC"),
-        (any(&|row| row.bottleneck().is_some()), "BOTTLENECK"),
+        (any(&|row| row.figures.bottleneck(setup).is_some()), "BOTTLENECK"),
     ]
     .map(|(present, heading)| if present { heading.into() } else { String::new() })
     .into();
@@ -233,7 +240,7 @@ fn rows<'a>(
         let ended = if tid.is_some() { "exited" } else { "offline" };
         let mut breakdowns = row.figures.cores.iter().flat_map(|core| &core.topdown);
         let invalid = breakdowns.any(|breakdown| breakdown.problem.is_some());
-        let bottleneck = row.bottleneck().map(|node| node.short.clone());
+        let bottleneck = row.figures.bottleneck(setup).map(|node| node.short.clone());
         let bottleneck = bottleneck.or_else(|| invalid.then(|| "invalid".into()));
         let counts = shown.iter().map(|(index, counter)| {
             row.figures.counts[*index].figure().map(|figure| quantity(counter, figure))

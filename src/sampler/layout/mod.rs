@@ -11,8 +11,8 @@ use crate::analysis::setup::{Group, Target};
 use crate::events::{Host, Pmu};
 use crate::kernel::sysfs::Sysfs;
 use crate::kernel::trial::{self, Draft};
-use situation::UNSEEN_CAUSE;
-pub use situation::{Arrangement, Holder, Situation};
+use crate::message::{Holder, Shortage};
+pub use situation::{Arrangement, Situation};
 use survey::Survey;
 
 /// The general counters to plan for when no trial is possible: no current core has fewer.
@@ -136,8 +136,8 @@ impl Arranger {
         sysfs: &Sysfs,
         selection: &Selection,
         starved: &[&Group],
-    ) -> (String, bool) {
-        let (mut cause, mut helps) = (String::from(UNSEEN_CAUSE), false);
+    ) -> (Shortage, bool) {
+        let (mut cause, mut helps) = (Shortage::Unseen, false);
         for (core, pmu) in sysfs.core_pmus().iter().enumerate() {
             let starved: Vec<&Group> =
                 starved.iter().copied().filter(|group| group.pmu == pmu.name).collect();
@@ -154,14 +154,14 @@ impl Arranger {
             let forecast = Forecast::of(problem, &bundles);
             let repeats = |group: &&Group| {
                 let same = |bundle: &Bundle| {
-                    bundle.members == group.members && bundle.pinned == group.pinned
+                    bundle.members == positions(group) && bundle.pinned == group.pinned
                 };
                 bundles.iter().position(same).is_some_and(|index| !forecast.starves(index))
             };
             let lesson = self.lessons.entry(pmu.name.clone()).or_default();
             if starved.iter().any(repeats) && !self.style.as_given {
                 // The next plan would hold the same group, so whatever starves it is out of sight.
-                let sizes = starved.iter().map(|group| problem.size(&group.members));
+                let sizes = starved.iter().map(|group| problem.size(&positions(group)));
                 let smaller = sizes
                     .max()
                     .map(|size| (size / 2).max(1))
@@ -179,6 +179,10 @@ impl Arranger {
         }
         (cause, helps && !self.style.as_given)
     }
+}
+
+fn positions(group: &Group) -> Vec<usize> {
+    group.members.iter().map(|member| member.0).collect()
 }
 
 /// The bundle, cut wherever the kernel knows of a conflict that the model does not.

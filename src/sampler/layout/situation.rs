@@ -1,12 +1,14 @@
 //! One PMU's part of a selection, and a layout of it in the sampler's terms and in words.
 
+use crate::analysis::ids::CounterId;
 use crate::analysis::multiplex::{
     Bundle, Demand, Forecast, Hardware, Plan, Problem, Wishes, contention,
 };
 use crate::analysis::setup::Group;
-use crate::events::{Absence, Domain, Event, Host, Pmu};
+use crate::events::{Domain, Event, Host, Pmu};
+use crate::message::Unavailable;
+use crate::message::{Holder, Shortage, Warning};
 use crate::sampler::selection::Selection;
-use crate::text;
 
 /// The groups of one core PMU, in the order in which to open them.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -16,37 +18,9 @@ pub struct Arrangement {
     /// Who competes for what, in one sentence.
     pub contention: String,
     /// Where the layout is not what the user asked for, or an event cannot run, and why.
-    pub notes: Vec<String>,
+    pub notes: Vec<Warning>,
     /// Events of a group that is too large to open. They are in no group.
-    pub refused: Vec<(usize, Absence)>,
-}
-
-/// Who has the counters that are not free.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Holder {
-    Watchdog,
-    /// Events pinned to a CPU.
-    Pinned,
-    /// Flexible events on a CPU, which the kernel places before a task's.
-    SystemWide,
-}
-
-impl Holder {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Watchdog => "the NMI watchdog",
-            Self::Pinned => "another user of the counters (a pinned event, or the NMI watchdog)",
-            Self::SystemWide => "another program that counts system-wide",
-        }
-    }
-
-    fn remedy(self) -> &'static str {
-        match self {
-            Self::Watchdog => "`sudo sysctl kernel.nmi_watchdog=0` frees it",
-            Self::Pinned => "stop that user, or ask for less",
-            Self::SystemWide => "stop it, or ask for less",
-        }
-    }
+    pub refused: Vec<(CounterId, Unavailable)>,
 }
 
 /// One PMU's part of a selection, ready to plan.
@@ -88,14 +62,11 @@ impl Situation {
     }
 
     /// Why something does not fit that would fit an empty PMU.
-    pub(super) fn cause(&self) -> String {
+    pub(super) fn cause(&self) -> Shortage {
         match self.problem.hardware.taken() {
-            0 if self.problem.largest < usize::MAX => UNSEEN_CAUSE.into(),
-            0 => "the list's own pinned groups leave too few counters; pin fewer".into(),
-            held => {
-                let (holder, counters) = (self.holder, text::plural(held, "counter"));
-                format!("{} holds {counters}; {}", holder.name(), holder.remedy())
-            }
+            0 if self.problem.largest < usize::MAX => Shortage::Unseen,
+            0 => Shortage::OwnPinnedGroups,
+            counters => Shortage::Held { holder: self.holder, counters },
         }
     }
 
@@ -104,36 +75,33 @@ impl Situation {
         let problem = &self.problem;
         let forecast = Forecast::of(problem, &plan.bundles);
         let group = |(index, bundle): (usize, &Bundle)| Group {
-            shadowed: forecast.shadowed(index),
+            shadowed: forecast.shadowed(index).into_iter().map(CounterId).collect(),
             pinned: bundle.pinned,
             exclusive: bundle.exclusive,
             predicted: Some(forecast.group_share(index)),
-            ..Group::new(&pmu.name, Domain::Core, bundle.members.clone())
-        };
-        let names = |members: &[usize]| {
-            let name = |event: &usize| text::printable(&selection.events[*event].name);
-            let shown: Vec<String> = members.iter().take(3).map(name).collect();
-            shown.join(",") + if members.len() > shown.len() { ",..." } else { "" }
-        };
-        let split = |members: &Vec<usize>| {
-            format!(
-                "the group {{{}}} was split, as it would never run: {}",
-                names(members),
-                self.cause()
+            ..Group::new(
+                &pmu.name,
+                Domain::Core,
+                bundle.members.iter().copied().map(CounterId).collect(),
             )
         };
-        let mut notes: Vec<String> = plan.split.iter().map(split).collect();
+        let names = |members: &[usize]| -> Vec<String> {
+            members.iter().map(|event| selection.events[*event].name.clone()).collect()
+        };
+        let mut notes = Vec::new();
+        for members in &plan.split {
+            notes.push(Warning::GroupSplit { events: names(members), cause: self.cause() });
+        }
         let starving: Vec<usize> = (0..selection.events.len())
             .filter(|event| forecast.share(*event) == Some(0.0))
             .collect();
         if !starving.is_empty() {
-            notes.push(format!("{} cannot get a counter: {}", names(&starving), self.cause()));
+            notes.push(Warning::NoCounterFree { events: names(&starving), cause: self.cause() });
         }
-        let too_large = Absence::unsupported(format!(
-            "group too large: its events never fit at once on {}, which has {}; add :W after the braces to let it split",
-            pmu.name,
-            text::plural(problem.hardware.general as usize, "general counter"),
-        ));
+        let too_large = Unavailable::GroupTooLarge {
+            pmu: pmu.name.clone(),
+            general_counters: problem.hardware.general,
+        };
         Arrangement {
             groups: plan.bundles.iter().enumerate().map(group).collect(),
             general_counters: problem.hardware.free_general(),
@@ -143,11 +111,8 @@ impl Situation {
                 .oversized
                 .iter()
                 .flatten()
-                .map(|event| (*event, too_large.clone()))
+                .map(|event| (CounterId(*event), too_large.clone()))
                 .collect(),
         }
     }
 }
-
-pub(super) const UNSEEN_CAUSE: &str = "another user of the counters is probably attached to the same target, \
-    or its threads end before their turn comes";

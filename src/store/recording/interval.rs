@@ -8,8 +8,9 @@ use std::sync::Arc;
 use anyhow::{Context, ensure};
 use serde::{Deserialize, Serialize};
 
-use crate::analysis::sample::{Reading, Sample, Site, Thread};
+use crate::analysis::ids::GroupId;
 use crate::analysis::setup::Setup;
+use crate::analysis::snapshot::{Reading, Site, Snapshot, Thread};
 
 #[derive(Serialize, Deserialize)]
 struct StoredInterval<'a> {
@@ -54,14 +55,15 @@ impl From<Reading> for StoredReading {
             Site::Task(tid) => (false, tid),
             Site::Cpu(cpu) => (true, cpu),
         };
-        Self { on_cpu, id, group, enabled_ns, running_ns, values, partial }
+        Self { on_cpu, id, group: group.0, enabled_ns, running_ns, values, partial }
     }
 }
 
 impl StoredReading {
     fn restore(self, setup: &Setup) -> anyhow::Result<Reading> {
         let Self { on_cpu, id, group, enabled_ns, running_ns, values, partial } = self;
-        ensure!(group < setup.groups.len(), "a reading belongs to no group");
+        let group = GroupId(group);
+        ensure!(setup.find_group(group).is_some(), "a reading belongs to no group");
         let site = if on_cpu { Site::Cpu(id) } else { Site::Task(id) };
         Ok(Reading { site, group, enabled_ns, running_ns, values, partial })
     }
@@ -124,7 +126,7 @@ fn edited(listed: &Arc<Vec<Thread>>, edits: Vec<StoredEdit>) -> Option<Arc<Vec<T
 }
 
 /// The payload, and how many of its threads differ from those `listed`.
-pub fn encode(sample: &Sample, listed: &[Thread]) -> anyhow::Result<(Vec<u8>, usize)> {
+pub fn encode(sample: &Snapshot, listed: &[Thread]) -> anyhow::Result<(Vec<u8>, usize)> {
     let store = |readings: &mut Vec<Reading>| readings.drain(..).map(Into::into).collect();
     let mut rest = sample.clone();
     let readings = store(&mut rest.readings);
@@ -137,12 +139,16 @@ pub fn encode(sample: &Sample, listed: &[Thread]) -> anyhow::Result<(Vec<u8>, us
     Ok((postcard::to_stdvec(&StoredInterval { json, readings, thread_readings, edits })?, changes))
 }
 
-pub fn decode(payload: &[u8], setup: &Setup, listed: &Arc<Vec<Thread>>) -> anyhow::Result<Sample> {
+pub fn decode(
+    payload: &[u8],
+    setup: &Setup,
+    listed: &Arc<Vec<Thread>>,
+) -> anyhow::Result<Snapshot> {
     let restore = |readings: Vec<StoredReading>| -> anyhow::Result<Vec<Reading>> {
         readings.into_iter().map(|reading| reading.restore(setup)).collect()
     };
     let stored: StoredInterval<'_> = postcard::from_bytes(payload)?;
-    let mut sample: Sample = serde_json::from_str(stored.json)?;
+    let mut sample: Snapshot = serde_json::from_str(stored.json)?;
     sample.readings = restore(stored.readings)?;
     if let Some(own) = &mut sample.per_thread {
         own.readings = restore(stored.thread_readings)?;

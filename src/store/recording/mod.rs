@@ -2,6 +2,7 @@
 //! docs/recording.md describes the format.
 
 mod interval;
+mod message;
 mod reader;
 mod record;
 mod setup;

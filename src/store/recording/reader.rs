@@ -9,8 +9,8 @@ use anyhow::{Context, bail, ensure};
 
 use super::record::{HEADER_BYTES, Header, MAGIC, PREAMBLE_BYTES, VERSION, kind};
 use super::{Origin, interval, setup};
-use crate::analysis::sample::{Sample, Thread};
 use crate::analysis::setup::Setup;
+use crate::analysis::snapshot::{Snapshot, Thread};
 use crate::error::UsageError;
 use crate::text;
 
@@ -186,7 +186,7 @@ impl Recording {
     }
 
     /// Intervals can be read in any order. Reading them in sequence is the cheapest.
-    pub fn get(&mut self, index: usize) -> anyhow::Result<(Arc<Setup>, Sample)> {
+    pub fn get(&mut self, index: usize) -> anyhow::Result<(Arc<Setup>, Snapshot)> {
         self.read(index).map_err(|cause| unusable(&self.name, &cause))
     }
 
@@ -200,7 +200,7 @@ impl Recording {
         Ok(place.index)
     }
 
-    fn read(&mut self, index: usize) -> anyhow::Result<(Arc<Setup>, Sample)> {
+    fn read(&mut self, index: usize) -> anyhow::Result<(Arc<Setup>, Snapshot)> {
         ensure!(index < self.len(), "it has no interval {}", index + 1);
         let mark = self.marks[self.marks.partition_point(|mark| mark.index <= index) - 1];
         if !(mark.index..=index).contains(&self.cursor.index) {
@@ -212,7 +212,7 @@ impl Recording {
         self.decode().with_context(|| format!("interval {} is damaged", index + 1))
     }
 
-    fn decode(&mut self) -> anyhow::Result<(Arc<Setup>, Sample)> {
+    fn decode(&mut self) -> anyhow::Result<(Arc<Setup>, Snapshot)> {
         let Place { at, setup_at, threads_at, .. } = self.cursor;
         let setup = match &self.setup {
             Some((known_at, setup)) if *known_at == setup_at => setup.clone(),

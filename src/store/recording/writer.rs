@@ -8,8 +8,8 @@ use anyhow::Context;
 
 use super::record::{self, MAGIC, VERSION, kind};
 use super::{Origin, interval};
-use crate::analysis::sample::{Sample, Thread};
 use crate::analysis::setup::Setup;
+use crate::analysis::snapshot::{Snapshot, Thread};
 use crate::error::UsageError;
 use crate::store::output_file::OutputFile;
 use crate::text;
@@ -55,7 +55,7 @@ impl Writer {
     }
 
     /// Hands the interval to the kernel in one write, so that a kill cannot lose it.
-    pub fn append(&mut self, setup: &Arc<Setup>, sample: &Sample) -> anyhow::Result<()> {
+    pub fn append(&mut self, setup: &Arc<Setup>, sample: &Snapshot) -> anyhow::Result<()> {
         self.time_ns = self.time_ns.max(sample.time_ns);
         if !self.setup.as_ref().is_some_and(|old| Arc::ptr_eq(old, setup) || old == setup) {
             self.push(kind::SETUP, &serde_json::to_vec(setup)?)?;

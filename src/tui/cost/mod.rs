@@ -22,7 +22,6 @@ use crate::probes;
 use crate::probes::overhead::{Mode, Workload};
 
 /// The warning on each interval whose figures may hold a benchmark's work.
-pub const DISTURBED: &str = "a benchmark of the Cost view ran in this interval";
 
 /// This view's part of the key table.
 #[rustfmt::skip]

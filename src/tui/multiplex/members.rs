@@ -42,7 +42,7 @@ pub fn draw(
         let counter = &setup.counters[*member];
         let count = Count::new(
             counter,
-            scene.frame.tallies.counter(setup, *member, &[], Some(&selected.group.pmu)),
+            scene.frame.scaled.counter(*member, &[], Some(&selected.group.pmu)),
         );
         let seen = count.value.map(|_| format::exact(count.raw as f64 * counter.unit.scale));
         let mut spans = vec![

@@ -30,8 +30,7 @@ pub struct View {
 struct Entry<'a> {
     /// Its place in the layout, which gives its letter and colour.
     position: usize,
-    /// Its place among all groups of the setup.
-    index: usize,
+    index: crate::analysis::ids::GroupId,
     group: &'a Group,
 }
 
@@ -52,7 +51,7 @@ impl<'a> Entry<'a> {
 
     /// Absent if the target did not run, and in an interval before this layout.
     fn measured(self, frame: &Frame) -> Option<f64> {
-        frame.tallies.group(self.index).counted()
+        frame.scaled.group(self.index).counted()
     }
 }
 

@@ -34,7 +34,7 @@ pub fn without_groups(setup: &Setup) -> Vec<String> {
 /// The rows of the pane, wrapped to `width`. Warnings come first, so that a low pane keeps them.
 pub fn lines(scene: &Scene<'_>, entries: &[Entry<'_>], width: u16) -> Vec<Line<'static>> {
     let (setup, frame) = (scene.setup(), scene.frame);
-    let warnings = frame.warnings.iter().cloned().chain(surprise(scene, entries));
+    let warnings = frame.warnings.iter().map(ToString::to_string).chain(surprise(scene, entries));
     let mut paragraphs: Vec<(String, Style)> =
         warnings.map(|warning| (format!("! {}", sentence(&warning)), theme::CAUTION)).collect();
     let cores =
@@ -59,7 +59,7 @@ fn rhythm(scene: &Scene<'_>, core: &CoreType, entries: &[Entry<'_>]) -> Option<S
     let waiting = queue.filter(|entry| entry.measured(frame).is_some_and(|share| share < 1.0));
     // CPUs rotate side by side, so their times do not add up to more turns.
     let ran_ns = waiting
-        .map(|entry| frame.tallies.group(entry.index).enabled_ns)
+        .map(|entry| frame.scaled.group(entry.index).enabled_ns)
         .max()?
         .min(frame.period.elapsed_ns);
     let rotations = ran_ns / core.rotation_ms.saturating_mul(1_000_000).max(1);

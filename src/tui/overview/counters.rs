@@ -8,10 +8,12 @@ use ratatui::text::Span;
 use unicode_width::UnicodeWidthStr;
 
 use super::chart;
-use crate::analysis::figures::{self, Count, State};
+use crate::analysis::figures::{Count, State};
 use crate::analysis::frame::Frame;
+use crate::analysis::ids::CounterId;
 use crate::analysis::metrics::Metric;
 use crate::analysis::setup::{Counter, Setup, group_label};
+use crate::message::{Message, Unavailable};
 use crate::text;
 use crate::tui::format::{self, ABSENT, emphasis, faint, right};
 use crate::tui::keys::Motion;
@@ -39,10 +41,10 @@ pub struct Pane {
 fn rows(setup: &Setup) -> Vec<Row> {
     let mut rows = Vec::new();
     let mut start = 0;
-    for alike in setup.requested().chunk_by(|one, next| one.absence == next.absence) {
+    for alike in setup.requested().chunk_by(|one, next| one.unavailable == next.unavailable) {
         let range = start..start + alike.len();
         start = range.end;
-        match alike[0].absence {
+        match alike[0].unavailable {
             Some(_) if alike.len() >= CROWD => rows.push(Row::Absent(range)),
             _ => rows.extend(range.map(Row::Counter)),
         }
@@ -57,7 +59,11 @@ pub fn height(scene: &Scene<'_>) -> u16 {
 }
 
 fn metrics_of(setup: &Setup, counter: usize) -> impl Iterator<Item = (usize, &Metric)> {
-    setup.metrics.iter().enumerate().filter(move |(_, metric)| metric.row == Some(counter))
+    setup
+        .metrics
+        .iter()
+        .enumerate()
+        .filter(move |(_, metric)| metric.row == Some(CounterId(counter)))
 }
 
 fn metric_value(frame: &Frame, metric: usize) -> Option<f64> {
@@ -78,9 +84,10 @@ fn title(counter: &Counter) -> String {
 impl Pane {
     fn cursor(&self, setup: &Setup, rows: &[Row]) -> usize {
         let telling = || {
-            let index =
-                setup.generic("instructions").filter(|at| setup.counters[*at].absence.is_none())?;
-            rows.iter().position(|row| *row == Row::Counter(index))
+            let index = setup
+                .generic("instructions")
+                .filter(|at| setup.counters[*at].unavailable.is_none())?;
+            rows.iter().position(|row| *row == Row::Counter(index.0))
         };
         self.cursor.or_else(telling).unwrap_or(0).min(rows.len().saturating_sub(1))
     }
@@ -144,7 +151,7 @@ impl Pane {
             let width = if metric.is_some() { area.width / 2 } else { area.width };
             let (left, rest) = widgets::split_left(area, width);
             let title = title(counter) + if counter.unit.gauge { "" } else { " per second" };
-            let rate = |frame: &Frame| Some(frame.rate(index)?.value);
+            let rate = |frame: &Frame| Some(frame.rate(CounterId(index))?.value);
             let label = |value| format::quantity(&counter.unit, value);
             chart::draw(buffer, left, scene, (&title, theme::series(2)), rate, label);
             area = rest;
@@ -163,8 +170,10 @@ impl Pane {
             Some(Row::Counter(index)) => explain_counter(scene, index),
             Some(Row::Absent(range)) => {
                 let counters = &setup.counters[range];
-                let reason =
-                    counters[0].absence.iter().map(|absence| format::sentence(&absence.reason));
+                let reason = counters[0]
+                    .unavailable
+                    .iter()
+                    .map(|absence| format::sentence(&absence.to_string()));
                 let each = counters
                     .iter()
                     .map(|counter| format!("{}: {}", counter.name, counter.description));
@@ -220,8 +229,8 @@ impl<'a> Table<'a> {
             Span::styled(widgets::fit(text, width), if selected { theme::SELECTED } else { style })
         };
         let margin = Span::raw(" ".repeat(self.group));
-        let why = |reason: &str| {
-            faint(format!("  {} (Enter: why)", text::printable(figures::cause(reason))))
+        let why = |reason: &Unavailable| {
+            faint(format!("  {} (Enter: why)", text::printable(&reason.summary())))
         };
         match *row {
             Row::Absent(ref range) => {
@@ -232,7 +241,7 @@ impl<'a> Table<'a> {
                     setup.counters[range.start + 1].name,
                     range.len() - 2
                 );
-                let reason = first.absence.as_ref().map_or("", |absence| &absence.reason);
+                let reason = first.unavailable.as_ref().unwrap_or(&Unavailable::NoPmu);
                 vec![margin, name(&names, self.name + 2 * NUMBER, theme::FAINT), why(reason)]
             }
             Row::Metric(index) => {
@@ -246,14 +255,14 @@ impl<'a> Table<'a> {
             }
             Row::Counter(index) => {
                 let (counter, count) = (&setup.counters[index], &frame.figures.counts[index]);
-                if let Some(absence) = &counter.absence {
+                if let Some(absence) = &counter.unavailable {
                     return vec![
                         margin,
                         name(&counter.name, self.name, theme::FAINT),
-                        why(&absence.reason),
+                        why(absence),
                     ];
                 }
-                let (rate, total) = (frame.rate(index), self.scene.totals[index]);
+                let (rate, total) = (frame.rate(CounterId(index)), self.scene.totals[index]);
                 let mut spans = vec![
                     self.group_letter(index).unwrap_or(margin),
                     name(&title(counter), self.name, theme::PLAIN),
@@ -269,14 +278,16 @@ impl<'a> Table<'a> {
                     ),
                     Span::raw("  "),
                 ];
-                match count.reason(counter).map(figures::cause) {
+                match count.reason(counter).map(Message::summary) {
                     Some(cause) => {
-                        spans.push(Span::styled(widgets::fit(cause, self.derived), theme::BAD))
+                        spans.push(Span::styled(widgets::fit(&cause, self.derived), theme::BAD))
                     }
                     None => spans.extend(self.derived(metrics_of(setup, index))),
                 }
                 spans.extend(self.counted(count));
-                spans.push(self.history(selected, |frame| Some(frame.rate(index)?.value)));
+                spans.push(
+                    self.history(selected, |frame| Some(frame.rate(CounterId(index))?.value)),
+                );
                 spans
             }
         }
@@ -284,7 +295,7 @@ impl<'a> Table<'a> {
 
     fn group_letter(&self, counter: usize) -> Option<Span<'static>> {
         let mut groups = self.scene.setup().core_groups().filter(|_| self.group > 1);
-        let position = groups.position(|(_, group)| group.members.contains(&counter))?;
+        let position = groups.position(|(_, group)| group.members.contains(&CounterId(counter)))?;
         Some(Span::styled(format!("{:>2} ", group_label(position)), theme::series(position)))
     }
 
@@ -351,7 +362,7 @@ fn explain_counter(scene: &Scene<'_>, index: usize) -> Explanation {
             seen(value),
             count.counted.map_or("part".into(), text::share),
         ),
-        (_, None) => format::sentence(count.reason(counter).unwrap_or_default()),
+        (_, None) => format::sentence(&count.reason(counter).map(ToString::to_string).unwrap_or_default()),
     });
     if count.state == State::Starved {
         paragraphs.push(

@@ -6,9 +6,10 @@ use ratatui::style::Style;
 use ratatui::text::Span;
 
 use super::{sharing, topdown};
-use crate::analysis::figures::{self, Figure};
+use crate::analysis::figures::Figure;
 use crate::analysis::frame::Frame;
 use crate::analysis::setup::Setup;
+use crate::message::Message;
 use crate::text;
 use crate::tui::format::{self, ABSENT, faint};
 use crate::tui::scene::Scene;
@@ -28,7 +29,7 @@ type Reader<'a> = Box<dyn Fn(&Frame) -> Option<f64> + 'a>;
 enum Trend<'a> {
     /// With the top of its scale, or 0 for its own peak.
     Line(Reader<'a>, f64),
-    Words(&'a str),
+    Words(String),
 }
 
 pub fn draw(buffer: &mut Buffer, area: Rect, scene: &Scene<'_>) {
@@ -48,7 +49,7 @@ pub fn draw(buffer: &mut Buffer, area: Rect, scene: &Scene<'_>) {
         let width = usize::from(pitch.saturating_sub(3));
         let under = match tile.trend {
             _ if area.height < 2 => continue,
-            Trend::Words(words) => vec![faint(widgets::fit(words, width + 1))],
+            Trend::Words(words) => vec![faint(widgets::fit(&words, width + 1))],
             Trend::Line(figure, top) => {
                 let values = scene.series(width, figure);
                 let top = widgets::peak(&values).max(top);
@@ -79,12 +80,12 @@ fn tiles<'a>(scene: &Scene<'a>) -> Vec<Tile<'a>> {
     std::iter::once(ipc).chain(rest.into_iter().flatten()).collect()
 }
 
-fn why_no_ipc(setup: &Setup) -> &str {
+fn why_no_ipc(setup: &Setup) -> String {
     let inputs = ["instructions", "cycles"].into_iter().filter_map(|name| setup.generic(name));
-    match inputs.filter_map(|index| setup.counters[index].absence.as_ref()).next() {
-        _ if setup.cores.is_empty() => "no PMU here",
-        Some(absence) => figures::cause(&absence.reason),
-        None => "not asked for",
+    match inputs.filter_map(|index| setup.counters[index].unavailable.as_ref()).next() {
+        _ if setup.cores.is_empty() => "no PMU here".into(),
+        Some(absence) => absence.summary(),
+        None => "not asked for".into(),
     }
 }
 
@@ -99,7 +100,7 @@ fn metric<'a>(scene: &Scene<'a>, label: &'a str, name: &'a str, style: Style) ->
 fn rate<'a>(scene: &Scene<'a>, label: &'a str, event: &str, style: Style) -> Option<Tile<'a>> {
     let index = scene.setup().generic(event)?;
     let counter =
-        scene.setup().requested().get(index).filter(|counter| counter.absence.is_none())?;
+        scene.setup().requested().get(index.0).filter(|counter| counter.unavailable.is_none())?;
     let value = Some(format::amount(&counter.unit, scene.frame.rate(index)));
     let trend = Trend::Line(Box::new(move |frame| Some(frame.rate(index)?.value)), 0.0);
     Some(Tile { label, value, style, trend })
@@ -112,10 +113,11 @@ fn bottleneck<'a>(scene: &Scene<'a>) -> Option<Tile<'a>> {
         label: "Bound",
         value: value.map(Into::into),
         style,
-        trend: Trend::Words(words),
+        trend: Trend::Words(String::from(words)),
     };
     let Some(breakdown) = breakdown else { return Some(without(None, theme::FAINT, "no sample")) };
-    let Some(node) = breakdown.bottleneck.map(|node| node.top()) else {
+    let Some(node) = breakdown.bottleneck.as_ref().and_then(|node| topdown::named(node.top()))
+    else {
         return Some(match breakdown.problem {
             Some(_) => without(Some("invalid"), theme::BAD, "impossible sample"),
             None => without(Some("none"), theme::GOOD, "within limits"),
@@ -148,6 +150,6 @@ fn monitor<'a>(scene: &Scene<'a>) -> Tile<'a> {
         label: "Monitor",
         value: share.map(|share| format::percent(format::exact(share))),
         style: theme::PLAIN,
-        trend: Trend::Words("of one CPU"),
+        trend: Trend::Words("of one CPU".into()),
     }
 }

@@ -16,7 +16,7 @@ use crate::tui::{theme, widgets};
 /// The share of time of the group that got least.
 pub fn least_counted(frame: &Frame) -> Option<f64> {
     let shares =
-        frame.setup.core_groups().filter_map(|(index, _)| frame.tallies.group(index).counted());
+        frame.setup.core_groups().filter_map(|(index, _)| frame.scaled.group(index).counted());
     shares.reduce(f64::min)
 }
 
@@ -47,18 +47,18 @@ pub fn draw(buffer: &mut Buffer, area: Rect, scene: &Scene<'_>, focused: bool) {
     };
     let inner = widgets::pane(buffer, area, "Multiplex", note, focused);
     if rows.is_empty() {
-        let software = setup.groups.iter().position(|group| group.domain == Domain::Software);
-        rows.extend(software.map(|index| (Span::raw("Software "), index)));
+        let software = setup.groups.iter().find(|group| group.domain == Domain::Software);
+        rows.extend(software.map(|group| (Span::raw("Software "), group.id)));
     }
     let room = usize::from(inner.height);
     let hidden = if rows.len() > room { rows.len() + 1 - room.max(1) } else { 0 };
     rows.truncate(rows.len() - hidden);
     let under = widgets::below(inner, rows.len() as u16);
     for (y, (label, index)) in (0..).zip(rows) {
-        let share = frame.tallies.group(index).counted();
+        let share = frame.scaled.group(index).counted();
         let mut gauge = usize::from(inner.width).saturating_sub(label.width() + 5);
         let members =
-            setup.groups[index].members.iter().map(|member| setup.counters[*member].name.as_str());
+            setup.group(index).members.iter().map(|member| setup.counters[*member].name.as_str());
         let names = (gauge > 48).then(|| {
             faint(format!("  {}", text::printable(&members.collect::<Vec<_>>().join(", "))))
         });

@@ -6,11 +6,12 @@ use ratatui::style::Style;
 use ratatui::text::Span;
 
 use super::stack;
-use crate::analysis::figures::{self, Figure};
+use crate::analysis::figures::Figure;
 use crate::analysis::frame::Frame;
 use crate::analysis::metrics::Metric;
-use crate::analysis::sample::{TimeSplit, TimeUse};
 use crate::analysis::setup::Setup;
+use crate::analysis::snapshot::{TimeSplit, TimeUse};
+use crate::message::Message;
 use crate::tui::format::{self, ABSENT, faint, right};
 use crate::tui::scene::{Explanation, Scene};
 use crate::tui::theme::{self, Look};
@@ -64,8 +65,8 @@ fn stalls(setup: &Setup) -> impl Iterator<Item = (usize, &Metric)> {
     setup.metrics.iter().enumerate().filter(move |(_, metric)| is_stall(metric))
 }
 
-fn reason(setup: &Setup) -> &str {
-    setup.no_topdown.as_deref().unwrap_or("no topdown")
+fn reason(setup: &Setup) -> &crate::message::Unavailable {
+    setup.no_topdown.as_ref().unwrap_or(&crate::message::Unavailable::TopdownOff)
 }
 
 pub fn height(scene: &Scene<'_>) -> u16 {
@@ -75,7 +76,7 @@ pub fn height(scene: &Scene<'_>) -> u16 {
 
 pub fn draw(buffer: &mut Buffer, area: Rect, scene: &Scene<'_>, look: Look) {
     let width = usize::from(area.width);
-    let why = widgets::fit(figures::cause(reason(scene.setup())), width);
+    let why = widgets::fit(&reason(scene.setup()).summary(), width);
     let mut lines = vec![vec![Span::styled(why, theme::CAUTION)]];
     let gauge = width.saturating_sub(LABEL + 2 + 7);
     let row = |key, label: &str, figure: Option<Figure>, style| {
@@ -131,7 +132,7 @@ pub fn explain(scene: &Scene<'_>) -> Explanation {
     let mut paragraphs = vec![
         format!(
             "{} Topdown would say why the CPU's pipeline stalls, which only hardware counters can tell.",
-            format::sentence(reason(scene.setup()))
+            format::sentence(&reason(scene.setup()).to_string())
         ),
         "In its place is where the time went according to procfs. The kernel samples that at its \
          timer tick, so the shares are estimates."

@@ -27,8 +27,8 @@ pub struct Pane {
     cursor: Option<&'static Node>,
 }
 
-pub fn colour(node: &'static Node) -> Style {
-    match node.top().name.as_str() {
+pub fn colour(node: &Node) -> Style {
+    match node.top() {
         "retiring" => theme::GOOD,
         "bad_speculation" => theme::BAD,
         "frontend_bound" => theme::series(1),
@@ -48,16 +48,15 @@ pub fn share(frame: &Frame, core: usize, node: &Node) -> Option<f64> {
 
 /// Of the core types with topdown, the one where the target spent most time.
 pub fn main_core(frame: &Frame) -> Option<usize> {
-    let time =
-        |core: &usize| frame.figures.cores[*core].time_share.map_or(0.0, |share| share.value);
-    let able =
-        (0..frame.setup.cores.len()).filter(|core| frame.setup.cores[*core].topdown.is_some());
-    // Near a tie, the first type wins, so that the headline does not flicker.
-    able.reduce(|best, next| if time(&next) > time(&best) + 0.05 { next } else { best })
+    frame.figures.main_core(&frame.setup)
 }
 
 fn bottleneck(frame: &Frame) -> Option<&'static Node> {
-    breakdown(frame, main_core(frame)?)?.bottleneck
+    named(&frame.figures.bottleneck(&frame.setup)?.name)
+}
+
+pub fn named(name: &str) -> Option<&'static Node> {
+    nodes::built_in().iter().map(|node| &**node).find(|node| node.name == name)
 }
 
 /// What holds the target back and since when, in a line.
@@ -76,11 +75,15 @@ pub fn finding(scene: &Scene<'_>) -> Option<String> {
 fn tree(setup: &Setup) -> Vec<&'static Node> {
     let ratios =
         || setup.cores.iter().flat_map(|core| &core.topdown).flat_map(|method| &method.ratios);
-    nodes::all().iter().filter(|node| ratios().any(|(name, _)| *name == node.name)).collect()
+    nodes::built_in()
+        .iter()
+        .map(|node| &**node)
+        .filter(|node| ratios().any(|(name, _)| *name == node.name))
+        .collect()
 }
 
 pub fn has_level_2(setup: &Setup) -> bool {
-    tree(setup).iter().any(|node| node.parent.is_some())
+    tree(setup).iter().any(|node| node.level() > 1)
 }
 
 fn hybrid_rows(setup: &Setup) -> u16 {
@@ -99,7 +102,7 @@ fn parts(frame: &Frame, core: usize) -> stack::Parts {
     if breakdown(frame, core).is_none_or(|breakdown| breakdown.problem.is_some()) {
         return Vec::new();
     }
-    let tops = tree(&frame.setup).into_iter().filter(|node| node.parent.is_none());
+    let tops = tree(&frame.setup).into_iter().filter(|node| node.level() == 1);
     tops.map(|node| (share(frame, core, node).unwrap_or(0.0), colour(node))).collect()
 }
 
@@ -136,8 +139,11 @@ fn why_absent(frame: &Frame, core: usize) -> &'static str {
 impl Pane {
     fn selected(&self, frame: &Frame, tree: &[&'static Node]) -> Option<&'static Node> {
         let wanted = self.cursor.or_else(|| bottleneck(frame));
-        let shown =
-            wanted.into_iter().flat_map(|node| [node, node.top()]).find(|node| tree.contains(node));
+        let shown = wanted
+            .into_iter()
+            .flat_map(|node| [Some(node), named(node.top())])
+            .flatten()
+            .find(|node| tree.contains(node));
         shown.or(tree.first().copied())
     }
 
@@ -168,7 +174,7 @@ impl Pane {
         let mut inner = widgets::pane(buffer, area, "Topdown", &note, focused);
         let mut spare = inner.height.saturating_sub(hybrid_rows(setup));
         if usize::from(spare) < tree.len() && !focused {
-            tree.retain(|node| node.parent.is_none());
+            tree.retain(|node| node.level() == 1);
         }
         let columns = Columns::new(scene, inner.width.into(), &tree, look);
         let mut put = |spans: Vec<Span<'static>>| {
@@ -248,7 +254,10 @@ fn standing(breakdown: &Breakdown, node: &'static Node, limit: Option<&f64>) -> 
         let side = if value > *limit { "above" } else { "within" };
         words += &format!(", {side} the {} at which it deserves attention", text::share(*limit));
     }
-    let worst = breakdown.bottleneck.is_some_and(|worst| worst == node || worst.top() == node);
+    let worst = breakdown
+        .bottleneck
+        .as_ref()
+        .is_some_and(|worst| worst.name == node.name || worst.top() == node.name);
     words + if worst { ". This is the bottleneck." } else { "." }
 }
 
@@ -261,7 +270,7 @@ fn verdict(buffer: &mut Buffer, area: Rect, frame: &Frame, core: usize) {
         Some(Breakdown { bottleneck: None, .. }) => ("No bottleneck".into(), theme::GOOD),
         Some(Breakdown { bottleneck: Some(node), .. }) => {
             let name = if area.width >= 32 { &node.title } else { &node.short };
-            let name = Span::styled(name.as_str(), colour(node).bold());
+            let name = Span::styled(name.clone(), colour(node).bold());
             widgets::line(buffer, area, 0, vec![faint("Bottleneck: "), name]);
             let rest = widgets::below(area, 1);
             if textwrap::wrap(&node.meaning, rest.width.max(1) as usize).len() <= rest.height.into()
@@ -287,7 +296,7 @@ impl<'a> Columns<'a> {
     const LONG_LABEL: usize = 25;
 
     fn new(scene: &'a Scene<'a>, width: usize, tree: &[&Node], look: Look) -> Self {
-        let deep = tree.iter().any(|node| node.parent.is_some());
+        let deep = tree.iter().any(|node| node.level() > 1);
         let label = match width {
             70.. => Self::LONG_LABEL,
             _ if deep => 16,
@@ -343,12 +352,12 @@ impl<'a> Columns<'a> {
 
     fn node(&self, tree: &[&'static Node], at: usize, pointed: bool) -> Vec<Span<'static>> {
         let node = tree[at];
-        let lead = match &node.parent {
+        let lead = match node.parent() {
             None => {
-                let position = tree[..at].iter().filter(|node| node.parent.is_none()).count();
+                let position = tree[..at].iter().filter(|node| node.level() == 1).count();
                 stack::key(position, colour(node), self.look)
             }
-            parent if tree.get(at + 1).is_some_and(|next| next.parent == *parent) => faint("  ├"),
+            parent if tree.get(at + 1).is_some_and(|next| next.parent() == parent) => faint("  ├"),
             _ => faint("  └"),
         };
         let name = if self.label == Self::LONG_LABEL { &node.title } else { &node.short };
@@ -363,11 +372,11 @@ impl<'a> Columns<'a> {
             let (flag, style) = match breakdown {
                 Some(Breakdown { problem: Some(_), .. }) => ("!", theme::BAD),
                 Some(Breakdown { bottleneck: Some(worst), .. })
-                    if *worst == node || worst.top() == node =>
+                    if worst.name == node.name || worst.top() == node.name =>
                 {
                     ("◀", colour(node).bold())
                 }
-                _ if node.parent.is_none() => (" ", theme::STRONG),
+                _ if node.level() == 1 => (" ", theme::STRONG),
                 _ => (" ", theme::PLAIN),
             };
             let drawn = share(self.scene.frame, core, node).unwrap_or(0.0);

@@ -48,7 +48,7 @@ impl Cells<'_> {
         let has_topdown = setup.cores.iter().any(|core| core.topdown.is_some());
         columns.extend(has_topdown.then_some(Column::Bottleneck));
         let counters = setup.requested().iter().enumerate();
-        let counted = counters.filter(|(_, counter)| counter.absence.is_none());
+        let counted = counters.filter(|(_, counter)| counter.unavailable.is_none());
         columns.extend(counted.map(|(index, _)| Column::Counter(index)));
         columns
     }
@@ -141,7 +141,7 @@ impl Cells<'_> {
             (Column::Id, Key::Thread { tid, .. }) => (tid.to_string(), name_style),
             (Column::Id, _) if self.threads => (String::new(), name_style),
             (Column::Id | Column::Name, _) => (row.name.to_string(), name_style),
-            (Column::Bottleneck, _) => match row.bottleneck() {
+            (Column::Bottleneck, _) => match row.figures.bottleneck(self.setup) {
                 Some(node) => (node.short.clone(), topdown::colour(node)),
                 None => (no_bottleneck(row).into(), theme::FAINT),
             },
@@ -156,8 +156,8 @@ impl Cells<'_> {
     pub fn order(&self, column: Column, one: &Row, other: &Row) -> Ordering {
         let value = |row| self.figure(column, row).map_or(f64::NEG_INFINITY, |figure| figure.value);
         let place = |row: &Row| {
-            let node = row.bottleneck();
-            node.and_then(|node| nodes::all().iter().position(|known| known.name == node.name))
+            let node = row.figures.bottleneck(self.setup);
+            node.and_then(|node| nodes::built_in().iter().position(|known| known.name == node.name))
         };
         match column {
             Column::Id => one.key.cmp(&other.key),

@@ -306,14 +306,18 @@ fn explain_row(sheet: &Sheet, row: &Row, gone: bool) -> Vec<String> {
     let line = |column| {
         let value = match column {
             Column::Id | Column::Name | Column::Bottleneck => return None,
-            Column::Counter(index) => row.reason(cells.setup, index).map(String::from),
+            Column::Counter(index) => row.figures.counts[index]
+                .reason(&cells.setup.counters[index])
+                .map(ToString::to_string),
             Column::Cpu | Column::Ipc => None,
         };
         let value = value.unwrap_or_else(|| cells.number(column, cells.figure(column, row)));
         Some(format!("  {} {value:>8}", widgets::fit(cells.title(column), 32)))
     };
     let lines = [when].into_iter().chain(cells.columns().into_iter().filter_map(line));
-    let advice =
-        row.bottleneck().map(|node| format!("{}. {} {}", node.title, node.meaning, node.advice));
+    let advice = row
+        .figures
+        .bottleneck(cells.setup)
+        .map(|node| format!("{}. {} {}", node.title, node.meaning, node.advice));
     [lines.collect::<Vec<_>>().join("\n")].into_iter().chain(advice).collect()
 }

@@ -4,8 +4,9 @@ use std::env;
 use std::process::Command;
 
 use libtest_mimic::{Completion, Trial};
-use pmcwatch::kernel::refusal::Wish;
+use pmcwatch::kernel::refusal;
 use pmcwatch::kernel::sysfs::Sysfs;
+use pmcwatch::message::Privilege;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Need {
@@ -22,11 +23,11 @@ pub enum Need {
 
 impl Need {
     fn why_unmet(self) -> Option<&'static str> {
-        let granted = |wish: Wish| wish.try_it(&Sysfs::system()).is_ok();
+        let granted = |privilege: Privilege| refusal::probe(privilege, &Sysfs::system()).is_ok();
         let (met, reason) = match self {
-            Self::Counting => (granted(Wish::OwnUserMode), "needs perf_event_paranoid <= 2"),
-            Self::KernelMode => (granted(Wish::KernelMode), "needs perf_event_paranoid <= 1"),
-            Self::SystemWide => (granted(Wish::SystemWide), "needs perf_event_paranoid <= 0"),
+            Self::Counting => (granted(Privilege::OwnUserMode), "needs perf_event_paranoid <= 2"),
+            Self::KernelMode => (granted(Privilege::KernelMode), "needs perf_event_paranoid <= 1"),
+            Self::SystemWide => (granted(Privilege::SystemWide), "needs perf_event_paranoid <= 0"),
             Self::Root => (nix::unistd::geteuid().is_root(), "needs root"),
             Self::Compiler => (Command::new("cc").arg("-v").output().is_ok(), "needs cc"),
             Self::Lab => (env::var_os("PMCWATCH_LAB").is_some(), "run tests/lab/run"),

@@ -1,12 +1,15 @@
 //! Scaling. Each descriptor is scaled by its own times before anything is added up.
 
-use super::sample::{Reading, Site};
+use std::sync::Arc;
+
+use super::ids::{CounterId, GroupId};
 use super::setup::{Group, Setup};
+use super::snapshot::{Reading, Site};
 use crate::events::Domain;
 
 /// One event over some descriptors.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
-pub struct Tally {
+pub struct ScaledCount {
     pub raw: u64,
     /// Time in which it should have counted.
     pub enabled_ns: u64,
@@ -18,7 +21,7 @@ pub struct Tally {
     inexact: bool,
 }
 
-impl Tally {
+impl ScaledCount {
     fn of(raw: u64, enabled_ns: u64, running_ns: u64, partial: bool) -> Self {
         let enabled_ns = enabled_ns.max(running_ns);
         let starved = running_ns == 0 && enabled_ns > 0;
@@ -96,91 +99,143 @@ impl Tally {
     }
 }
 
-/// A tally for each member of each group of a setup.
-#[derive(Debug, Clone, Default, PartialEq)]
-pub struct Tallies {
-    groups: Vec<Vec<Tally>>,
+#[derive(Debug, Clone, PartialEq)]
+struct GroupCounts {
+    group: Arc<Group>,
+    /// One for each member.
+    counts: Vec<ScaledCount>,
 }
 
-impl Tallies {
+impl GroupCounts {
+    fn is_beside(&self, next: &Self) -> bool {
+        self.group.layout == next.group.layout && self.group.pmu == next.group.pmu
+    }
+
+    fn has_same_shape(&self, other: &Self) -> bool {
+        let (one, other) = (&self.group, &other.group);
+        one.pmu == other.pmu && one.members == other.members && one.shadowed == other.shadowed
+    }
+}
+
+/// A count for each member of each group. A sum of intervals keeps the groups of past layouts,
+/// which the setup has dropped.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct ScaledCounts {
+    /// Those of one layout on one PMU are adjacent.
+    groups: Vec<GroupCounts>,
+}
+
+impl ScaledCounts {
     pub fn of<'a>(
         setup: &Setup,
         readings: impl IntoIterator<Item = &'a Reading>,
         skew_ns: u64,
     ) -> Self {
-        let mut tallies = Self {
-            groups: setup
-                .groups
-                .iter()
-                .map(|group| vec![Tally::default(); group.members.len()])
-                .collect(),
+        let empty = |group: &Arc<Group>| GroupCounts {
+            group: group.clone(),
+            counts: vec![ScaledCount::default(); group.members.len()],
         };
+        let mut scaled = Self { groups: setup.groups.iter().map(empty).collect() };
         let readings: Vec<&Reading> = readings.into_iter().collect();
-        let place = |reading: &Reading| (reading.site, setup.groups[reading.group].layout);
+        let place = |reading: &Reading| (reading.site, setup.group(reading.group).layout);
         for readings in readings.chunk_by(|one, next| place(one) == place(next)) {
-            tallies.add_site(&SiteReadings { setup, readings, skew_ns });
+            scaled.add_site(&SiteReadings { setup, readings, skew_ns });
         }
-        tallies
+        scaled
     }
 
     fn add_site(&mut self, site: &SiteReadings<'_>) {
         for reading in site.readings {
             let due_ns = site.due_ns(reading);
-            for (tally, raw) in self.groups[reading.group].iter_mut().zip(&reading.values) {
-                *tally = tally.plus(Tally::of(*raw, due_ns, reading.running_ns, reading.partial));
+            let at = self.groups.partition_point(|known| known.group.id < reading.group);
+            for (sum, raw) in self.groups[at].counts.iter_mut().zip(&reading.values) {
+                *sum = sum.plus(ScaledCount::of(*raw, due_ns, reading.running_ns, reading.partial));
             }
         }
     }
 
-    /// Adds a later interval of the same setup.
+    /// Adds a later interval of the same events and target.
     pub fn add(&mut self, later: &Self) {
-        for (sums, tallies) in self.groups.iter_mut().zip(&later.groups) {
-            sums.iter_mut().zip(tallies).for_each(|(sum, tally)| *sum = sum.plus(*tally));
+        for layout in later.groups.chunk_by(GroupCounts::is_beside) {
+            let Some(start) = self.place_for(layout, later) else {
+                self.groups.extend_from_slice(layout);
+                continue;
+            };
+            for (sums, added) in self.groups[start..].iter_mut().zip(layout) {
+                sums.group = added.group.clone();
+                for (sum, count) in sums.counts.iter_mut().zip(&added.counts) {
+                    *sum = sum.plus(*count);
+                }
+            }
         }
-        self.groups.extend(later.groups.iter().skip(self.groups.len()).cloned());
+    }
+
+    /// Where this layout's sums are, or those of a closed one just like it. Sharing these keeps a
+    /// run that changes back and forth between layouts in bounded memory.
+    fn place_for(&self, layout: &[GroupCounts], later: &Self) -> Option<usize> {
+        let (mut start, mut alike) = (0, None);
+        for known in self.groups.chunk_by(GroupCounts::is_beside) {
+            let id = known[0].group.id;
+            if known.len() == layout.len()
+                && known.iter().zip(layout).all(|(one, other)| one.has_same_shape(other))
+            {
+                if id == layout[0].group.id {
+                    return Some(start);
+                }
+                if later.groups().all(|group| group.id != id) {
+                    alike = Some(start);
+                }
+            }
+            start += known.len();
+        }
+        alike
+    }
+
+    pub fn groups(&self) -> impl Iterator<Item = &Group> {
+        self.groups.iter().map(|counts| &*counts.group)
     }
 
     /// The times of a group, with its leader's count.
-    pub fn group(&self, group: usize) -> Tally {
-        self.groups.get(group).and_then(|members| members.first()).copied().unwrap_or_default()
+    pub fn group(&self, id: GroupId) -> ScaledCount {
+        let found = self.groups.iter().find(|counts| counts.group.id == id);
+        found.and_then(|found| found.counts.first()).copied().unwrap_or_default()
     }
 
     /// A counter over all its copies, on one PMU or on all. Where a group holds it together with
     /// all of `beside`, only such groups are used, so that a ratio compares the same moments.
     pub fn counter(
         &self,
-        setup: &Setup,
-        counter: usize,
-        beside: &[usize],
+        counter: CounterId,
+        beside: &[CounterId],
         pmu: Option<&str>,
-    ) -> Tally {
-        let copies: Vec<(&Group, Tally)> = (setup.groups.iter().zip(&self.groups))
-            .filter(|(group, _)| {
-                pmu.is_none_or(|pmu| group.domain != Domain::Core || group.pmu == pmu)
-            })
-            .filter_map(|(group, tallies)| {
-                Some((
-                    group,
-                    *tallies.get(group.members.iter().position(|member| *member == counter)?)?,
-                ))
-            })
-            .collect();
-        let combine = |copies: &[(&Group, Tally)]| {
-            let together = |(group, tally): &&(&Group, Tally)| {
-                beside.len() > 1
-                    && tally.running_ns > 0
-                    && beside.iter().all(|other| group.members.contains(other))
+    ) -> ScaledCount {
+        let mut sum = ScaledCount::default();
+        for layout in self.groups.chunk_by(GroupCounts::is_beside) {
+            let first = &layout[0].group;
+            if first.domain == Domain::Core && pmu.is_some_and(|pmu| first.pmu != pmu) {
+                continue;
+            }
+            let join = |copies: Option<ScaledCount>, copy: ScaledCount| {
+                Some(copies.map_or(copy, |copies| copies.alongside(copy)))
             };
-            let counting = |(group, _): &&(&Group, Tally)| !group.shadowed.contains(&counter);
-            (copies.iter().filter(together).map(|(_, tally)| *tally).reduce(Tally::alongside))
-                .or_else(|| {
-                    copies.iter().filter(counting).map(|(_, tally)| *tally).reduce(Tally::alongside)
-                })
-        };
-        let same_layout = |(one, _): &(&Group, Tally), (next, _): &(&Group, Tally)| {
-            one.layout == next.layout && one.pmu == next.pmu
-        };
-        copies.chunk_by(same_layout).filter_map(combine).fold(Tally::default(), Tally::plus)
+            let (mut together, mut counting) = (None, None);
+            for GroupCounts { group, counts } in layout {
+                let Some(at) = group.members.iter().position(|member| *member == counter) else {
+                    continue;
+                };
+                let holds_all = beside.iter().all(|other| group.members.contains(other));
+                if beside.len() > 1 && holds_all && counts[at].running_ns > 0 {
+                    together = join(together, counts[at]);
+                }
+                if !group.shadowed.contains(&counter) {
+                    counting = join(counting, counts[at]);
+                }
+            }
+            if let Some(count) = together.or(counting) {
+                sum = sum.plus(count);
+            }
+        }
+        sum
     }
 }
 
@@ -194,19 +249,28 @@ struct SiteReadings<'a> {
 impl SiteReadings<'_> {
     /// The time in which a group should have counted. The kernel's enabled time is wrong for that in two cases.
     fn due_ns(&self, reading: &Reading) -> u64 {
-        let group = &self.setup.groups[reading.group];
+        let group = self.setup.group(reading.group);
         match group.domain {
             // Nothing multiplexes these, though an heir's two clocks can start a moment apart.
             Domain::Software if reading.running_ns > 0 => return reading.running_ns,
-            Domain::Software | Domain::Package => return reading.enabled_ns,
+            Domain::Software | Domain::Uncore => return reading.enabled_ns,
             Domain::Core => {}
         }
         let mut due_ns = reading.enabled_ns;
         if group.pinned {
             // A pinned group that loses its counters stops both its clocks, and so would pass for exact.
-            let same_target = (self.readings.iter())
-                .filter(|reading| self.setup.groups[reading.group].domain != Domain::Package);
-            let longest = same_target.map(|reading| reading.enabled_ns).max().unwrap_or(0);
+            let mut longest = 0;
+            for other in self.readings {
+                let is_yardstick = match self.setup.group(other.group).domain {
+                    Domain::Core => true,
+                    // Software groups count on when a layout closes.
+                    Domain::Software => group.layout == self.setup.layout,
+                    Domain::Uncore => false,
+                };
+                if is_yardstick {
+                    longest = longest.max(other.enabled_ns);
+                }
+            }
             if due_ns == 0 || longest - due_ns > self.skew_ns.saturating_add(longest / 20) {
                 due_ns = longest;
             }
@@ -235,7 +299,7 @@ impl SiteReadings<'_> {
     fn presence(&self, pmu: &str) -> f64 {
         let (mut seen, mut predicted, mut best, mut witnessed) = (0.0, 0.0, 0.0_f64, false);
         for reading in self.readings.iter().filter(|reading| reading.enabled_ns > 0) {
-            let group = &self.setup.groups[reading.group];
+            let group = self.setup.group(reading.group);
             if group.pmu == pmu {
                 let (share, expected) = (
                     reading.running_ns as f64 / reading.enabled_ns as f64,

@@ -5,9 +5,11 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::histogram::Histogram;
+use super::ids::GroupId;
+use crate::message::Warning;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Sample {
+pub struct Snapshot {
     /// The end of the interval, from the start of counting.
     pub time_ns: u64,
     pub interval_ns: u64,
@@ -25,7 +27,7 @@ pub struct Sample {
     /// With whole CPUs as the target: each one's busy time according to procfs.
     pub busy_ns: Vec<(u32, u64)>,
     pub per_thread: Option<PerThread>,
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Warning>,
 }
 
 /// What the counters of single threads saw. They run beside those that give the totals.
@@ -64,8 +66,7 @@ pub enum Site {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Reading {
     pub site: Site,
-    /// An index into the setup's groups.
-    pub group: usize,
+    pub group: GroupId,
     pub enabled_ns: u64,
     pub running_ns: u64,
     pub values: Vec<u64>,

@@ -1,0 +1,290 @@
+//! What limits the figures of a run, or of one interval.
+
+use std::fmt;
+
+use super::{Denial, ImpossibleTopdown, Message, Unavailable, Wording};
+use crate::text::plural;
+
+/// Names in it are outside text.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Warning {
+    // About the choice of events.
+    UserModeOnly(Denial),
+    SomeCoresOnly {
+        event: String,
+        pmus: Vec<String>,
+    },
+    MetricLacksEvent {
+        metric: String,
+        event: String,
+        why: Unavailable,
+    },
+    ClockCountsAllModes {
+        event: String,
+    },
+    SilentEvents {
+        events: Vec<String>,
+    },
+
+    // About the sharing of counters.
+    GroupSplit {
+        events: Vec<String>,
+        cause: Shortage,
+    },
+    NoCounterFree {
+        events: Vec<String>,
+        cause: Shortage,
+    },
+    GroupsStarve {
+        leaders: Vec<String>,
+        cause: Shortage,
+    },
+    Replanned {
+        leaders: Vec<String>,
+        cause: Shortage,
+    },
+    ReopenFailed {
+        error: String,
+    },
+
+    // About tasks.
+    MayUndercount {
+        newcomers: usize,
+    },
+    ForeignThreads {
+        threads: usize,
+        rule: Denial,
+    },
+    ReadDelayed,
+    Reattached,
+    Detached,
+    ThreadsWithoutRows {
+        threads: usize,
+    },
+
+    // About CPUs.
+    CpuOffline(u32),
+    CpuOnline(u32),
+    CpuNotCounted {
+        cpu: u32,
+        error: String,
+    },
+
+    // About the figures that were derived.
+    ImpossibleTopdown(ImpossibleTopdown),
+    TopdownLevelMissing {
+        level: usize,
+        under: Vec<String>,
+    },
+    MetricUndefined {
+        metric: String,
+    },
+    TooFewRotations {
+        groups: usize,
+        rotation_ms: u64,
+    },
+    BenchmarkRan,
+
+    /// From a recording.
+    Recorded(Wording),
+}
+
+impl Message for Warning {
+    fn wording(&self) -> Wording {
+        match self {
+            Self::UserModeOnly(rule) => Wording::new("user_mode_only", "user mode only", rule),
+            Self::SomeCoresOnly { event, pmus } => Wording::new(
+                "some_cores_only",
+                format!("{event} counts on {} only", pmus.join(" and ")),
+                "time on other cores adds nothing",
+            ),
+            Self::MetricLacksEvent { metric, event, why } => {
+                let Wording { summary, remedy, .. } = why.wording();
+                let summary = format!("metric {metric} lacks {event}, {summary}");
+                Wording { remedy, ..Wording::brief("metric_lacks_event", summary) }
+            }
+            Self::ClockCountsAllModes { event } => Wording::new(
+                "clock_counts_all_modes",
+                format!("{event} counts all modes"),
+                "the kernel's clocks know none",
+            ),
+            Self::SilentEvents { events } => Wording::new(
+                "silent_events",
+                format!("no count of {} while the target ran", events.join(", ")),
+                "the event never happened, or its counter is dead, as in some virtual machines",
+            ),
+            Self::GroupSplit { events, cause } => Wording::new(
+                "group_split",
+                format!("the group {{{}}} was split, as it would never run", first_few(events)),
+                cause,
+            ),
+            Self::NoCounterFree { events, cause } => Wording::new(
+                "no_counter_free",
+                format!("{} cannot get a counter", first_few(events)),
+                cause,
+            ),
+            Self::GroupsStarve { leaders, cause } => {
+                Wording::new("groups_starve", never_ran(leaders), cause)
+            }
+            Self::Replanned { leaders, cause } => Wording::new(
+                "replanned",
+                format!("{}, so the events were laid out again", never_ran(leaders)),
+                cause,
+            ),
+            Self::ReopenFailed { error } => {
+                Wording::new("reopen_failed", "the hardware counters did not open again", error)
+            }
+            Self::MayUndercount { newcomers } => Wording::new(
+                "may_undercount",
+                "may undercount",
+                format!(
+                    "{} began during the attach, and may be missed with all that they start; \
+                     launch the program under pmcwatch to be sure",
+                    plural(*newcomers, "thread")
+                ),
+            ),
+            Self::ForeignThreads { threads, rule } => Wording::new(
+                "foreign_threads",
+                format!("undercounts by {} of the target", plural(*threads, "thread")),
+                rule,
+            ),
+            Self::ReadDelayed => Wording::new(
+                "read_delayed",
+                "a read failed while threads were exiting",
+                "its counts come with the next interval",
+            ),
+            Self::Reattached => Wording::new(
+                "reattached",
+                "the counters had stopped, and were opened again",
+                "some counts are missing",
+            ),
+            Self::Detached => Wording::new(
+                "detached",
+                "the target runs, but its counters have stopped, as they do at the exec of a \
+                 setuid or setcap program",
+                "run pmcwatch as root to follow it",
+            ),
+            Self::ThreadsWithoutRows { threads } => Wording::new(
+                "threads_without_rows",
+                format!(
+                    "no row for {}, for want of descriptors or permission",
+                    plural(*threads, "thread")
+                ),
+                "see \"other\", or raise `ulimit -n`",
+            ),
+            Self::CpuOffline(cpu) => {
+                Wording::brief("cpu_offline", format!("CPU {cpu} went offline"))
+            }
+            Self::CpuOnline(cpu) => Wording::brief("cpu_online", format!("CPU {cpu} came online")),
+            Self::CpuNotCounted { cpu, error } => {
+                Wording::new("cpu_not_counted", format!("CPU {cpu} is not counted"), error)
+            }
+            Self::ImpossibleTopdown(problem) => {
+                Wording::new("impossible_topdown", "the topdown sample is impossible", problem)
+            }
+            Self::TopdownLevelMissing { level, under } => Wording::new(
+                "topdown_level_missing",
+                format!("no level {level} under {}", under.join(", ").to_lowercase()),
+                "its events were starved, or read 0 as when a hypervisor filters them",
+            ),
+            Self::MetricUndefined { metric } => Wording::new(
+                "metric_undefined",
+                format!("metric {metric} has no value"),
+                "it divides by 0, or an input was starved",
+            ),
+            Self::TooFewRotations { groups, rotation_ms } => Wording::new(
+                "too_few_rotations",
+                "too few rotations to trust scaled figures",
+                format!(
+                    "{} took turns every {rotation_ms} ms, and the target ran too briefly; use a \
+                     longer interval or fewer events",
+                    plural(*groups, "group")
+                ),
+            ),
+            Self::BenchmarkRan => {
+                Wording::brief("benchmark_ran", "a benchmark of the Cost view ran in this interval")
+            }
+            Self::Recorded(wording) => wording.clone(),
+        }
+    }
+}
+
+fn first_few(events: &[String]) -> String {
+    const SHOWN: usize = 3;
+    if events.len() > SHOWN { events[..SHOWN].join(",") + ",..." } else { events.join(",") }
+}
+
+fn never_ran(leaders: &[String]) -> String {
+    format!("the group of {} opened but never ran", leaders.join(", and that of "))
+}
+
+/// Who has the counters that are not free.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Holder {
+    Watchdog,
+    /// Events pinned to a CPU.
+    Pinned,
+    /// Flexible events on a CPU, which the kernel places before a task's.
+    SystemWide,
+}
+
+impl Holder {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Watchdog => "the NMI watchdog",
+            Self::Pinned => "another user of the counters (a pinned event, or the NMI watchdog)",
+            Self::SystemWide => "another program that counts system-wide",
+        }
+    }
+
+    fn remedy(self) -> &'static str {
+        match self {
+            Self::Watchdog => "`sudo sysctl kernel.nmi_watchdog=0` frees it",
+            Self::Pinned => "stop that user, or ask for less",
+            Self::SystemWide => "stop it, or ask for less",
+        }
+    }
+}
+
+/// Why a group that would fit an empty PMU gets no counters.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Shortage {
+    Held {
+        holder: Holder,
+        counters: usize,
+    },
+    OwnPinnedGroups,
+    /// No trial on pmcwatch's own thread shows the cause.
+    Unseen,
+    /// Nothing was tried, since the layout must stay as it was given.
+    AsGiven {
+        watchdog: bool,
+    },
+}
+
+impl fmt::Display for Shortage {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        const ADVICE: &str = "without --as-given it is laid out again";
+        match self {
+            Self::Held { holder, counters } => {
+                let counters = plural(*counters, "counter");
+                write!(out, "{} holds {counters}; {}", holder.name(), holder.remedy())
+            }
+            Self::OwnPinnedGroups => {
+                out.write_str("the list's own pinned groups leave too few counters; pin fewer")
+            }
+            Self::Unseen => out.write_str(
+                "another user of the counters is probably attached to the same target, or its \
+                 threads end before their turn comes",
+            ),
+            Self::AsGiven { watchdog: true } => write!(
+                out,
+                "the NMI watchdog or another user holds counters that it needs; {ADVICE}"
+            ),
+            Self::AsGiven { watchdog: false } => write!(
+                out,
+                "another user of the counters probably holds some that it needs; {ADVICE}"
+            ),
+        }
+    }
+}
