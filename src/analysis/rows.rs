@@ -10,7 +10,7 @@ use super::frame::Frame;
 use super::ids::CounterId;
 use super::scaling::ScaledCounts;
 use super::setup::{Cpu, Group, Setup};
-use super::snapshot::{Reading, Site, Snapshot, Thread};
+use super::snapshot::{Reading, Site, Snapshot, Thread, ThreadState};
 use super::totals::Totals;
 use crate::events::Domain;
 
@@ -54,7 +54,7 @@ pub struct Row {
     pub key: Key,
     /// Outside text.
     pub name: Rc<str>,
-    /// The thread has exited, or the CPUs are offline.
+    /// The thread has exited or left the cgroup, or the CPUs are offline.
     pub ended: bool,
     /// How many CPUs it sums; 1 for a thread.
     pub cpus: u32,
@@ -65,6 +65,12 @@ pub struct Row {
 }
 
 impl Row {
+    /// A line for the whole target, to stand under the rows.
+    pub fn total(cpus: u32, cpu_share: Option<Figure>, figures: Figures) -> Self {
+        let (name, figures) = ("total".into(), figures.into());
+        Self { key: Key::Other, name, ended: false, cpus, cpu_share, figures }
+    }
+
     pub fn ipc(&self, setup: &Setup) -> Option<Figure> {
         self.figures.metric(setup, "ipc")
     }
@@ -140,7 +146,7 @@ impl<'a> Part<'a> {
     fn thread_row(mut self, thread: &Thread) -> Row {
         self.counts_idle_time = false;
         self.keep_groups(|group| group.domain != Domain::Uncore);
-        self.row(key_of(thread), &thread.name, thread.exited, 1)
+        self.row(key_of(thread), &thread.name, thread.has_ended(), 1)
     }
 
     fn cpu_row(mut self, key: Key, cpus: &[Cpu]) -> Row {
@@ -254,11 +260,8 @@ fn thread_frames<'a>(
     sample: &'a Snapshot,
 ) -> impl Iterator<Item = (&'a Thread, Option<Frame>)> {
     sample.per_thread.iter().flat_map(move |per_thread| {
-        let mut rest = per_thread.readings.as_slice();
-        per_thread.threads.iter().map(move |thread| {
-            let count = rest.iter().take_while(|next| next.site == Site::Task(thread.tid)).count();
-            let own = rest.split_off(..count).filter(|own| !own.is_empty());
-            (thread, own.map(|own| frame_of(frame, sample, own.to_vec(), Vec::new())))
+        per_thread.rows().map(move |(thread, own)| {
+            (thread, (!own.is_empty()).then(|| frame_of(frame, sample, own.to_vec(), Vec::new())))
         })
     })
 }
@@ -295,7 +298,7 @@ fn cpu_frames(frame: &Frame, sample: &Snapshot, level: Level) -> Vec<(Key, Vec<C
 /// `asleep` is the row of any thread that did not run.
 fn sleeper(asleep: &Row, thread: &Thread) -> Row {
     let name = thread.name.as_str().into();
-    Row { key: key_of(thread), name, ended: thread.exited, ..asleep.clone() }
+    Row { key: key_of(thread), name, ended: thread.has_ended(), ..asleep.clone() }
 }
 
 /// One interval's threads by id, then "other". Empty if threads were not counted by themselves.
@@ -340,12 +343,14 @@ impl RowTotals {
         self.whole.add(frame);
         if sample.per_thread.is_some() {
             // A thread can exit unseen while its counters are closed.
-            self.threads.values_mut().for_each(|thread| thread.exited = true);
+            for thread in self.threads.values_mut().filter(|thread| !thread.has_ended()) {
+                thread.state = ThreadState::Exited;
+            }
         }
         for (thread, own) in thread_frames(frame, sample) {
             let known = self.threads.entry(key_of(thread)).or_insert_with(|| thread.clone());
             known.name.clone_from(&thread.name);
-            known.exited = thread.exited;
+            known.state = thread.state;
             own.iter().for_each(|own| self.parts.entry(key_of(thread)).or_default().add(own));
         }
         for level in [Level::Cpu, Level::Core, Level::Socket, Level::CoreType] {
@@ -359,7 +364,7 @@ impl RowTotals {
     }
 
     fn forget_exited(&mut self) {
-        let exited = self.threads.iter().filter(|(_, thread)| thread.exited);
+        let exited = self.threads.iter().filter(|(_, thread)| thread.has_ended());
         let mut exited: Vec<Key> = exited.map(|(key, _)| *key).collect();
         if exited.len() <= MAX_EXITED {
             return;

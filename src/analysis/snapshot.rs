@@ -33,24 +33,54 @@ pub struct Snapshot {
 /// What the counters of single threads saw. They run beside those that give the totals.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct PerThread {
-    /// The threads that had counters in this interval, by id. Samples share it while it is unchanged.
+    /// The threads that had counters in this interval, by id. An id may stand twice, if its first
+    /// owner has ended. Snapshots share the list while it is unchanged.
     pub threads: Arc<Vec<Thread>>,
-    /// In the order of `threads`; a thread that slept has none.
+    /// Each has a `Site::Row`. They are in the order of `threads`; a thread that slept has none.
     pub readings: Vec<Reading>,
     pub descriptors: u32,
     /// The sampler's time for finding, opening and reading them.
     pub cost_ns: u64,
 }
 
+impl PerThread {
+    /// Each thread with its readings.
+    pub fn rows(&self) -> impl Iterator<Item = (&Thread, &[Reading])> {
+        let mut rest = self.readings.as_slice();
+        self.threads.iter().enumerate().map(move |(position, thread)| {
+            let count = rest.iter().take_while(|next| next.site == Site::row(position)).count();
+            let own;
+            (own, rest) = rest.split_at(count);
+            (thread, own)
+        })
+    }
+}
+
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Thread {
     pub tid: u32,
-    /// Its start in clock ticks since boot, which tells it from a later thread with the same id.
+    /// Tells it from another thread with the same id. The number means nothing else.
     pub born: u64,
     /// Outside text.
     pub name: String,
-    /// This is its last interval.
-    pub exited: bool,
+    /// Any but `Running` makes this its last interval.
+    pub state: ThreadState,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum ThreadState {
+    /// Alive and part of the target, whether on a CPU or asleep.
+    #[default]
+    Running,
+    Exited,
+    /// Alive, but moved out of the cgroup that is the target.
+    Left,
+}
+
+impl Thread {
+    pub fn has_ended(&self) -> bool {
+        self.state != ThreadState::Running
+    }
 }
 
 /// Where a descriptor is attached.
@@ -60,6 +90,14 @@ pub enum Site {
     /// A thread, together with whatever inherited from it.
     Task(u32),
     Cpu(u32),
+    /// One thread alone, by its position in `PerThread::threads`.
+    Row(u32),
+}
+
+impl Site {
+    pub fn row(position: usize) -> Self {
+        Self::Row(position as u32)
+    }
 }
 
 /// By how much one group descriptor moved. A gauge gives its level instead.

@@ -8,7 +8,7 @@ use super::attach::{make_room, open_thread};
 use super::pattern::{self, Pattern};
 use super::station::{Reader, Station};
 use crate::analysis::ids::GroupId;
-use crate::analysis::snapshot::{PerThread, Reading, Site, Thread};
+use crate::analysis::snapshot::{PerThread, Reading, Site, Thread, ThreadState};
 use crate::kernel::descriptor::Options;
 use crate::kernel::live_file::LiveFile;
 use crate::kernel::tasks::{self, Population};
@@ -88,7 +88,8 @@ impl ThreadRows {
         if late {
             station.mark_partial();
         }
-        let thread = Thread { tid, born: stat.starttime, name: stat.comm, exited: false };
+        let thread =
+            Thread { tid, born: stat.starttime, name: stat.comm, state: ThreadState::Running };
         let named_at = Instant::now() - FULL_SCAN_PERIOD;
         self.rows.insert(tid, Row { thread, station: Some(station), named_at, ran: late });
         self.published = None;
@@ -122,7 +123,7 @@ impl ThreadRows {
     fn read_names(&mut self, now: Instant) {
         let stale = |row: &&mut Row| row.ran && now - row.named_at >= FULL_SCAN_PERIOD;
         for row in self.rows.values_mut().filter(stale) {
-            let Some(name) = tasks::thread_name(row.thread.tid).filter(|_| !row.thread.exited)
+            let Some(name) = tasks::thread_name(row.thread.tid).filter(|_| !row.thread.has_ended())
             else {
                 continue;
             };
@@ -137,13 +138,13 @@ impl ThreadRows {
     fn retire(&mut self, is_gone: impl Fn(u32) -> bool) {
         let mut reader = Reader::new(Duration::ZERO);
         for row in
-            self.rows.values_mut().filter(|row| !row.thread.exited && is_gone(row.thread.tid))
+            self.rows.values_mut().filter(|row| !row.thread.has_ended() && is_gone(row.thread.tid))
         {
             if let Some(mut station) = row.station.take() {
                 station.refresh(&mut reader);
                 station.take(&mut self.closed);
             }
-            row.thread.exited = true;
+            row.thread.state = ThreadState::Exited;
             self.published = None;
         }
     }
@@ -159,7 +160,7 @@ impl ThreadRows {
 
     /// After `close`, under a new layout.
     pub fn reopen(&mut self, patterns: &[Pattern]) {
-        for row in self.rows.values_mut().filter(|row| !row.thread.exited) {
+        for row in self.rows.values_mut().filter(|row| !row.thread.has_ended()) {
             row.station = open_thread(row.thread.tid, patterns, Options::default()).ok().flatten();
         }
         self.stations().for_each(Station::mark_partial);
@@ -192,7 +193,11 @@ impl ThreadRows {
         let threads = (self.published.take()).unwrap_or_else(|| {
             Arc::new(self.rows.values().map(|row| row.thread.clone()).collect())
         });
-        self.rows.retain(|_, row| !row.thread.exited);
+        for reading in &mut readings {
+            let position = threads.partition_point(|thread| Site::Task(thread.tid) < reading.site);
+            reading.site = Site::row(position);
+        }
+        self.rows.retain(|_, row| !row.thread.has_ended());
         self.published = (self.rows.len() == threads.len()).then(|| threads.clone());
         let cost = std::mem::take(&mut self.cost) + started.elapsed();
         let descriptors = open * pattern::descriptors(patterns) as u32;

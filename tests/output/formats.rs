@@ -143,7 +143,7 @@ fn the_table_shows_every_part() {
     let mut setup = setup();
     setup.cores[0].topdown = topdown([0.25, 0.07, 0.32, 0.36]);
     let threads = vec![thread(10, "main"), thread(11, "worker")];
-    let sample = with_threads(multiplexed(250), threads, &[work(Site::Task(11), 400, 14_000)]);
+    let sample = with_threads(multiplexed(250), threads, &[work(Site::Row(1), 400, 14_000)]);
     insta::assert_snapshot!(printed(options(Format::Table), setup, &[sample]));
 }
 

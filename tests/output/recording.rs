@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use pmcwatch::analysis::expression::{Expression, MAX_OPERATIONS, Operator};
 use pmcwatch::analysis::setup::Setup;
-use pmcwatch::analysis::snapshot::{Site, Snapshot, Thread};
+use pmcwatch::analysis::snapshot::{Site, Snapshot, Thread, ThreadState};
 use pmcwatch::error::UsageError;
 use pmcwatch::report::stat::{Format, Options, Report};
 use pmcwatch::store::recording::{Recording, Writer};
@@ -41,7 +41,7 @@ fn eventful_run() -> Run {
     let interval = |nth: u32| {
         let threads = vec![thread(10, "main"), thread(10 + nth, "worker")];
         let whole = second(nth.into(), work(Site::Task(10), 700, nth.into()));
-        let sample = with_threads(whole, threads, &[work(Site::Task(10 + nth), 300, 1)]);
+        let sample = with_threads(whole, threads, &[work(Site::Row(1), 300, 1)]);
         (setups[nth as usize / 3].clone(), sample)
     };
     (1..=4).map(interval).collect()
@@ -158,7 +158,10 @@ fn numbers(value: &mut Value) -> Vec<&mut Value> {
 
 fn any_threads() -> impl Strategy<Value = Vec<Thread>> {
     let thread = (0..8_u32, 0..2_u64, "[aé\n]?", prop::bool::weighted(0.1));
-    let thread = thread.prop_map(|(tid, born, name, exited)| Thread { tid, born, name, exited });
+    let thread = thread.prop_map(|(tid, born, name, exited)| {
+        let state = if exited { ThreadState::Exited } else { ThreadState::Running };
+        Thread { tid, born, name, state }
+    });
     (prop::collection::vec(thread, 0..10), any::<bool>()).prop_map(|(mut threads, sorted)| {
         threads.sort_by_key(|thread| sorted.then_some(thread.tid));
         threads

@@ -5,7 +5,7 @@ use pmcwatch::analysis::frame::Frame;
 use pmcwatch::analysis::ids::CounterId;
 use pmcwatch::analysis::rows::{self, Key, Level, MAX_EXITED, Row, RowTotals};
 use pmcwatch::analysis::setup::{CoreType, Counter, Cpu, Group, Setup, Target};
-use pmcwatch::analysis::snapshot::{Site, Snapshot, Thread};
+use pmcwatch::analysis::snapshot::{Site, Snapshot, Thread, ThreadState};
 use pmcwatch::events::Domain;
 
 use crate::scripted::*;
@@ -33,7 +33,7 @@ fn totals(setup: &Setup, samples: impl IntoIterator<Item = Snapshot>) -> RowTota
 }
 
 fn exited(thread: Thread) -> Thread {
-    Thread { exited: true, ..thread }
+    Thread { state: ThreadState::Exited, ..thread }
 }
 
 fn with_energy(mut setup: Setup) -> Setup {
@@ -47,7 +47,7 @@ fn other_holds_what_no_row_caught() {
     let mut whole = work(Site::Task(10), 1000, 100);
     whole.push(reading(Site::Cpu(0), 2, (1000, 1000), &[55]));
     let threads = vec![thread(10, "main"), thread(11, "busy"), thread(12, "asleep")];
-    let own = [work(Site::Task(10), 100, 30), work(Site::Task(11), 600, 45)];
+    let own = [work(Site::Row(0), 100, 30), work(Site::Row(1), 600, 45)];
     let (setup, sample) = (with_energy(setup()), with_threads(second(1, whole), threads, &own));
     let rows = rows::threads(&frame(&setup, &sample), &sample);
     assert_eq!(values(&rows, FAULTS), [30.0, 45.0, 0.0, 25.0].map(Some));
@@ -61,7 +61,7 @@ fn other_holds_what_no_row_caught() {
 #[test]
 fn rows_that_are_ahead_of_the_total_leave_an_estimate_of_zero() {
     let whole = second(1, work(Site::Task(10), 100, 10));
-    let sample = with_threads(whole, vec![thread(10, "main")], &[work(Site::Task(10), 100, 11)]);
+    let sample = with_threads(whole, vec![thread(10, "main")], &[work(Site::Row(0), 100, 11)]);
     let other = rows::threads(&frame(&setup(), &sample), &sample).pop().unwrap();
     let count = other.figures.counts[FAULTS];
     assert_eq!((other.key, count.value, count.state), (Key::Other, Some(0.0), State::Scaled));
@@ -71,7 +71,7 @@ fn rows_that_are_ahead_of_the_total_leave_an_estimate_of_zero() {
 fn an_exited_thread_keeps_its_totals_even_when_its_id_returns() {
     let one = |nth, thread: Thread, faults| {
         let whole = second(nth, work(Site::Task(10), 400, faults + 1));
-        with_threads(whole, vec![thread], &[work(Site::Task(11), 300, faults)])
+        with_threads(whole, vec![thread], &[work(Site::Row(0), 300, faults)])
     };
     let heir = Thread { born: 9, ..thread(11, "heir") };
     let samples = [
@@ -91,8 +91,9 @@ fn churn_leaves_a_bounded_table_that_still_adds_up() {
     let samples = (1..=6).map(|nth| {
         let tids = nth * 1000..nth * 1000 + 500;
         let threads = tids.clone().map(|tid| exited(thread(tid, "brief"))).collect();
-        let own: Vec<_> =
-            tids.map(|tid| work(Site::Task(tid), if tid == 1007 { 9 } else { 1 }, 2)).collect();
+        let own: Vec<_> = tids
+            .map(|tid| work(Site::Row(tid % 1000), if tid == 1007 { 9 } else { 1 }, 2))
+            .collect();
         with_threads(second(nth.into(), work(Site::Task(10), 600, 1000)), threads, &own)
     });
     let rows = totals(&setup(), samples).threads();

@@ -187,8 +187,9 @@ pub fn threads(setup: &Setup, nth: u64, ran: &[(&str, u64)]) -> Option<PerThread
         name: name.to_string(),
         ..Thread::default()
     };
-    let own =
-        |(tid, (_, ms)): (u32, &(&str, u64))| readings(setup, Site::Task(tid), nth, ms * 1_000_000);
+    let own = |(tid, (_, ms)): (u32, &(&str, u64))| {
+        readings(setup, Site::Row(tid - 1), nth, ms * 1_000_000)
+    };
     Some(PerThread {
         threads: Arc::new((1..).zip(ran).map(thread).collect()),
         readings: (1..).zip(ran).filter(|(_, (_, ms))| *ms > 0).flat_map(own).collect(),

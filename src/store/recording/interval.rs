@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::analysis::ids::GroupId;
 use crate::analysis::setup::Setup;
-use crate::analysis::snapshot::{Reading, Site, Snapshot, Thread};
+use crate::analysis::snapshot::{Reading, Site, Snapshot, Thread, ThreadState};
 
 #[derive(Serialize, Deserialize)]
 struct StoredInterval<'a> {
@@ -52,7 +52,7 @@ impl From<Reading> for StoredReading {
     fn from(reading: Reading) -> Self {
         let Reading { site, group, enabled_ns, running_ns, values, partial } = reading;
         let (on_cpu, id) = match site {
-            Site::Task(tid) => (false, tid),
+            Site::Task(id) | Site::Row(id) => (false, id),
             Site::Cpu(cpu) => (true, cpu),
         };
         Self { on_cpu, id, group: group.0, enabled_ns, running_ns, values, partial }
@@ -71,14 +71,15 @@ impl StoredReading {
 
 impl From<&Thread> for StoredThread {
     fn from(thread: &Thread) -> Self {
-        let Thread { tid, born, name, exited } = thread.clone();
-        Self { tid, born, name, exited }
+        let Thread { tid, born, name, .. } = thread.clone();
+        Self { tid, born, name, exited: thread.has_ended() }
     }
 }
 
 impl From<StoredThread> for Thread {
     fn from(StoredThread { tid, born, name, exited }: StoredThread) -> Self {
-        Self { tid, born, name, exited }
+        let state = if exited { ThreadState::Exited } else { ThreadState::Running };
+        Self { tid, born, name, state }
     }
 }
 
@@ -130,6 +131,13 @@ pub fn encode(sample: &Snapshot, listed: &[Thread]) -> anyhow::Result<(Vec<u8>, 
     let store = |readings: &mut Vec<Reading>| readings.drain(..).map(Into::into).collect();
     let mut rest = sample.clone();
     let readings = store(&mut rest.readings);
+    if let Some(own) = &mut rest.per_thread {
+        for reading in &mut own.readings {
+            if let Site::Row(position) = reading.site {
+                reading.site = Site::Task(own.threads[position as usize].tid);
+            }
+        }
+    }
     let (thread_readings, edits) = match &mut rest.per_thread {
         Some(own) => (store(&mut own.readings), edits(listed, &std::mem::take(&mut own.threads))),
         None => Default::default(),
@@ -154,6 +162,12 @@ pub fn decode(
         own.readings = restore(stored.thread_readings)?;
         own.threads =
             edited(listed, stored.edits).context("it names threads that are not listed")?;
+        let mut rest = own.readings.iter_mut().peekable();
+        for (position, thread) in own.threads.iter().enumerate() {
+            while let Some(reading) = rest.next_if(|next| next.site == Site::Task(thread.tid)) {
+                reading.site = Site::row(position);
+            }
+        }
     }
     Ok(sample)
 }
