@@ -1,5 +1,6 @@
 //! The command line, and how a failure leaves the process.
 
+use std::ffi::OsString;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
@@ -10,7 +11,7 @@ use crate::commands::{
     check, completions, cost, demo, list, man, monitor, overhead, plan, record, replay, stat,
 };
 use crate::events::nearest;
-use crate::{error, text};
+use crate::{error, logging, text};
 
 /// A terminal monitor for Linux performance counters
 ///
@@ -22,6 +23,9 @@ pub struct Cli {
     command: Option<Command>,
     #[command(flatten)]
     monitor: monitor::Args,
+    /// Log each perf_event_open and each layout decision to stderr; the monitor logs to a file
+    #[arg(short, long, global = true, help_heading = "Debugging")]
+    verbose: bool,
 }
 
 #[derive(Debug, Subcommand)]
@@ -52,7 +56,10 @@ enum Command {
 }
 
 pub fn main() -> ExitCode {
-    let cli = Cli::try_parse().unwrap_or_else(|mistake| with_hint(mistake).exit());
+    let cli = Cli::try_parse_from(arguments()).unwrap_or_else(|mistake| with_hint(mistake).exit());
+    if cli.verbose {
+        logging::start();
+    }
     let outcome = match cli.command {
         None => monitor::run(cli.monitor),
         Some(Command::Stat(args)) => stat::run(args),
@@ -67,7 +74,22 @@ pub fn main() -> ExitCode {
         Some(Command::Completions(args)) => completions::run(args, Cli::command()),
         Some(Command::Man(args)) => man::run(args, Cli::command()),
     };
+    if let Some(path) = logging::file() {
+        let _ = writeln!(io::stderr(), "pmcwatch: the log is in {}", path.display());
+    }
     ExitCode::from(outcome.unwrap_or_else(|failure| report(&failure)))
+}
+
+/// After any flag clap expects the monitor's flags, so `-v stat` becomes `stat -v`.
+fn arguments() -> Vec<OsString> {
+    let mut words: Vec<OsString> = std::env::args_os().collect();
+    if let [_, flag, next, ..] = &words[..]
+        && (flag == "-v" || flag == "--verbose")
+        && next.to_str().is_some_and(Command::has_subcommand)
+    {
+        words.swap(1, 2);
+    }
+    words
 }
 
 /// perf takes a command without `--`, so its users will try that.

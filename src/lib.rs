@@ -9,6 +9,7 @@ pub mod error;
 pub mod events;
 pub mod format;
 pub mod kernel;
+pub mod logging;
 pub mod message;
 pub mod probes;
 pub mod report;

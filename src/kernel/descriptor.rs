@@ -14,6 +14,11 @@ use crate::events::{Encoding, Modifiers};
 pub enum Subject {
     /// One thread, by id.
     Task(u32),
+    /// One thread, while it is on `cpu`. Only such an event can be both inherited and mapped.
+    TaskOnCpu {
+        tid: u32,
+        cpu: u32,
+    },
     Cpu(u32),
     /// A cgroup's tasks while they are on `cpu`. The caller keeps the directory open.
     Cgroup {
@@ -42,8 +47,20 @@ pub struct Options {
     pub enable_on_exec: bool,
     pub pinned: bool,
     pub exclusive: bool,
-    /// Writes a record to the event's buffer when the task forks or exits.
-    pub log_forks: bool,
+    pub records: Records,
+}
+
+/// What an event writes to its ring buffer.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Records {
+    #[default]
+    Nothing,
+    ForksAndExits,
+    /// Forks, exits, names and executable mappings, each with its time by `CLOCK_MONOTONIC`.
+    /// A poll wakes each time `wake_bytes` have been written.
+    Tasks {
+        wake_bytes: u32,
+    },
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -75,6 +92,7 @@ impl Descriptor {
         attr.read_format |= u64::from(if whole_group { sys::PERF_FORMAT_GROUP } else { 0 });
         let (pid, cpu, flags) = match subject {
             Subject::Task(tid) => (tid as i32, -1, 0),
+            Subject::TaskOnCpu { tid, cpu } => (tid as i32, cpu as i32, 0),
             Subject::Cpu(cpu) => (-1, cpu as i32, 0),
             Subject::Cgroup { directory, cpu } => {
                 (directory, cpu as i32, sys::PERF_FLAG_PID_CGROUP)
@@ -85,9 +103,13 @@ impl Descriptor {
         let fd = unsafe {
             perf_event_open(&mut attr, pid, cpu, leader, (flags | sys::PERF_FLAG_FD_CLOEXEC).into())
         };
-        if fd < 0 {
-            return Err(io::Error::last_os_error());
-        }
+        let outcome = if fd < 0 { Err(io::Error::last_os_error()) } else { Ok(fd) };
+        log::debug!(
+            "perf_event_open({}, pid={pid}, cpu={cpu}, group_fd={leader}, flags={flags:#x}) = {}",
+            describe(&attr, member.encoding),
+            outcome.as_ref().map_or_else(ToString::to_string, ToString::to_string),
+        );
+        let fd = outcome?;
         // SAFETY: the kernel has just made this descriptor, and nothing else owns it.
         Ok(Self(unsafe { File::from_raw_fd(fd) }))
     }
@@ -116,6 +138,13 @@ impl Descriptor {
     /// Zeroes the counts of its whole group, and leaves the times.
     pub fn reset(&self) -> io::Result<()> {
         self.control(ioctls::RESET, sys::PERF_IOC_FLAG_GROUP)
+    }
+
+    /// Sends its records to the ring buffer that `owner` has mapped for the same CPU.
+    pub fn write_to(&self, owner: &Self) -> io::Result<()> {
+        // SAFETY: both descriptors are open, and the request takes a number, not a pointer.
+        let result = unsafe { ioctls::SET_OUTPUT(self.0.as_raw_fd(), owner.0.as_raw_fd()) };
+        if result < 0 { Err(io::Error::last_os_error()) } else { Ok(()) }
     }
 
     /// One read(). Gives the number of bytes, which is 0 for a pinned group that lost its counters.
@@ -160,11 +189,63 @@ fn attributes(
     if leads {
         attr.set_disabled(1);
         attr.set_enable_on_exec(options.enable_on_exec.into());
-        attr.set_task(options.log_forks.into());
         attr.set_pinned(options.pinned.into());
         attr.set_exclusive(options.exclusive.into());
     }
+    attr.set_task((options.records != Records::Nothing).into());
+    if let Records::Tasks { wake_bytes } = options.records {
+        attr.set_comm(1);
+        attr.set_comm_exec(1);
+        attr.set_mmap(1);
+        attr.set_sample_id_all(1);
+        attr.sample_type = u64::from(sys::PERF_SAMPLE_TIME);
+        attr.set_use_clockid(1);
+        attr.clockid = libc::CLOCK_MONOTONIC;
+        attr.set_watermark(1);
+        attr.__bindgen_anon_2.wakeup_watermark = wake_bytes;
+    }
     attr
+}
+
+/// The attributes that are set, under the kernel's names.
+fn describe(attr: &perf_event_attr, encoding: Encoding) -> String {
+    let numbers = [
+        ("config1", encoding.config[1]),
+        ("config2", encoding.config[2]),
+        ("config3", attr.config3),
+        ("bp_type", attr.bp_type.into()),
+        ("sample_type", attr.sample_type),
+        ("read_format", attr.read_format),
+    ];
+    let flags = [
+        ("disabled", attr.disabled()),
+        ("inherit", attr.inherit()),
+        ("inherit_thread", attr.inherit_thread()),
+        ("pinned", attr.pinned()),
+        ("exclusive", attr.exclusive()),
+        ("enable_on_exec", attr.enable_on_exec()),
+        ("exclude_user", attr.exclude_user()),
+        ("exclude_kernel", attr.exclude_kernel()),
+        ("exclude_hv", attr.exclude_hv()),
+        ("exclude_idle", attr.exclude_idle()),
+        ("exclude_host", attr.exclude_host()),
+        ("exclude_guest", attr.exclude_guest()),
+        ("task", attr.task()),
+        ("comm", attr.comm()),
+        ("mmap", attr.mmap()),
+    ];
+    let mut text = format!("type={} config={:#x}", attr.type_, attr.config);
+    for (name, number) in numbers {
+        if number != 0 {
+            text += &format!(" {name}={number:#x}");
+        }
+    }
+    for (name, bit) in flags {
+        if bit != 0 {
+            text += &format!(" {name}");
+        }
+    }
+    text
 }
 
 /// Events that the kernel schedules together, and that one read() returns.

@@ -12,7 +12,7 @@ use nix::sys::mman::{MapFlags, ProtFlags, mmap, munmap};
 use nix::sys::resource::{Resource, getrlimit};
 use perf_event_open_sys::bindings::perf_event_mmap_page;
 
-use super::descriptor::{Descriptor, Member, Options, Subject};
+use super::descriptor::{Descriptor, Member, Options, Records, Subject};
 use crate::events::generic;
 
 /// Locks 64 MB with 4 kB pages.
@@ -36,7 +36,7 @@ impl Tripwire {
     }
 
     pub fn set(tid: u32) -> io::Result<Self> {
-        let options = Options { log_forks: true, ..Options::default() };
+        let options = Options { records: Records::ForksAndExits, ..Options::default() };
         let member = Member::user_mode(generic::DUMMY);
         let event = Descriptor::open(member, Subject::Task(tid), options, None, false)?;
         // SAFETY: a new read-only mapping, at an address that the kernel picks, aliases nothing.

@@ -180,7 +180,7 @@ impl Station {
         }
         Ok(Self {
             site: match subject {
-                Subject::Task(tid) => Site::Task(tid),
+                Subject::Task(tid) | Subject::TaskOnCpu { tid, .. } => Site::Task(tid),
                 Subject::Cpu(cpu) | Subject::Cgroup { cpu, .. } => Site::Cpu(cpu),
             },
             meters,
