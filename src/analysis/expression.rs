@@ -1,16 +1,19 @@
 //! Arithmetic over counters: the language of the metric tables and of `--metric`.
 
-use serde::{Deserialize, Serialize};
-
 use super::ids::CounterId;
 use crate::events::EventError;
 
-/// Both keep recursion shallow, in parsing and in evaluation.
 pub const MAX_NESTING: usize = 32;
 pub const MAX_OPERATIONS: usize = 100;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+/// Both keep recursion shallow, in parsing and in evaluation.
+#[derive(Debug, Clone, Copy)]
+pub struct Limits {
+    pub nesting: usize,
+    pub operations: usize,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Input {
     Count(CounterId),
     /// The nanoseconds during which that counter's target ran.
@@ -23,8 +26,7 @@ pub enum Input {
     Busy,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Operator {
     Add,
     Subtract,
@@ -38,8 +40,7 @@ pub enum Operator {
     Greater,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Debug, Clone, PartialEq)]
 pub enum Expression {
     Number(f64),
     Input(Input),
@@ -53,7 +54,17 @@ impl Expression {
         start: usize,
         meaning: &mut dyn FnMut(&str) -> Result<Self, String>,
     ) -> Result<Self, EventError> {
-        let mut parser = Parser { text, at: start, depth: 0, operations: 0, meaning };
+        let limits = Limits { nesting: MAX_NESTING, operations: MAX_OPERATIONS };
+        Self::parse_within(limits, text, start, meaning)
+    }
+
+    pub fn parse_within(
+        limits: Limits,
+        text: &str,
+        start: usize,
+        meaning: &mut dyn FnMut(&str) -> Result<Self, String>,
+    ) -> Result<Self, EventError> {
+        let mut parser = Parser { text, limits, at: start, depth: 0, operations: 0, meaning };
         let expression = parser.binary(0)?;
         match parser.peek() {
             None => Ok(expression),
@@ -117,6 +128,7 @@ const PRECEDENCE: [&[(char, Operator)]; 3] = [
 
 struct Parser<'a> {
     text: &'a str,
+    limits: Limits,
     at: usize,
     depth: usize,
     operations: usize,
@@ -163,9 +175,10 @@ impl<'a> Parser<'a> {
         right: Expression,
     ) -> Result<Expression, EventError> {
         self.operations += 1;
-        if self.operations > MAX_OPERATIONS {
+        let limit = self.limits.operations;
+        if self.operations > limit {
             return Err(self.error(format!(
-                "this goes past the limit of {MAX_OPERATIONS} operations; split the metric"
+                "this goes past the limit of {limit} operations; split the metric"
             )));
         }
         Ok(Expression::apply(operator, left, right))
@@ -182,9 +195,10 @@ impl<'a> Parser<'a> {
     }
 
     fn nested(&mut self) -> Result<Expression, EventError> {
-        if self.depth == MAX_NESTING {
+        let limit = self.limits.nesting;
+        if self.depth == limit {
             return Err(self.error(format!(
-                "this nests deeper than the limit of {MAX_NESTING}; simplify the metric"
+                "this nests deeper than the limit of {limit}; simplify the metric"
             )));
         }
         self.depth += 1;

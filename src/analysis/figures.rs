@@ -2,8 +2,6 @@
 
 use std::sync::Arc;
 
-use serde::Serialize;
-
 use super::expression::{Expression, Input};
 use super::ids::CounterId;
 use super::scaling::{ScaledCount, ScaledCounts};
@@ -13,8 +11,7 @@ use super::topdown::nodes::Node;
 use crate::events::Domain;
 use crate::message::Unavailable;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "lowercase")]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum State {
     Exact,
     /// An estimate: counted for part of the time.
@@ -25,6 +22,20 @@ pub enum State {
     Starved,
     Unsupported,
     Denied,
+}
+
+impl State {
+    /// Its name in JSON.
+    pub fn key(self) -> &'static str {
+        match self {
+            Self::Exact => "exact",
+            Self::Scaled => "scaled",
+            Self::Idle => "idle",
+            Self::Starved => "starved",
+            Self::Unsupported => "unsupported",
+            Self::Denied => "denied",
+        }
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]

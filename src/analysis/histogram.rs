@@ -1,11 +1,11 @@
 //! A distribution of durations in bounded memory.
 
-use serde::{Deserialize, Serialize};
+use std::ops::RangeInclusive;
 
 /// Values below 2^(this + 1) are kept exactly; larger ones to within 0.4%.
 const PRECISION_BITS: u32 = 7;
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct Histogram {
     /// The middle of each occupied bucket with its count, in rising order.
     buckets: Vec<(u64, u64)>,
@@ -23,13 +23,21 @@ fn bucket_middle(value: u64) -> u64 {
 }
 
 impl Histogram {
+    /// One whose `buckets`, sum and extremes were saved.
+    pub fn from_buckets(buckets: Vec<(u64, u64)>, sum: u64, range: RangeInclusive<u64>) -> Self {
+        let count = buckets.iter().map(|(_, count)| *count).fold(0, u64::saturating_add);
+        Self { buckets, count, sum, min: *range.start(), max: *range.end() }
+    }
+
     pub fn record(&mut self, value: u64) {
         self.fill(bucket_middle(value), 1);
         self.extend_summary(1, value, value, value);
     }
 
     pub fn merge(&mut self, other: &Self) {
-        other.buckets().for_each(|(middle, count)| self.fill(middle, count));
+        for (middle, count) in other.buckets() {
+            self.fill(middle, count);
+        }
         if other.count > 0 {
             self.extend_summary(other.count, other.sum, other.min, other.max);
         }
@@ -83,12 +91,16 @@ impl Histogram {
         Some(middle.max(self.min).min(self.max))
     }
 
-    /// Counts in `columns` bins of equal ratio from `low` to `high`. The outer bins take what lies beyond.
+    /// Counts in `columns` bins of equal ratio from `low` to `high`. The outer bins take what lies
+    /// beyond.
     pub fn logarithmic_bins(&self, low: u64, high: u64, columns: usize) -> Vec<u64> {
+        if columns == 0 {
+            return Vec::new();
+        }
         let log = |value: u64| (value.max(1) as f64).ln();
         let span = (log(high) - log(low)).max(f64::EPSILON);
         let mut bins = vec![0u64; columns];
-        for (middle, count) in self.buckets().filter(|_| columns > 0) {
+        for (middle, count) in self.buckets() {
             let column =
                 (((log(middle) - log(low)) / span * columns as f64) as usize).min(columns - 1);
             bins[column] = bins[column].saturating_add(count);
@@ -100,7 +112,9 @@ impl Histogram {
 impl FromIterator<u64> for Histogram {
     fn from_iter<I: IntoIterator<Item = u64>>(values: I) -> Self {
         let mut histogram = Self::default();
-        values.into_iter().for_each(|value| histogram.record(value));
+        for value in values {
+            histogram.record(value);
+        }
         histogram
     }
 }

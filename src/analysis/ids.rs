@@ -2,14 +2,12 @@
 
 use std::ops::{Index, IndexMut};
 
-use serde::{Deserialize, Serialize};
-
 use super::figures::Count;
 use super::setup::Counter;
 use crate::events::Event;
 
 /// A position among the counters of a setup, which is also that of its event and of its count.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct CounterId(pub usize);
 
 impl CounterId {
@@ -41,7 +39,5 @@ indexed_by_counter!(Vec<Counter> => Counter, Vec<Count> => Count, Vec<Event> => 
 indexed_by_counter!([Event] => Event);
 
 /// Never used twice in a run: a new layout gives its groups new ids.
-#[derive(
-    Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
-)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct GroupId(pub usize);

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
 use super::expression::{Expression, Input, Operator};
 use super::figures::Figure;
@@ -13,7 +13,7 @@ use crate::text;
 /// How many metrics a user may add.
 pub const MAX_OWN: usize = 64;
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Metric {
     /// Its key in JSON. Where one metric has several instances, a suffix tells them apart: `ipc:u`.
     pub name: String,

@@ -1,8 +1,6 @@
-//! Everything that is needed to turn a sample into figures, on this machine or another.
+//! Everything that is needed to turn a snapshot into figures, on this machine or another.
 
 use std::sync::Arc;
-
-use serde::{Deserialize, Serialize};
 
 use super::ids::{CounterId, GroupId};
 use super::metrics::Metric;
@@ -11,8 +9,7 @@ use crate::events::{Domain, Event, Unit};
 use crate::message::Unavailable;
 use crate::message::Warning;
 
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub enum Target {
     Processes {
         pids: Vec<u32>,
@@ -42,7 +39,7 @@ impl Target {
     }
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct Setup {
     /// Changes when the events or the target do. Totals do not carry across.
     pub serial: u32,
@@ -70,14 +67,13 @@ pub struct Setup {
     pub notes: Vec<Warning>,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct Counter {
     pub name: String,
     /// The generic event that this is, such as `cycles`.
     pub generic: Option<String>,
     pub description: String,
     pub unit: Unit,
-    #[serde(rename = "absence")]
     pub unavailable: Option<Unavailable>,
     /// A package event beside a narrower target: it counts the whole machine.
     pub system_wide: bool,
@@ -96,7 +92,7 @@ impl From<&Event> for Counter {
     }
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Cpu {
     pub id: u32,
     /// Unique within its socket.
@@ -107,9 +103,8 @@ pub struct Cpu {
 }
 
 /// Counters that the kernel schedules together.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Group {
-    #[serde(default)]
     pub id: GroupId,
     pub pmu: String,
     pub domain: Domain,
@@ -140,7 +135,7 @@ impl Group {
     }
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct CoreType {
     pub pmu: String,
     /// Such as `Golden Cove`, or the PMU's name for an unknown core.

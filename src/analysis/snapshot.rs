@@ -2,13 +2,11 @@
 
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-
 use super::histogram::Histogram;
 use super::ids::GroupId;
 use crate::message::Warning;
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct Snapshot {
     /// The end of the interval, from the start of counting.
     pub time_ns: u64,
@@ -22,7 +20,7 @@ pub struct Snapshot {
     pub own_cpu_ns: u64,
     /// Threads of the target, as last seen.
     pub threads: Option<u32>,
-    /// Taken less often than the counters, so most samples of a short interval have none.
+    /// Taken less often than the counters, so most snapshots of a short interval have none.
     pub time_split: Option<TimeSplit>,
     /// With whole CPUs as the target: each one's busy time according to procfs.
     pub busy_ns: Vec<(u32, u64)>,
@@ -31,7 +29,7 @@ pub struct Snapshot {
 }
 
 /// What the counters of single threads saw. They run beside those that give the totals.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct PerThread {
     /// The threads that had counters in this interval, by id. An id may stand twice, if its first
     /// owner has ended. Snapshots share the list while it is unchanged.
@@ -56,7 +54,7 @@ impl PerThread {
     }
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Thread {
     pub tid: u32,
     /// Tells it from another thread with the same id. The number means nothing else.
@@ -67,7 +65,7 @@ pub struct Thread {
     pub state: ThreadState,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum ThreadState {
     /// Alive and part of the target, whether on a CPU or asleep.
     #[default]
@@ -84,8 +82,7 @@ impl Thread {
 }
 
 /// Where a descriptor is attached.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Site {
     /// A thread, together with whatever inherited from it.
     Task(u32),
@@ -101,7 +98,7 @@ impl Site {
 }
 
 /// By how much one group descriptor moved. A gauge gives its level instead.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Reading {
     pub site: Site,
     pub group: GroupId,
@@ -113,7 +110,7 @@ pub struct Reading {
 }
 
 /// The sampler's own read() calls in one interval.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct ReadCost {
     pub durations: Histogram,
     /// Exact, where the histogram's is only close.
@@ -130,8 +127,7 @@ impl ReadCost {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum TimeUse {
     User,
     Kernel,
@@ -144,6 +140,20 @@ pub enum TimeUse {
 }
 
 impl TimeUse {
+    /// Its key in JSON.
+    pub fn key(self) -> &'static str {
+        match self {
+            Self::User => "user",
+            Self::Kernel => "kernel",
+            Self::Waiting => "waiting",
+            Self::Asleep => "asleep",
+            Self::Interrupts => "interrupts",
+            Self::Steal => "steal",
+            Self::IoWait => "io_wait",
+            Self::Idle => "idle",
+        }
+    }
+
     pub fn label(self) -> &'static str {
         match self {
             Self::User => "User",
@@ -158,8 +168,8 @@ impl TimeUse {
     }
 }
 
-/// Where the time of the target's threads, or of the CPUs, went according to procfs. Always an estimate.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+/// Where the time of the target's threads, or of the CPUs, went. An estimate from procfs.
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct TimeSplit {
     pub parts_ns: Vec<(TimeUse, u64)>,
 }
@@ -167,10 +177,8 @@ pub struct TimeSplit {
 impl TimeSplit {
     pub fn shares(&self) -> impl Iterator<Item = (TimeUse, f64)> {
         let total: f64 = self.parts_ns.iter().map(|(_, ns)| *ns as f64).sum();
-        self.parts_ns
-            .iter()
-            .filter(move |_| total > 0.0)
-            .map(move |(part, ns)| (*part, *ns as f64 / total))
+        let parts = if total > 0.0 { self.parts_ns.as_slice() } else { &[] };
+        parts.iter().map(move |(part, ns)| (*part, *ns as f64 / total))
     }
 
     pub fn add(&mut self, other: &Self) {

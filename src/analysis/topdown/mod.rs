@@ -6,8 +6,6 @@ pub mod table;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-
 use super::expression::Expression;
 use super::figures::Evaluator;
 use crate::message::{ImpossibleTopdown, Warning};
@@ -19,11 +17,10 @@ const NOISE: f64 = 0.02;
 const SUM_TOLERANCE: f64 = 0.1;
 
 /// One CPU family's formulas, bound to counters.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct Method {
     pub title: String,
     /// The nodes that it gives a share for, of any depth, each parent before its children.
-    #[serde(default)]
     pub tree: Vec<Arc<Node>>,
     /// Each may use those before it. The ones named after a node are its share.
     pub ratios: Vec<(String, Expression)>,

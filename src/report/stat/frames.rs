@@ -1,21 +1,28 @@
-//! `--frames`: one JSON object for each interval. Users' scripts read these keys, so they only grow.
+//! `--frames`: one JSON object for each interval. Scripts read these keys, so none is ever removed.
 
+use std::borrow::Cow;
 use std::io;
 
 use serde::{Serialize, Serializer};
 
 use super::{Block, Span};
-use crate::analysis::figures::{Figures, State};
+use crate::analysis::figures::Figures;
 use crate::analysis::frame::Frame;
 use crate::analysis::rows::{Key, Level, Row};
 use crate::analysis::setup::Setup;
-use crate::analysis::snapshot::TimeUse;
+use crate::message::{Message, Wording};
 use crate::report::write_json;
 
 const VERSION: u32 = 1;
 
 /// An object whose keys keep their order.
 struct Object<K, V>(Vec<(K, V)>);
+
+impl<K, V> Object<K, V> {
+    fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+}
 
 impl<K: Serialize, V: Serialize> Serialize for Object<K, V> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
@@ -32,10 +39,10 @@ struct FrameObject<'a> {
     summary: bool,
     #[serde(flatten)]
     figures: FiguresObject<'a>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    no_topdown: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    time_split: Option<Object<TimeUse, f64>>,
+    #[serde(flatten)]
+    no_topdown: Option<NoTopdown>,
+    #[serde(skip_serializing_if = "Object::is_empty")]
+    time_split: Object<&'static str, f64>,
     groups: Vec<GroupObject<'a>>,
     read_cost: CostObject,
     own_cpu_ns: u64,
@@ -43,6 +50,28 @@ struct FrameObject<'a> {
     #[serde(flatten)]
     rows: Object<&'static str, Vec<RowObject<'a>>>,
     warnings: Vec<String>,
+    warning_codes: Vec<Code>,
+}
+
+type Code = Cow<'static, str>;
+
+#[derive(Serialize)]
+struct Reason {
+    reason: String,
+    reason_code: Code,
+}
+
+impl Reason {
+    fn new(message: &impl Message) -> Self {
+        let wording = message.wording();
+        Self { reason: wording.to_string(), reason_code: wording.code }
+    }
+}
+
+#[derive(Serialize)]
+struct NoTopdown {
+    no_topdown: String,
+    no_topdown_code: Code,
 }
 
 #[derive(Serialize)]
@@ -59,7 +88,7 @@ struct FiguresObject<'a> {
 #[derive(Serialize)]
 struct CounterObject<'a> {
     event: &'a str,
-    state: State,
+    state: &'static str,
     value: Option<f64>,
     raw: u64,
     counted: Option<f64>,
@@ -67,8 +96,8 @@ struct CounterObject<'a> {
     unit: &'a str,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     system_wide: bool,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    reason: Option<String>,
+    #[serde(flatten)]
+    reason: Option<Reason>,
 }
 
 #[derive(Serialize)]
@@ -78,8 +107,8 @@ struct TopdownObject<'a> {
     shares: Object<&'a str, f64>,
     estimate: bool,
     bottleneck: Option<&'a str>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    reason: Option<String>,
+    #[serde(flatten)]
+    reason: Option<Reason>,
 }
 
 #[derive(Serialize)]
@@ -136,11 +165,18 @@ pub(super) fn write(out: &mut Vec<u8>, block: &Block<'_>) -> io::Result<()> {
         Level::Socket => "per_socket",
         Level::CoreType => "per_core_type",
     };
-    let threads = Some(("threads", &block.threads)).filter(|(_, rows)| !rows.is_empty());
-    let rows = (threads.into_iter())
-        .chain(block.cpus.iter().map(|(level, rows)| (key(*level), rows)))
-        .map(|(key, rows)| (key, rows.iter().map(|row| row_object(setup, row)).collect()));
-    let time_split = frame.time_split.as_ref().map(|split| Object(split.shares().collect()));
+    let mut rows = Vec::new();
+    if !block.threads.is_empty() {
+        rows.push(("threads", row_objects(setup, &block.threads)));
+    }
+    for (level, cpus) in &block.cpus {
+        rows.push((key(*level), row_objects(setup, cpus)));
+    }
+    let time_shares = frame.time_split.iter().flat_map(|split| split.shares());
+    let time_split = Object(time_shares.map(|(part, share)| (part.key(), share)).collect());
+    let no_topdown = setup.no_topdown.as_ref().map(Reason::new);
+    let warnings: Vec<Wording> =
+        setup.notes.iter().chain(&frame.warnings).map(Message::wording).collect();
     let reads = &frame.cost.durations;
     let object = FrameObject {
         version: VERSION,
@@ -148,8 +184,9 @@ pub(super) fn write(out: &mut Vec<u8>, block: &Block<'_>) -> io::Result<()> {
         interval: frame.period.elapsed_ns as f64 / 1e9,
         summary: block.span == Span::Summary,
         figures: figures_object(setup, &frame.figures),
-        no_topdown: setup.no_topdown.as_ref().map(ToString::to_string),
-        time_split: time_split.filter(|shares| !shares.0.is_empty()),
+        no_topdown: no_topdown
+            .map(|why| NoTopdown { no_topdown: why.reason, no_topdown_code: why.reason_code }),
+        time_split,
         groups: group_objects(frame),
         read_cost: CostObject {
             reads: reads.count(),
@@ -160,21 +197,26 @@ pub(super) fn write(out: &mut Vec<u8>, block: &Block<'_>) -> io::Result<()> {
         },
         own_cpu_ns: frame.own_cpu_ns,
         user_only: setup.user_only,
-        rows: Object(rows.collect()),
-        warnings: setup.notes.iter().chain(&frame.warnings).map(ToString::to_string).collect(),
+        rows: Object(rows),
+        warnings: warnings.iter().map(Wording::to_string).collect(),
+        warning_codes: warnings.into_iter().map(|warning| warning.code).collect(),
     };
     write_json(out, &object)
 }
 
 fn group_objects(frame: &Frame) -> Vec<GroupObject<'_>> {
     let setup = &frame.setup;
-    let objects = setup.core_groups().map(|(index, group)| GroupObject {
+    let objects = setup.core_groups().map(|(id, group)| GroupObject {
         pmu: &group.pmu,
         events: group.members.iter().map(|member| setup.counters[*member].name.as_str()).collect(),
-        counted: frame.scaled.group(index).counted(),
+        counted: frame.scaled.group(id).counted(),
         predicted: group.predicted,
     });
     objects.collect()
+}
+
+fn row_objects<'a>(setup: &'a Setup, rows: &'a [Row]) -> Vec<RowObject<'a>> {
+    rows.iter().map(|row| row_object(setup, row)).collect()
 }
 
 fn row_object<'a>(setup: &'a Setup, row: &'a Row) -> RowObject<'a> {
@@ -197,13 +239,13 @@ fn figures_object<'a>(setup: &'a Setup, figures: &'a Figures) -> FiguresObject<'
     let counters = setup.counters.iter().zip(&figures.counts);
     let counters = counters.map(|(counter, count)| CounterObject {
         event: &counter.name,
-        state: count.state,
+        state: count.state.key(),
         value: count.value,
         raw: count.raw,
         counted: count.counted,
         unit: &counter.unit.label,
         system_wide: counter.system_wide,
-        reason: count.reason(counter).map(ToString::to_string),
+        reason: count.reason(counter).map(Reason::new),
     });
     let metrics = || {
         let all = setup.metrics.iter().zip(&figures.metrics);
@@ -219,10 +261,10 @@ fn figures_object<'a>(setup: &'a Setup, figures: &'a Figures) -> FiguresObject<'
             shares: Object(shares.collect()),
             estimate: breakdown.estimate,
             bottleneck: breakdown.bottleneck.as_ref().map(|node| node.name.as_str()),
-            reason: breakdown.problem.as_ref().map(ToString::to_string),
+            reason: breakdown.problem.as_ref().map(Reason::new),
         })
     });
-    let core_types = cores().filter(|_| setup.is_hybrid()).map(|(core, figures)| CoreTypeObject {
+    let core_types = cores().map(|(core, figures)| CoreTypeObject {
         pmu: &core.pmu,
         name: &core.name,
         time_share: figures.time_share.map(|share| share.value),
@@ -234,6 +276,6 @@ fn figures_object<'a>(setup: &'a Setup, figures: &'a Figures) -> FiguresObject<'
         metrics: Object(metrics().map(|(name, figure)| (name, figure.value)).collect()),
         estimates: metrics().filter(|(_, figure)| figure.estimate).map(|(name, _)| name).collect(),
         topdown: topdown.collect(),
-        core_types: core_types.collect(),
+        core_types: if setup.is_hybrid() { core_types.collect() } else { Vec::new() },
     }
 }

@@ -1,11 +1,11 @@
-//! Recordings: raw samples, with what is needed to read them on another machine.
+//! Recordings: raw snapshots, with what is needed to read them on another machine.
 //! docs/recording.md describes the format.
 
-mod interval;
-mod message;
+mod index;
 mod reader;
 mod record;
-mod setup;
+mod scan;
+mod wire;
 mod writer;
 
 use std::time::{SystemTime, UNIX_EPOCH};
@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 pub use reader::Recording;
 pub use writer::Writer;
 
-/// Where and when a recording was made. Its text is outside text.
+/// Where and when a recording was made, as the file stores it. Its text is outside text.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Origin {
@@ -46,6 +46,7 @@ impl Origin {
     pub fn label(&self) -> String {
         match &self.note {
             Some(note) => note.clone(),
+            None if self.kernel.is_empty() => "recorded on an unknown machine".into(),
             None => format!("recorded on {}, Linux {}", self.host, self.kernel),
         }
     }

@@ -3,14 +3,31 @@
 use crc32fast::hash;
 
 pub const MAGIC: &[u8; 8] = b"PMCWATCH";
-/// Goes up only when an older release would misread the file. Every older version stays readable.
-pub const VERSION: u32 = 1;
 pub const PREAMBLE_BYTES: u64 = 12;
 pub const HEADER_BYTES: usize = 21;
 /// An interval of 4,000 busy threads with 100 events each takes about 3 MiB.
 pub const MAX_PAYLOAD_BYTES: usize = 64 << 20;
 
-/// Readers pass over any other kind.
+/// Goes up only when an older release would misread the file. Every older version stays readable.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Version {
+    One = 1,
+    Two = 2,
+}
+
+impl Version {
+    pub const CURRENT: Self = Self::Two;
+
+    pub fn from_number(number: u32) -> Option<Self> {
+        [Self::One, Self::Two].into_iter().find(|version| *version as u32 == number)
+    }
+
+    /// Whether the figures stay right when a record of an unknown kind is skipped.
+    pub fn may_skip(self, kind: u8) -> bool {
+        self == Self::One || kind.is_ascii_lowercase()
+    }
+}
+
 pub mod kind {
     pub const ORIGIN: u8 = b'O';
     pub const SETUP: u8 = b'S';
@@ -19,13 +36,14 @@ pub mod kind {
     pub const END: u8 = b'E';
 }
 
-/// It has a checksum of its own, so that a file can be indexed without reading the payloads.
+/// It has a checksum of its own, by which a reader finds the next record after damage.
 #[derive(Debug, Clone, Copy)]
 pub struct Header {
     pub kind: u8,
     pub length: u32,
     pub time_ns: u64,
-    checksum: u32,
+    /// Of the payload.
+    pub checksum: u32,
 }
 
 impl Header {
@@ -37,13 +55,14 @@ impl Header {
             time_ns: u64::from_le_bytes(*bytes[5..].first_chunk()?),
             checksum: word(13)?,
         };
-        let sound = word(17)? == hash(&bytes[..17]) && header.length as usize <= MAX_PAYLOAD_BYTES;
-        sound.then_some(header)
+        // These two tests spare the checksum at most bytes of a damaged stretch.
+        let plausible = header.kind != 0 && header.length as usize <= MAX_PAYLOAD_BYTES;
+        (plausible && word(17)? == hash(&bytes[..17])).then_some(header)
     }
+}
 
-    pub fn vouches_for(&self, payload: &[u8]) -> bool {
-        hash(payload) == self.checksum
-    }
+pub fn preamble() -> Vec<u8> {
+    [MAGIC.as_slice(), &(Version::CURRENT as u32).to_le_bytes()].concat()
 }
 
 pub fn push(out: &mut Vec<u8>, kind: u8, time_ns: u64, payload: &[u8]) -> anyhow::Result<()> {

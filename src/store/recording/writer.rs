@@ -6,10 +6,11 @@ use std::sync::Arc;
 
 use anyhow::Context;
 
-use super::record::{self, MAGIC, VERSION, kind};
-use super::{Origin, interval};
+use super::Origin;
+use super::record::{self, kind};
+use super::wire::{self, Links};
 use crate::analysis::setup::Setup;
-use crate::analysis::snapshot::{Snapshot, Thread};
+use crate::analysis::snapshot::{PerThread, Snapshot, Thread};
 use crate::error::UsageError;
 use crate::store::output_file::OutputFile;
 use crate::text;
@@ -21,11 +22,12 @@ pub struct Writer {
     pending: Vec<u8>,
     setup: Option<Arc<Setup>>,
     listed: Arc<Vec<Thread>>,
-    /// Thread changes that intervals have spelt out since the last full list.
+    links: Links,
+    /// Changes to the threads that intervals have stored since the last full list.
     changes: usize,
     time_ns: u64,
     intervals: usize,
-    /// A write failed, and a reader could not find whatever followed it.
+    /// A write failed, and later intervals may depend on a record that it lost.
     torn: bool,
 }
 
@@ -40,35 +42,37 @@ impl Writer {
             }
             opened => opened.with_context(|| format!("cannot write to {name}"))?,
         };
-        let mut pending = [MAGIC.as_slice(), &VERSION.to_le_bytes()].concat();
-        record::push(&mut pending, kind::ORIGIN, 0, &serde_json::to_vec(&Origin::here(note)?)?)?;
-        Ok(Self {
+        let mut writer = Self {
             file,
-            pending,
+            pending: record::preamble(),
             setup: None,
             listed: Arc::default(),
+            links: Links::default(),
             changes: 0,
             time_ns: 0,
             intervals: 0,
             torn: false,
-        })
+        };
+        writer.push_twice(kind::ORIGIN, &serde_json::to_vec(&Origin::here(note)?)?)?;
+        Ok(writer)
     }
 
     /// Hands the interval to the kernel in one write, so that a kill cannot lose it.
-    pub fn append(&mut self, setup: &Arc<Setup>, sample: &Snapshot) -> anyhow::Result<()> {
-        self.time_ns = self.time_ns.max(sample.time_ns);
+    pub fn append(&mut self, setup: &Arc<Setup>, snapshot: &Snapshot) -> anyhow::Result<()> {
+        self.time_ns = self.time_ns.max(snapshot.time_ns);
         if !self.setup.as_ref().is_some_and(|old| Arc::ptr_eq(old, setup) || old == setup) {
-            self.push(kind::SETUP, &serde_json::to_vec(setup)?)?;
+            self.links.setup = self.push_twice(kind::SETUP, &wire::encode_setup(setup)?)?;
         }
         self.setup = Some(setup.clone());
         // A new list pays once the changes to the old one have cost as much.
-        if let Some(own) = sample.per_thread.as_ref().filter(|_| self.changes >= self.listed.len())
-            && own.threads != self.listed
+        if let Some(PerThread { threads, .. }) = &snapshot.per_thread
+            && self.changes >= self.listed.len()
+            && *threads != self.listed
         {
-            self.push(kind::THREADS, &interval::encode_threads(&own.threads)?)?;
-            (self.listed, self.changes) = (own.threads.clone(), 0);
+            self.links.threads = self.push_twice(kind::THREADS, &wire::encode_threads(threads)?)?;
+            (self.listed, self.changes) = (threads.clone(), 0);
         }
-        let (payload, changes) = interval::encode(sample, &self.listed)?;
+        let (payload, changes) = wire::encode_interval(snapshot, self.links, &self.listed)?;
         self.changes += changes;
         self.push(kind::INTERVAL, &payload)?;
         self.flush()?;
@@ -92,6 +96,14 @@ impl Writer {
 
     fn push(&mut self, kind: u8, payload: &[u8]) -> anyhow::Result<()> {
         record::push(&mut self.pending, kind, self.time_ns, payload).with_context(|| self.failure())
+    }
+
+    /// For a record that others depend on, so that damage to one copy costs nothing. Gives the
+    /// payload's checksum.
+    fn push_twice(&mut self, kind: u8, payload: &[u8]) -> anyhow::Result<u32> {
+        self.push(kind, payload)?;
+        self.push(kind, payload)?;
+        Ok(crc32fast::hash(payload))
     }
 
     fn flush(&mut self) -> anyhow::Result<()> {

@@ -1,0 +1,247 @@
+//! One snapshot. Its readings make up most of a file, so they are binary, and the rest is JSON.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::message::StoredMessage;
+use super::threads::{self, Edit};
+use super::{Unreadable, stored_enum, version_1};
+use crate::analysis::histogram::Histogram;
+use crate::analysis::ids::GroupId;
+use crate::analysis::setup::Setup;
+use crate::analysis::snapshot::{
+    PerThread, ReadCost, Reading, Site, Snapshot, Thread, TimeSplit, TimeUse,
+};
+use crate::store::recording::record::Version;
+
+/// The checksums of the setup and of the list of threads that an interval was written for. They
+/// open its payload.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Links {
+    pub setup: u32,
+    pub threads: u32,
+}
+
+impl Links {
+    const BYTES: usize = 8;
+
+    pub fn of_interval(payload: &[u8]) -> Option<Self> {
+        let (setup, rest) = payload.split_first_chunk()?;
+        let threads = rest.first_chunk()?;
+        Some(Self { setup: u32::from_le_bytes(*setup), threads: u32::from_le_bytes(*threads) })
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct StoredInterval<'a> {
+    /// A `StoredSnapshot`.
+    pub json: &'a str,
+    readings: Vec<StoredReading>,
+    thread_readings: Vec<StoredReading>,
+    edits: Vec<Edit>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct StoredReading {
+    site: StoredSite,
+    group: usize,
+    enabled_ns: u64,
+    running_ns: u64,
+    values: Vec<u64>,
+    partial: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+enum StoredSite {
+    Task(u32),
+    Cpu(u32),
+    Row(u32),
+}
+
+#[derive(Serialize, Deserialize)]
+struct StoredSnapshot {
+    time_ns: u64,
+    interval_ns: u64,
+    skew_ns: u64,
+    cost: StoredCost,
+    own_cpu_ns: u64,
+    threads: Option<u32>,
+    time_split: Option<StoredTimeSplit>,
+    busy_ns: Vec<(u32, u64)>,
+    per_thread: Option<StoredPerThread>,
+    warnings: Vec<StoredMessage>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct StoredCost {
+    durations: StoredHistogram,
+    median_ns: Option<u64>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct StoredHistogram {
+    buckets: Vec<(u64, u64)>,
+    sum: u64,
+    min: u64,
+    max: u64,
+}
+
+#[derive(Serialize, Deserialize)]
+struct StoredTimeSplit {
+    parts_ns: Vec<(StoredTimeUse, u64)>,
+}
+
+stored_enum!(StoredTimeUse for TimeUse {
+    User = "user",
+    Kernel = "kernel",
+    Waiting = "waiting",
+    Asleep = "asleep",
+    Interrupts = "interrupts",
+    Steal = "steal",
+    IoWait = "io_wait",
+    Idle = "idle",
+});
+
+#[derive(Serialize, Deserialize)]
+struct StoredPerThread {
+    descriptors: u32,
+    cost_ns: u64,
+}
+
+/// The payload, and how many edits its threads need beyond keeping those `listed`.
+pub fn encode_interval(
+    snapshot: &Snapshot,
+    links: Links,
+    listed: &[Thread],
+) -> anyhow::Result<(Vec<u8>, usize)> {
+    let store = |readings: &[Reading]| readings.iter().map(StoredReading::new).collect();
+    let mut interval = StoredInterval {
+        json: &serde_json::to_string(&StoredSnapshot::new(snapshot))?,
+        readings: store(&snapshot.readings),
+        thread_readings: Vec::new(),
+        edits: Vec::new(),
+    };
+    if let Some(per_thread) = &snapshot.per_thread {
+        interval.thread_readings = store(&per_thread.readings);
+        interval.edits = threads::edits(listed, &per_thread.threads);
+    }
+    let changes = interval.edits.iter().filter(|edit| !matches!(edit, Edit::Keep(_))).count();
+    let links = [links.setup, links.threads].map(u32::to_le_bytes).concat();
+    Ok((postcard::to_extend(&interval, links)?, changes))
+}
+
+/// If the list of threads was lost, `listed` is empty, and the snapshot has its totals alone.
+pub fn decode_interval(
+    payload: &[u8],
+    version: Version,
+    setup: &Setup,
+    listed: &Arc<Vec<Thread>>,
+) -> Result<Snapshot, Unreadable> {
+    let start = if version == Version::One { 0 } else { Links::BYTES };
+    let StoredInterval { json, readings, thread_readings, edits } =
+        postcard::from_bytes(payload.get(start..).unwrap_or_default())?;
+    let restore = |readings: Vec<StoredReading>| -> Result<Vec<Reading>, Unreadable> {
+        readings.into_iter().map(|reading| reading.restore(setup)).collect()
+    };
+    let stored: StoredSnapshot = serde_json::from_str(json)?;
+    let mut per_thread = None;
+    if let Some(StoredPerThread { descriptors, cost_ns }) = stored.per_thread
+        && let Some(threads) = threads::apply(listed, edits)
+    {
+        let readings = restore(thread_readings)?;
+        let restored = per_thread.insert(PerThread { threads, readings, descriptors, cost_ns });
+        if version == Version::One {
+            version_1::tie_readings_to_rows(restored);
+        }
+    }
+    Ok(Snapshot {
+        time_ns: stored.time_ns,
+        interval_ns: stored.interval_ns,
+        readings: restore(readings)?,
+        skew_ns: stored.skew_ns,
+        cost: stored.cost.restore(),
+        own_cpu_ns: stored.own_cpu_ns,
+        threads: stored.threads,
+        time_split: stored.time_split.map(StoredTimeSplit::restore),
+        busy_ns: stored.busy_ns,
+        per_thread,
+        warnings: stored.warnings.into_iter().map(StoredMessage::into_warning).collect(),
+    })
+}
+
+impl StoredSnapshot {
+    fn new(snapshot: &Snapshot) -> Self {
+        let per_thread = snapshot.per_thread.as_ref().map(|per_thread| StoredPerThread {
+            descriptors: per_thread.descriptors,
+            cost_ns: per_thread.cost_ns,
+        });
+        Self {
+            time_ns: snapshot.time_ns,
+            interval_ns: snapshot.interval_ns,
+            skew_ns: snapshot.skew_ns,
+            cost: StoredCost::new(&snapshot.cost),
+            own_cpu_ns: snapshot.own_cpu_ns,
+            threads: snapshot.threads,
+            time_split: snapshot.time_split.as_ref().map(StoredTimeSplit::new),
+            busy_ns: snapshot.busy_ns.clone(),
+            per_thread,
+            warnings: snapshot.warnings.iter().map(StoredMessage::warning).collect(),
+        }
+    }
+}
+
+impl StoredReading {
+    fn new(reading: &Reading) -> Self {
+        let Reading { site, group, enabled_ns, running_ns, values, partial } = reading.clone();
+        let site = match site {
+            Site::Task(tid) => StoredSite::Task(tid),
+            Site::Cpu(cpu) => StoredSite::Cpu(cpu),
+            Site::Row(position) => StoredSite::Row(position),
+        };
+        Self { site, group: group.0, enabled_ns, running_ns, values, partial }
+    }
+
+    fn restore(self, setup: &Setup) -> Result<Reading, Unreadable> {
+        let Self { site, group, enabled_ns, running_ns, values, partial } = self;
+        let group = GroupId(group);
+        if setup.find_group(group).is_none() {
+            return Err(Unreadable::Invalid("a reading belongs to no group".into()));
+        }
+        let site = match site {
+            StoredSite::Task(tid) => Site::Task(tid),
+            StoredSite::Cpu(cpu) => Site::Cpu(cpu),
+            StoredSite::Row(position) => Site::Row(position),
+        };
+        Ok(Reading { site, group, enabled_ns, running_ns, values, partial })
+    }
+}
+
+impl StoredCost {
+    fn new(ReadCost { durations, median_ns }: &ReadCost) -> Self {
+        let durations = StoredHistogram {
+            buckets: durations.buckets().collect(),
+            sum: durations.sum(),
+            min: durations.min().unwrap_or(0),
+            max: durations.max().unwrap_or(0),
+        };
+        Self { durations, median_ns: *median_ns }
+    }
+
+    fn restore(self) -> ReadCost {
+        let StoredHistogram { buckets, sum, min, max } = self.durations;
+        let durations = Histogram::from_buckets(buckets, sum, min..=max);
+        ReadCost { durations, median_ns: self.median_ns }
+    }
+}
+
+impl StoredTimeSplit {
+    fn new(split: &TimeSplit) -> Self {
+        Self { parts_ns: split.parts_ns.iter().map(|(part, ns)| ((*part).into(), *ns)).collect() }
+    }
+
+    fn restore(self) -> TimeSplit {
+        let parts = self.parts_ns.into_iter();
+        TimeSplit { parts_ns: parts.map(|(part, ns)| (part.into(), ns)).collect() }
+    }
+}

@@ -1,0 +1,87 @@
+//! Recordings of released versions, each beside the frames that its own release replayed from it
+//! with `replay --frames --summary`, and `-A` for a system-wide run.
+
+use std::collections::BTreeSet;
+use std::io::{BufRead, BufReader};
+
+use flate2::read::GzDecoder;
+use pmcwatch::report::stat::Report;
+use serde_json::{Value, json};
+
+use super::*;
+
+fn released_frames(name: &str) -> Vec<Value> {
+    let packed = fixture(&format!("{name}.frames.gz"));
+    let lines = BufReader::new(GzDecoder::new(packed.as_slice())).lines();
+    lines.map(|line| serde_json::from_str(&line.unwrap()).unwrap()).collect()
+}
+
+fn replayed_frames(name: &str) -> Vec<Value> {
+    let mut recording = open(&fixture(&format!("{name}.pmc"))).unwrap();
+    assert_eq!(recording.warning(), None);
+    let run = contents(&mut recording);
+    let per_cpu = run[0].0.target.is_per_cpu();
+    let options = Options { intervals: true, summary: true, per_cpu, ..options(Format::Frames) };
+    let (mut report, mut frames) = (Report::new(options), Vec::new());
+    for (setup, snapshot) in run {
+        let text = report.interval(setup, &snapshot).unwrap().text;
+        frames.push(serde_json::from_slice(text).unwrap());
+    }
+    frames.push(serde_json::from_slice(report.summary().unwrap().unwrap().text).unwrap());
+    frames
+}
+
+/// Notes each value of `old` that `new` lacks or has changed, as `key: old -> new`.
+fn note_changes(key: &str, old: &Value, new: &Value, changes: &mut BTreeSet<String>) {
+    // Sums may be taken in another order.
+    let is_close = |old: f64, new: f64| (old - new).abs() <= 1e-12 * old.abs();
+    match (old, new) {
+        (Value::Object(fields), _) => {
+            for (key, value) in fields {
+                note_changes(key, value, new.get(key).unwrap_or(&json!("no such key")), changes);
+            }
+        }
+        (Value::Array(old), Value::Array(new)) if old.len() == new.len() => {
+            for (old, new) in old.iter().zip(new) {
+                note_changes(key, old, new, changes);
+            }
+        }
+        _ if old == new => {}
+        _ if old.as_f64().zip(new.as_f64()).is_some_and(|(old, new)| is_close(old, new)) => {}
+        _ => _ = changes.insert(format!("{key}: {old} -> {new}")),
+    }
+}
+
+fn changes(name: &str) -> Vec<String> {
+    let mut changes = BTreeSet::new();
+    let (old, new) = (released_frames(name).into(), replayed_frames(name).into());
+    note_changes("frames", &old, &new, &mut changes);
+    changes.into_iter().collect()
+}
+
+/// From the lab's `alderlake`, with `--td-level 2 --per-thread`.
+#[test]
+fn a_hybrid_cpu_with_threads_gives_the_same_figures_but_for_a_corrected_bottleneck() {
+    // On the P-core, Core bound (12%) was marked beside the larger Memory bound (18%). That one is
+    // under its threshold, so the mark now stays on their parent.
+    assert_eq!(changes("hybrid-1"), [r#"bottleneck: "core_bound" -> "backend_bound""#]);
+}
+
+/// From the lab's `model-server`, with `-a` and the package's energy.
+#[test]
+fn the_whole_system_with_an_uncore_event_gives_the_same_figures() {
+    assert_eq!(changes("uncore-1"), [""; 0]);
+}
+
+/// From the workload's `churn` mode, on a machine without a PMU.
+#[test]
+fn thread_churn_gives_the_same_figures() {
+    assert_eq!(changes("churn-1"), [""; 0]);
+}
+
+#[test]
+fn the_messages_of_version_1_share_one_code() {
+    let frame = &replayed_frames("churn-1")[0];
+    assert_eq!(frame["counters"][2]["reason_code"], "from_version_1");
+    assert_eq!(frame["no_topdown_code"], "from_version_1");
+}
