@@ -3,7 +3,9 @@
 use std::sync::LazyLock;
 
 use perf_event_open_sys::bindings::{
-    PERF_COUNT_HW_CACHE_BPU, PERF_COUNT_HW_CACHE_LL, PERF_COUNT_HW_CACHE_NODE, PERF_TYPE_HW_CACHE,
+    PERF_COUNT_HW_CACHE_BPU, PERF_COUNT_HW_CACHE_DTLB, PERF_COUNT_HW_CACHE_L1D,
+    PERF_COUNT_HW_CACHE_LL, PERF_COUNT_HW_CACHE_NODE, PERF_COUNT_HW_CACHE_OP_PREFETCH,
+    PERF_COUNT_HW_CACHE_RESULT_ACCESS, PERF_TYPE_HW_CACHE,
 };
 use serde::Deserialize;
 
@@ -22,6 +24,8 @@ pub struct Constraint {
     pub register: Option<Register>,
     /// It takes an even counter and its neighbour.
     pub pair: bool,
+    /// With SMT on, its counts leak into the counters of the core's other thread.
+    pub leaks: bool,
 }
 
 /// A filter register beside the counters. Events that want the same value share one copy.
@@ -35,8 +39,14 @@ pub struct Register {
 impl Constraint {
     /// As `general`: every counter, however many there are.
     pub const ANY: u64 = u64::MAX;
-    pub const FREE: Self =
-        Self { general: Self::ANY, fixed: None, metric: None, register: None, pair: false };
+    pub const FREE: Self = Self {
+        general: Self::ANY,
+        fixed: None,
+        metric: None,
+        register: None,
+        pair: false,
+        leaks: false,
+    };
 }
 
 #[derive(Deserialize)]
@@ -50,6 +60,8 @@ struct Design {
     fixed: Vec<(u64, u8)>,
     #[serde(default)]
     pairs: Vec<u64>,
+    #[serde(default)]
+    leaking: Vec<u64>,
 }
 
 #[derive(Deserialize)]
@@ -127,6 +139,7 @@ impl Pmu {
                 None => source.counters.unwrap_or(Constraint::ANY),
             },
             fixed: fixed.map(|(_, counter)| *counter),
+            leaks: design.is_some_and(|design| design.leaking.contains(&(code & 0xff))),
             register: match code & 0xff {
                 0xc6 if self.formats.contains_key("frontend") => register("frontend", 1),
                 _ if filter == 0 => None,
@@ -148,10 +161,15 @@ fn intel_code(pmu: &Pmu, source: &Source) -> Option<(u64, u64)> {
         return Some((source.code?, filter));
     }
     let offcore = if pmu.alias("topdown-heavy-ops").is_some() { 0x12a } else { 0x1b7 };
-    Some(match (config & 0xff) as u32 {
+    let [cache, operation, result, ..] = config.to_le_bytes().map(u32::from);
+    let is_load_or_store =
+        operation != PERF_COUNT_HW_CACHE_OP_PREFETCH && result == PERF_COUNT_HW_CACHE_RESULT_ACCESS;
+    Some(match cache {
         PERF_COUNT_HW_CACHE_LL | PERF_COUNT_HW_CACHE_NODE => (offcore, config),
         // The branch predictor's are the ordinary branch events.
         PERF_COUNT_HW_CACHE_BPU => return None,
-        _ => (0x81d0, 0),
+        // Loads and stores are retired memory operations. Misses and fetches have other events.
+        PERF_COUNT_HW_CACHE_L1D | PERF_COUNT_HW_CACHE_DTLB if is_load_or_store => (0x81d0, 0),
+        _ => (0x151, 0),
     })
 }

@@ -30,6 +30,22 @@ fn masks_and_pairs_leave_counters_unused() {
 }
 
 #[test]
+fn a_leaking_event_halves_the_counters_up_to_haswell_with_smt() {
+    for machine in ["sandybridge", "ivybridge", "haswell"] {
+        assert_eq!(as_given(machine, &copies("r1d1", 4)), [50; 4], "{machine}");
+    }
+    assert_eq!(as_given("broadwell", &copies("r1d1", 4)), [100; 4]);
+    assert_eq!(as_given("haswell", "L1-dcache-loads,r1,cycles,instructions"), [100; 4]);
+    assert_eq!(as_given("haswell", "L1-dcache-load-misses,dTLB-load-misses,r1,r2"), [100; 4]);
+    // The kernel opens this group, and never runs it.
+    assert_eq!(as_given("haswell", "{dTLB-stores,r1,r2}"), [0; 3]);
+
+    let mut problem = problem("haswell", &copies("r1d1", 4));
+    problem.hardware = problem.hardware.without_smt();
+    assert_eq!(percents(&problem, &problem.as_given()), [100; 4]);
+}
+
+#[test]
 fn a_register_is_shared_only_by_equal_values() {
     let offcore = |value: u32| format!("cpu/event=0xb7,umask=1,offcore_rsp={value}/");
     assert_eq!(as_given("skylake", &[1, 2, 1, 2].map(offcore).join(",")), [100; 4]);
@@ -75,6 +91,11 @@ fn the_sentence_names_the_scarcest_thing() {
         sentence("skylake", "r1,r2,r3,r4,r5", vec![]),
         "5 events take turns on 4 general counters."
     );
+    assert_eq!(
+        sentence("haswell", "r1d1,r1,r2", vec![]),
+        "r1d1 hits an SMT erratum of this CPU, for which the kernel allows only 2 of the 4 general \
+         counters."
+    );
     assert!(sentence("icelake", &copies("r81d0", 5), vec![]).contains("only use counters 0-3"));
     assert!(
         sentence("skylake", "ref-cycles,ref-cycles:u", vec![]).contains("the same fixed counter")
@@ -90,7 +111,7 @@ proptest! {
 
     /// Hall's theorem: all fit exactly if no subset has fewer counters than members.
     #[test]
-    fn events_fit_whenever_some_assignment_exists(masks in prop::collection::vec(1..64_u64, 1..7)) {
+    fn events_fit_whenever_an_assignment_exists(masks in prop::collection::vec(1..64_u64, 1..7)) {
         let possible = (1..1_u32 << masks.len()).all(|subset| {
             let members = masks.iter().enumerate().filter(|(index, _)| subset >> index & 1 == 1);
             members.fold(0, |all, (_, mask)| all | mask).count_ones() >= subset.count_ones()
@@ -99,7 +120,7 @@ proptest! {
         prop_assert_eq!(masks.iter().all(|mask| occupancy.take(Demand::any_of(*mask))), possible);
     }
 
-    /// The forecast keeps only each group's last step and its number of turns; `steps` turns a real queue.
+    /// The forecast keeps only each group's last step and its turns; `steps` turns a real queue.
     #[test]
     fn shares_are_those_of_the_rotation_step_by_step(list in lists(1..=12)) {
         let problem = problem("skylake", &list);
@@ -114,7 +135,8 @@ proptest! {
     #[test]
     fn making_every_group_exclusive_helps_none(list in lists(1..=12)) {
         let problem = problem("icelake", &list);
-        let [given, alone] = [problem.as_given(), problem.all_exclusive()].map(|bundles| percents(&problem, &bundles));
+        let given = percents(&problem, &problem.as_given());
+        let alone = percents(&problem, &problem.all_exclusive());
         prop_assert!(given.iter().zip(&alone).all(|(given, alone)| given >= alone));
     }
 }

@@ -41,6 +41,20 @@ fn a_group_that_would_never_run_is_split() {
     assert_eq!((plan(&problem).split.len(), planned(&problem)), (1, vec![75; 4]));
 }
 
+/// The core's other thread may be counting the leaking event at any moment.
+#[test]
+fn beside_a_leaking_event_no_group_needs_over_half_of_the_counters() {
+    let problem = problem("haswell", "r1d1,r1,r2,r3,r4,r5,r6,r7");
+    let bundles = plan(&problem).bundles;
+    assert!(bundles.iter().all(|bundle| bundle.members.len() <= 2), "{bundles:?}");
+    assert!(percents(&problem, &bundles).iter().all(|share| *share >= 25));
+}
+
+#[test]
+fn the_erratum_splits_only_a_group_that_holds_a_leaking_event() {
+    assert_eq!(plan(&problem("haswell", "{r1d1,r1,r2},{r3,r4,r5}")).split, [[0, 1, 2]]);
+}
+
 #[test]
 fn starving_events_are_pinned_ahead_of_a_system_wide_rival() {
     let mut problem = problem("zen4", "cycles,instructions");
@@ -99,14 +113,24 @@ proptest! {
         prop_assert!(bundles.iter().all(|bundle| problem.opens(&bundle.members)));
         for bundle in &given {
             let modifiers = selection.events[bundle.members[0]].modifiers;
-            let hosts = || bundles.iter().filter(|host| host.members.iter().any(|event| bundle.members.contains(event)));
-            prop_assert!(bundle.members.iter().all(|event| forecast.share(*event).is_some()));
-            prop_assert!(modifiers.weak || plan.split.contains(&bundle.members) || hosts().any(|host| host.holds(&bundle.members)));
-            prop_assert!(!modifiers.pinned || hosts().any(|host| host.pinned && host.holds(&bundle.members)));
-            prop_assert!(!modifiers.exclusive || hosts().all(|host| host.exclusive && bundle.holds(&host.members)));
+            let members = &bundle.members;
+            let mut hosts = bundles.clone();
+            hosts.retain(|host| host.members.iter().any(|event| members.contains(event)));
+            prop_assert!(members.iter().all(|event| forecast.share(*event).is_some()));
+            if !modifiers.weak && !plan.split.contains(members) {
+                prop_assert!(hosts.iter().any(|host| host.holds(members)));
+            }
+            if modifiers.pinned {
+                prop_assert!(hosts.iter().any(|host| host.pinned && host.holds(members)));
+            }
+            if modifiers.exclusive {
+                let is_part = |host: &Bundle| host.exclusive && bundle.holds(&host.members);
+                prop_assert!(hosts.iter().all(is_part));
+            }
         }
 
-        let [before, after] = [&given, bundles].map(|bundles| Forecast::of(problem, bundles).ranking(problem).first().copied());
+        let [before, after] = [&given, bundles]
+            .map(|bundles| Forecast::of(problem, bundles).ranking(problem).first().copied());
         prop_assert!(after >= before || problem.ratios_kept(bundles) > problem.ratios_kept(&given));
         // Without the user's pins and exclusive groups, nothing stands in the way of a ratio.
         if !list.contains(":D") && !list.contains(":e") && problem.oversized.is_empty() {
@@ -132,6 +156,7 @@ proptest! {
         problem.hardware.held = vec![Demand::any_of(0xf); held];
         let mut bundles = vec![Bundle { pinned: true, ..Bundle::default() }];
         let best = best_by_brute_force(&problem, &[0, 1, 2, 3, 4], &mut bundles);
-        prop_assert!(Forecast::of(&problem, &plan(&problem).bundles).ranking(&problem)[0] >= best);
+        let found = Forecast::of(&problem, &plan(&problem).bundles).ranking(&problem)[0];
+        prop_assert!(found >= best);
     }
 }

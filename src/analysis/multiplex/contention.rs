@@ -22,8 +22,9 @@ pub fn contention(problem: &Problem, events: &[Event], holder: &str) -> String {
     let members: BTreeSet<usize> =
         members.filter(|event| problem.demand(*event).counters != 0).collect();
     let rivals = Rivals { problem, events, members };
-    let shortages = Register::ALL.iter().filter_map(|register| rivals.for_register(*register));
-    let worst = shortages
+    let for_registers = Register::ALL.iter().filter_map(|register| rivals.for_register(*register));
+    let worst = for_registers
+        .chain(rivals.for_erratum())
         .chain(rivals.for_counters())
         .reduce(|worst, next| if next.load > worst.load { next } else { worst });
     let mut sentence = match worst {
@@ -76,61 +77,88 @@ impl Rivals<'_> {
         let rivals = self.those(|demand| demand.register.is_some_and(|(kind, _)| kind == register));
         let values: BTreeSet<_> =
             rivals.iter().map(|event| self.problem.demand(*event).register).collect();
-        let place = register.place();
-        (values.len() > register.copies()).then(|| Shortage {
+        if values.len() <= register.copies() {
+            return None;
+        }
+        let (who, place) = (self.subject(&rivals).0, register.place());
+        Some(Shortage {
             load: values.len() as f64 / register.copies() as f64,
+            sentence: format!("{who} need different values in {place}, so they take turns"),
+        })
+    }
+
+    fn for_erratum(&self) -> Option<Shortage> {
+        let hardware = &self.problem.hardware;
+        let left = hardware.halved()?;
+        let wanted = self.wanting(general_mask(hardware.general)).len() as u32;
+        let culprits = self.those(|demand| demand.halves_to.is_some());
+        if wanted <= left || culprits.is_empty() {
+            return None;
+        }
+        let (who, s) = self.subject(&culprits);
+        Some(Shortage {
+            load: f64::from(wanted) / f64::from(left),
             sentence: format!(
-                "{} need different values in {place}, so they take turns",
-                self.subject(&rivals).0
+                "{who} hit{s} an SMT erratum of this CPU, for which the kernel allows only \
+                 {left} of the {} general counters",
+                hardware.general
             ),
         })
     }
 
-    fn for_counters(&self) -> Vec<Shortage> {
+    /// The events that must have one of these counters.
+    fn wanting(&self, mask: u64) -> Vec<usize> {
         let hardware = &self.problem.hardware;
-        let all = general_mask(hardware.general);
-        let demands = self.members.iter().map(|event| self.problem.demand(*event));
-        let counting = demands.filter(|demand| demand.takes_a_counter());
-        let masks: BTreeSet<u64> = counting
-            .map(|demand| if demand.general() == 0 { demand.counters } else { demand.general() })
-            .collect();
-        let shortage = |mask: u64| {
-            let within = |demand: Demand| demand.counters & !mask == 0;
-            let mut rivals = self.those(within);
-            if mask == all {
-                // Those that find their fixed counter taken spill over to the general ones.
-                let others = hardware.held.iter().chain(&hardware.borrowed);
-                let on_fixed: Vec<Demand> =
-                    others.map(|held| Demand::any_of(held.fixed())).collect();
-                let mut occupancy = Occupancy::default().with(&on_fixed);
-                let spilling = self.those(|demand| demand.fixed() != 0 && demand.general() != 0);
-                let fixed = |event: usize| Demand::any_of(self.problem.demand(event).fixed());
-                rivals.extend(spilling.into_iter().filter(|event| !occupancy.take(fixed(*event))));
+        let mut rivals = self.those(|demand| demand.counters & !mask == 0);
+        if mask != general_mask(hardware.general) {
+            return rivals;
+        }
+        // Those that find their fixed counter taken spill over to the general ones.
+        let mut fixed_counters = Occupancy::default();
+        for held in hardware.held.iter().chain(&hardware.borrowed) {
+            fixed_counters.take(Demand::any_of(held.fixed()));
+        }
+        for event in self.those(|demand| demand.fixed() != 0 && demand.general() != 0) {
+            if !fixed_counters.take(Demand::any_of(self.problem.demand(event).fixed())) {
+                rivals.push(event);
             }
-            let wanted: u32 =
-                rivals.iter().map(|event| 1 + u32::from(self.problem.demand(*event).paired)).sum();
-            let free = hardware.leftover().room_for(Demand::any_of(mask));
-            let (who, s) = self.subject(&rivals);
-            let numbers: Vec<u32> =
-                (0..hardware.general).filter(|bit| mask >> bit & 1 == 1).collect();
-            let sentence = match numbers.len() {
-                _ if free == 0 => format!("{who} find{s} no free counter"),
-                0 => format!("{who} need{s} the same fixed counter, so they take turns"),
-                _ if mask == all => {
-                    format!(
-                        "{who} take{s} turns on {}",
-                        text::plural(free as usize, "general counter")
-                    )
-                }
-                1 => format!("{who} can only use counter {}, so they take turns", numbers[0]),
-                _ => format!(
-                    "{who} can only use counters {}, so they take turns",
-                    format_ranges(&numbers)
-                ),
-            };
-            (wanted > free)
-                .then(|| Shortage { load: f64::from(wanted) / f64::from(free), sentence })
+        }
+        rivals
+    }
+
+    fn for_counters(&self) -> Vec<Shortage> {
+        let mut masks = BTreeSet::new();
+        for event in self.those(Demand::takes_a_counter) {
+            let demand = self.problem.demand(event);
+            masks.insert(if demand.general() == 0 { demand.counters } else { demand.general() });
+        }
+        let all = general_mask(self.problem.hardware.general);
+        masks.into_iter().chain([all]).filter_map(|mask| self.for_mask(mask)).collect()
+    }
+
+    fn for_mask(&self, mask: u64) -> Option<Shortage> {
+        let (hardware, rivals) = (&self.problem.hardware, self.wanting(mask));
+        let wanted: u32 =
+            rivals.iter().map(|event| 1 + u32::from(self.problem.demand(*event).paired)).sum();
+        let free = hardware.leftover().room_for(Demand::any_of(mask));
+        if wanted <= free {
+            return None;
+        }
+        let (who, s) = self.subject(&rivals);
+        let numbers: Vec<u32> = (0..hardware.general).filter(|bit| mask >> bit & 1 == 1).collect();
+        let sentence = match numbers[..] {
+            _ if free == 0 => format!("{who} find{s} no free counter"),
+            [] => format!("{who} need{s} the same fixed counter, so they take turns"),
+            _ if mask == general_mask(hardware.general) => {
+                let counters = text::plural(free as usize, "general counter");
+                format!("{who} take{s} turns on {counters}")
+            }
+            [only] => format!("{who} can only use counter {only}, so they take turns"),
+            _ => {
+                let numbers = format_ranges(&numbers);
+                format!("{who} can only use counters {numbers}, so they take turns")
+            }
         };
-        masks.into_iter().chain([all]).filter_map(shortage).collect()
+        Some(Shortage { load: f64::from(wanted) / f64::from(free), sentence })
     }
 }

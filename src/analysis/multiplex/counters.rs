@@ -11,7 +11,7 @@ pub const fn general_mask(counters: u32) -> u64 {
     (1 << counters) - 1
 }
 
-/// An Intel register beside the counters. Events share one only if they want the same value in it.
+/// An Intel register beside the counters. Events share one only if they want the same value.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Register {
     Frontend,
@@ -52,6 +52,9 @@ pub struct Demand {
     /// It takes two of them.
     pub paired: bool,
     pub register: Option<(Register, u64)>,
+    /// While it counts, only this many general counters may be in use. Sandy Bridge to Haswell
+    /// leak some events into the other thread's counters, and the driver works around that so.
+    pub halves_to: Option<u32>,
 }
 
 impl Demand {
@@ -73,6 +76,7 @@ impl Demand {
             register: constraint
                 .register
                 .map(|wanted| (Register::named(wanted.name), wanted.value)),
+            halves_to: constraint.leaks.then_some(general / 2),
         }
     }
 
@@ -98,7 +102,8 @@ pub struct Hardware {
     pub demands: Vec<Demand>,
     /// The pinned events of others, which the kernel places before all of ours.
     pub held: Vec<Demand>,
-    /// The flexible, system-wide events of others. They come after a task's pinned groups, and before its queue.
+    /// The flexible, system-wide events of others. They come after a task's pinned groups, and
+    /// before its queue.
     pub borrowed: Vec<Demand>,
 }
 
@@ -106,6 +111,19 @@ impl Hardware {
     /// The PMU before any of our events is on it.
     pub fn leftover(&self) -> Occupancy {
         Occupancy::default().with(&self.held).with(&self.borrowed)
+    }
+
+    /// With SMT off, no event halves the counters.
+    pub fn without_smt(mut self) -> Self {
+        for demand in &mut self.demands {
+            demand.halves_to = None;
+        }
+        self
+    }
+
+    /// How many general counters are left, if some event of the list halves them.
+    pub fn halved(&self) -> Option<u32> {
+        self.demands.iter().find_map(|demand| demand.halves_to)
     }
 
     /// How many counters others have.
@@ -125,11 +143,13 @@ pub struct Occupancy {
     /// For each counter in use, those that its event could move to.
     choices: [u64; COUNTERS],
     registers: [[Option<u64>; 2]; 3],
+    /// The most general counters that may be in use.
+    limit: Option<u32>,
 }
 
 impl Default for Occupancy {
     fn default() -> Self {
-        Self { used: 0, choices: [0; COUNTERS], registers: [[None; 2]; 3] }
+        Self { used: 0, choices: [0; COUNTERS], registers: [[None; 2]; 3], limit: None }
     }
 }
 
@@ -143,9 +163,21 @@ impl Occupancy {
                 None => return false,
             }
         }
-        demand.counters == 0
-            || (self.place(demand.counters, &mut 0)
-                && (!demand.paired || self.place(demand.counters, &mut 0)))
+        if demand.counters == 0 {
+            return true;
+        }
+        self.limit = self.limit.or(demand.halves_to);
+        self.place(demand.counters, &mut 0)
+            && (!demand.paired || self.place(demand.counters, &mut 0))
+            && self.limit.is_none_or(|most| self.general_in_use() <= most)
+    }
+
+    fn general_in_use(&self) -> u32 {
+        (self.used & general_mask(FIRST_FIXED)).count_ones()
+    }
+
+    pub fn limited_to(self, general: Option<u32>) -> Self {
+        Self { limit: self.limit.or(general), ..self }
     }
 
     /// Adds those of the events that fit.
@@ -158,12 +190,16 @@ impl Occupancy {
 
     /// How many such events could still be added.
     pub fn room_for(mut self, demand: Demand) -> u32 {
-        (0..demand.counters.count_ones()).take_while(|_| self.take(demand)).count() as u32
+        let mut added = 0;
+        while added < demand.counters.count_ones() && self.take(demand) {
+            added += 1;
+        }
+        added
     }
 
     /// One augmenting path of a bipartite matching.
     fn place(&mut self, choices: u64, tried: &mut u64) -> bool {
-        // The highest first: fixed counters are of no use to others, and masks favour the low ones.
+        // The highest first: others cannot use a fixed counter, and masks favour the low ones.
         if let Some(free) = (choices & !self.used).checked_ilog2() {
             self.used |= 1 << free;
             self.choices[free as usize] = choices;

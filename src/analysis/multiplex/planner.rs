@@ -21,16 +21,27 @@ pub(super) struct Room<'a> {
 }
 
 impl Room<'_> {
-    /// A flexible group of these runs when it heads the queue.
+    /// A flexible group of these runs when it heads the queue, whatever the core's other thread
+    /// counts of the same list.
     pub fn runs(&self, members: &[usize]) -> bool {
+        self.runs_on(self.occupancy(), members)
+    }
+
+    /// It does so at least while the other thread counts nothing.
+    fn runs_alone(&self, members: &[usize]) -> bool {
+        self.runs_on(self.pass.occupancy, members)
+    }
+
+    fn runs_on(&self, mut occupancy: Occupancy, members: &[usize]) -> bool {
         self.problem.size(members) <= self.problem.largest
             && self.problem.opens(members)
             && !self.pass.closed
-            && self.problem.add_to(&mut self.occupancy(), members)
+            && self.problem.add_to(&mut occupancy, members)
     }
 
+    /// An event that halves the counters does so for both threads of the core.
     pub fn occupancy(&self) -> Occupancy {
-        self.pass.occupancy
+        self.pass.occupancy.limited_to(self.problem.hardware.halved())
     }
 
     pub fn is_pinned(&self, event: usize) -> bool {
@@ -40,14 +51,15 @@ impl Room<'_> {
     /// First fit: each set joins the first group that still runs with it.
     fn pack(&self, sets: impl IntoIterator<Item = Vec<usize>>) -> Vec<Bundle> {
         let mut bundles: Vec<Bundle> = Vec::new();
-        for set in sets {
-            let joined = bundles.iter_mut().find_map(|bundle| {
+        'sets: for set in sets {
+            for bundle in &mut bundles {
                 let both = self.problem.led(bundle.members.iter().chain(&set).copied());
-                self.runs(&both).then(|| bundle.members = both)
-            });
-            if joined.is_none() {
-                bundles.push(Bundle::flexible(set));
+                if self.runs(&both) {
+                    bundle.members = both;
+                    continue 'sets;
+                }
             }
+            bundles.push(Bundle::flexible(set));
         }
         bundles
     }
@@ -122,7 +134,8 @@ impl Pieces {
             let Bundle { members, exclusive, .. } = &item.bundle;
             let hardware = members.iter().filter(|event| problem.demand(**event).counters != 0);
             let singles: Vec<Vec<usize>> = hardware.map(|event| problem.led([*event])).collect();
-            let must_split = !room.runs(members) && singles.iter().any(|single| room.runs(single));
+            let must_split =
+                !room.runs_alone(members) && singles.iter().any(|single| room.runs(single));
             if must_split && item.whole {
                 pieces.split.push(members.clone());
             }

@@ -58,7 +58,7 @@ pub struct Problem {
     pub(super) items: Vec<Item>,
     pub(super) bonds: Vec<Vec<usize>>,
     requested: usize,
-    /// On a hybrid CPU, the event that was added only to tell when the task is on this core type.
+    /// On a hybrid CPU, the event that was added to tell when the task is on this core type.
     witness: Option<usize>,
     /// For each topdown metric, the `slots` event that must lead it.
     leaders: Vec<Option<usize>>,
@@ -128,30 +128,27 @@ impl Problem {
     /// There is one `slots` counter, so lone metrics join the first item that has it, as in perf.
     fn gather_metrics(&mut self) {
         let mut gathered: Vec<Item> = Vec::new();
-        for item in std::mem::take(&mut self.items) {
+        'items: for item in std::mem::take(&mut self.items) {
             let leader = item.bundle.members[0];
             let is_topdown = |item: &Item| {
                 let led = |event: &usize| *event == leader || self.leaders[*event] == Some(leader);
                 !item.whole && item.bundle.members.iter().all(led)
             };
-            let host = gathered.iter_mut().find_map(|host| {
-                let joins =
-                    host.bundle.members[0] == leader && (is_topdown(&item) || is_topdown(host));
-                let both = host.bundle.members.iter().chain(&item.bundle.members).copied();
-                joins
-                    .then(|| self.led(both))
-                    .filter(|both| self.opens(both))
-                    .map(|both| (host, both))
-            });
-            match host {
-                Some((host, members)) => {
-                    let pinned = host.bundle.pinned || item.bundle.pinned;
-                    let exclusive = host.bundle.exclusive || item.bundle.exclusive;
-                    host.bundle = Bundle { members, pinned, exclusive };
-                    host.whole |= item.whole;
+            for host in &mut gathered {
+                if host.bundle.members[0] != leader || !(is_topdown(&item) || is_topdown(host)) {
+                    continue;
                 }
-                None => gathered.push(item),
+                let both =
+                    self.led(host.bundle.members.iter().chain(&item.bundle.members).copied());
+                if self.opens(&both) {
+                    host.bundle.members = both;
+                    host.bundle.pinned |= item.bundle.pinned;
+                    host.bundle.exclusive |= item.bundle.exclusive;
+                    host.whole |= item.whole;
+                    continue 'items;
+                }
             }
+            gathered.push(item);
         }
         self.items = gathered;
     }
@@ -179,10 +176,12 @@ impl Problem {
         members.iter().all(|event| occupancy.take(self.demand(*event)))
     }
 
-    /// The kernel checks a new group against an empty PMU.
+    /// The kernel checks a new group against an empty PMU, and leaves out the SMT erratum.
     pub fn opens(&self, members: &[usize]) -> bool {
         let led = |event: &usize| self.leaders[*event].is_none_or(|leader| leader == members[0]);
-        members.iter().all(led) && self.add_to(&mut Occupancy::default(), members)
+        let mut empty = Occupancy::default();
+        let fits = |event: &usize| empty.take(Demand { halves_to: None, ..self.demand(*event) });
+        members.iter().all(led) && members.iter().all(fits)
     }
 
     /// How many general and fixed counters a group needs.
@@ -195,7 +194,7 @@ impl Problem {
         self.bonds.iter().filter(|bond| bundles.iter().any(|bundle| bundle.holds(bond))).count()
     }
 
-    /// The groups that perf would open. Events that a formula added come last, grouped as it needs.
+    /// The groups that perf would open. Events that a formula added come last, packed together.
     pub fn as_given(&self) -> Vec<Bundle> {
         let mut bundles: Vec<Bundle> = Vec::new();
         let mut first_added = None;
@@ -209,17 +208,19 @@ impl Problem {
             let added = bundle.members.iter().all(|event| *event >= self.requested);
             if added {
                 let first = *first_added.get_or_insert(bundles.len());
-                let joined = bundles[first..].last_mut().and_then(|last| {
+                if let Some(last) = bundles[first..].last_mut() {
                     let both = self.led(last.members.iter().chain(&bundle.members).copied());
-                    self.opens(&both).then(|| last.members = both)
-                });
-                if joined.is_some() {
-                    continue;
+                    if self.opens(&both) {
+                        last.members = both;
+                        continue;
+                    }
                 }
             }
             bundles.push(bundle.clone());
         }
-        bundles.extend(witness);
+        if let Some(witness) = witness {
+            bundles.push(witness);
+        }
         bundles
     }
 
@@ -240,7 +241,9 @@ impl Problem {
 
 fn leaders(pmu: &Pmu, Wishes { events, groups, .. }: Wishes<'_>) -> Vec<Option<usize>> {
     let leader = |(index, metric): (usize, &Event)| {
-        metric.source_on(&pmu.name).filter(|source| pmu.needs_slots(source))?;
+        if !pmu.needs_slots(metric.source_on(&pmu.name)?) {
+            return None;
+        }
         let own_group = groups.iter().filter(|group| group.contains(&index)).flatten().copied();
         let is_slots = |event: &usize| {
             events[*event].source_on(&pmu.name).is_some_and(|source| pmu.is_slots(source))

@@ -3,7 +3,7 @@
 
 use std::borrow::Borrow;
 
-use super::{Bundle, Occupancy, Problem, Register};
+use super::{Bundle, Demand, Occupancy, Problem, Register};
 
 /// One full turn of the queue.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -82,11 +82,14 @@ impl Pass {
         if self.closed || (bundle.exclusive && self.begun) {
             return Obstacle::Exclusive;
         }
-        let registers = bundle.members.iter().filter_map(|event| problem.demand(*event).register);
-        let mut refused = registers.filter(|wanted| {
-            !self.occupancy.take(super::Demand { register: Some(*wanted), ..Default::default() })
-        });
-        refused.next().map_or(Obstacle::Counters, |(register, _)| Obstacle::Register(register))
+        for event in &bundle.members {
+            if let register @ Some((kind, _)) = problem.demand(*event).register
+                && !self.occupancy.take(Demand { register, ..Demand::default() })
+            {
+                return Obstacle::Register(kind);
+            }
+        }
+        Obstacle::Counters
     }
 }
 
@@ -107,7 +110,7 @@ pub struct Step {
     pub blocked: Option<(usize, Obstacle)>,
 }
 
-/// One full turn of the queue, for a single copy of the groups. A queue that fits whole never turns.
+/// One full turn of the queue, for a single copy of the groups. A queue that fits never turns.
 pub fn steps(problem: &Problem, bundles: &[Bundle]) -> Vec<Step> {
     let (mut pinned, mut queue): (Vec<usize>, Vec<usize>) =
         (0..bundles.len()).partition(|group| bundles[*group].pinned);
@@ -116,14 +119,15 @@ pub fn steps(problem: &Problem, bundles: &[Bundle]) -> Vec<Step> {
     let mut steps = Vec::new();
     loop {
         let (mut pass, mut counting) = (pins.next(problem), pinned.clone());
-        let blocked = queue.iter().find_map(|&group| {
+        let mut blocked = None;
+        for &group in &queue {
             let before = pass;
             if !pass.admit(problem, &bundles[group]) {
-                return Some((group, before.obstacle(problem, &bundles[group])));
+                blocked = Some((group, before.obstacle(problem, &bundles[group])));
+                break;
             }
             counting.push(group);
-            None
-        });
+        }
         steps.push(Step { counting, blocked });
         if blocked.is_none() || steps.len() == queue.len() {
             return steps;
@@ -209,7 +213,7 @@ impl Forecast {
         self.shadowed.iter().filter(|(host, _)| *host == group).map(|(_, event)| *event).collect()
     }
 
-    /// The shares of the hardware events in millionths, worst first. A greater list is a better layout.
+    /// The hardware events' shares in millionths, worst first. A greater list is a better layout.
     pub fn ranking(&self, problem: &Problem) -> Vec<u32> {
         let events = self.counted.iter().zip(&problem.hardware.demands);
         let mut shares: Vec<u32> = events

@@ -1,5 +1,6 @@
 //! The scheduler model, the planner and recovery, against the kernel of the lab's machines.
 
+mod erratum;
 mod published;
 mod random_lists;
 mod rivals;
@@ -9,11 +10,16 @@ use serde_json::Value;
 use crate::support::*;
 
 pub fn tests() -> Vec<libtest_mimic::Trial> {
-    [published::tests(), random_lists::tests(), rivals::tests()].into_iter().flatten().collect()
+    let modules = [erratum::tests(), published::tests(), random_lists::tests(), rivals::tests()];
+    modules.into_iter().flatten().collect()
 }
 
 /// Three points.
 const SHARE_TOLERANCE: f64 = 0.03;
+
+/// The emulated kernel takes about 0.1 ms to change the events on the PMU, and books that time as
+/// counted. In turns of 4 ms, scaled values are low by up to this fraction.
+const PLACING_LOSS: f64 = 0.03;
 
 /// A guest on a clock of its own, so that a busy host cannot stretch one group's turn.
 /// `$busy` runs for a quarter of a second. The first seconds after a boot are not idle.

@@ -1,6 +1,6 @@
 //! The two cases from the kernel's mailing list, and how far scaled figures can be trusted.
 
-use super::{assert_shares, assert_warns, column, guest};
+use super::{PLACING_LOSS, assert_shares, assert_warns, column, guest};
 use crate::support::*;
 
 pub fn tests() -> Vec<libtest_mimic::Trial> {
@@ -91,7 +91,7 @@ fn scaling_fails_only_in_step_with_the_rotation() {
     });
     // Of a group's 25 turns in two phases, 12 or 13 fall in the busy one. That alone is 3.1%.
     for ratio in out_of_step {
-        assert_near("the estimate", ratio, 1.0, 0.05);
+        assert_near("the estimate", ratio, 1.0, 0.035 + PLACING_LOSS);
     }
     // A turn is half a phase long, so some group sees only the busy phase, and nothing shows it.
     assert_near(

@@ -1,6 +1,6 @@
 //! Other users of the counters: planning around them, and recovering when they turn up.
 
-use super::{assert_shares, assert_warns, column, guest};
+use super::{PLACING_LOSS, assert_shares, assert_warns, column, guest};
 use crate::support::*;
 
 pub fn tests() -> Vec<libtest_mimic::Trial> {
@@ -32,33 +32,38 @@ fn overtaken(list: &str, rival: &str) -> String {
 fn skylake_with_counters_taken() {
     let group = "'{cycles,branches,branch-misses,cache-references,cache-misses}'";
     let core = LabCore::of("skylake");
+    let (stat, four) =
+        ("pmcwatch stat --frames", "branches,branch-misses,cache-references,cache-misses");
     let results = guest("skylake")
         .prepare(HOLD)
         .prepare("sysctl kernel.nmi_watchdog=0")
-        .step("late rival", &overtaken("branches,branch-misses,cache-references,cache-misses", "-a -e r1:D,r2:D"))
+        .step("late rival", &overtaken(four, "-a -e r1:D,r2:D"))
         .prepare("sysctl kernel.nmi_watchdog=1")
         .step("plan", &format!("pmcwatch plan --json -e {group}"))
-        .step("split", &format!("pmcwatch stat --frames -e {group} -- $busy"))
-        .step("as given", &format!("pmcwatch stat --frames --as-given -e {group} -- $busy"))
+        .step("split", &format!("{stat} -e {group} -- $busy"))
+        .step("as given", &format!("{stat} --as-given -e {group} -- $busy"))
         .prepare("sysctl kernel.nmi_watchdog=0; hold -a -e cycles:D,r1:D,r2:D")
-        .step("two left", "pmcwatch stat --frames -- $busy")
+        .step("two left", &format!("{stat} -- $busy"))
         .prepare("release; hold -a -e r1:D,r2:D,r3:D,r4:D")
-        .step("none left", "pmcwatch stat --frames -e cycles,instructions,branches,branch-misses -- $busy")
-        .step("asleep", "pmcwatch stat --frames -e branches -p $(cat /tmp/holder) -- sleep 1")
+        .step(
+            "none left",
+            &format!("{stat} -e cycles,instructions,branches,branch-misses -- $busy"),
+        )
+        .step("asleep", &format!("{stat} -e branches -p $(cat /tmp/holder) -- sleep 1"))
         .prepare("release; hold -a -e '{cycles,instructions,r1,r2,r3,r4}'")
-        .step("system-wide rival", "pmcwatch stat --frames -e cycles,instructions -- $busy")
-        .prepare("release; hold -C 1 -e r1:D,r2:D; pid=$(taskset -c 1 workload -d exec workload loop 99999999999); kill -USR1 $pid")
-        .step("other CPU", "taskset -c 0 pmcwatch stat --frames -e r5,r6,branches,branch-misses -p $pid -- sleep 0.6")
+        .step("system-wide rival", &format!("{stat} -e cycles,instructions -- $busy"))
+        .prepare("release; hold -C 1 -e r1:D,r2:D")
+        .prepare("pid=$(taskset -c 1 workload -d exec workload loop 99999999999); kill -USR1 $pid")
+        .step(
+            "other CPU",
+            &format!("taskset -c 0 {stat} -e r5,r6,branches,branch-misses -p $pid -- sleep 0.6"),
+        )
         .boot();
 
     let frame = results["late rival"].frame();
     assert_recovered(&frame, "holds 2 counters");
-    assert_near(
-        "branches",
-        frame.value("branches"),
-        core.rate("branches") * 1e6 * frame.interval(),
-        0.02,
-    );
+    let branches = core.rate("branches") * 1e6 * frame.interval();
+    assert_near("branches", frame.value("branches"), branches, PLACING_LOSS);
 
     let plan = results["plan"].success().json();
     assert_eq!(column(&plan["events"], "as_given"), [0.0; 5]);
