@@ -242,7 +242,10 @@ fn tremont_adds_up_its_frontend_events() {
         (0x473, 32),
         (0x273, 8),
         (0x1c2, 20),
-        (0x174, 40),
+        (0x134, 2),
+        (0x234, 4),
+        (0x434, 16),
+        (0x4034, 8),
         (0x271, 4),
         (0x1071, 8),
         (0x2071, 16),
@@ -253,7 +256,7 @@ fn tremont_adds_up_its_frontend_events() {
         (0x8071, 8),
     ];
     let expected = "retiring 30, fastpath 25, microcode 5, bad_speculation 10, branch_mispredicts 8, machine_clears 2, \
-        frontend_bound 20, fetch_latency 15, fetch_bandwidth 5, backend_bound 40, core_bound 10, resource_bound 30";
+        frontend_bound 20, fetch_latency 15, fetch_bandwidth 5, backend_bound 40, memory_bound 30, core_bound 10";
     check(Fixture::intel(0x86, "e-core"), &counts, expected);
 }
 

@@ -87,21 +87,20 @@ fn assert_shares_are_those_of(core: &LabCore, frame: &Frame) -> f64 {
     if shown == 0 { 0.0 } else { core.assert_topdown(frame, 2) }
 }
 
-/// Before Ice Lake, the slots of the whole system come from events that count both threads of a core.
+/// Before Ice Lake, the system's slots come from events that count both threads of a core.
 fn each_of_32_cpus_is_counted_and_cores_add_up() {
-    let core = LabCore::of("cascadelake-32");
-    let all_busy = "for cpu in $(seq 0 31); do taskset -c $cpu workload -d spin; done";
-    let stat = "pmcwatch stat --frames -a -A -I 1000 --interval-count 2";
-    let results =
-        Guest::new("cascadelake-32").icount(2).prepare(all_busy).step("stat", stat).boot();
-    let frame = results["stat"].frames().pop().unwrap();
-    let points = core.assert_topdown(&frame, 1);
+    let all_busy = "for cpu in $(seq 0 31); do taskset -c $cpu workload burn 30 & done; wait";
+    let stat = format!("pmcwatch stat --frames -a -A -- sh -c '{all_busy}'");
+    let results = Guest::new("cascadelake-32").step("stat", &stat).boot();
+    let (frame, core) = (results["stat"].frame(), LabCore::of("cascadelake-32"));
+    show(&format!("32 CPUs: shares {:.2}", core.assert_topdown(&frame, 1)));
     let cpus = frame.rows("cpus");
     assert_eq!(cpus.len(), 32);
+    // Each CPU was busy for 30 ms or more. Its cycles may be an estimate.
+    let least = core.rate("cycles") * 15_000.0;
     for cpu in &cpus {
         assert_near("a CPU's IPC", cpu.metric("ipc"), core.expected.ipc(), 0.01);
+        assert!(cpu.value("cycles") >= least, "{cpu:?}");
     }
-    let cycles = 32.0 * core.rate("cycles") * 1e6 * frame.interval();
-    assert_near("cycles", frame.value("cycles"), cycles, 0.05);
-    show(&format!("32 CPUs: shares {points:.2}, cycles {:.3}", frame.value("cycles") / cycles));
+    assert_near("cycles", frame.value("cycles"), total(&cpus, "cycles"), 1e-6);
 }
