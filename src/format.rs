@@ -58,6 +58,31 @@ pub fn counted(share: Option<f64>) -> String {
     share.map_or("idle".into(), text::share)
 }
 
+/// The same, but `~100%` beside an estimate that was counted all the time: copies of its event
+/// took turns, or a read did not span the interval exactly.
+pub fn coverage(share: Option<f64>, exact: bool) -> String {
+    match share {
+        Some(1.0..) if !exact => "~100%".into(),
+        _ => counted(share),
+    }
+}
+
+/// A clause as a sentence of its own.
+pub fn sentence(clause: &str) -> String {
+    let mut sentence = clause.to_owned();
+    // A name such as `kernel.perf_event_paranoid` keeps its spelling.
+    let first_word = clause.split([' ', ':']).next().unwrap_or_default();
+    if first_word.chars().all(char::is_alphabetic)
+        && let Some(initial) = sentence.get_mut(..1)
+    {
+        initial.make_ascii_uppercase();
+    }
+    if !sentence.ends_with('.') {
+        sentence.push('.');
+    }
+    sentence
+}
+
 /// `00:42`, or `1:02:03`.
 pub fn clock(ns: u64) -> String {
     // Intervals end a moment after their deadline or, in a recording, a moment before.

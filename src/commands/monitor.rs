@@ -4,9 +4,9 @@ use super::stat;
 use crate::kernel::refusal;
 use crate::kernel::sysfs::Sysfs;
 use crate::message::Privilege;
-use crate::tui;
-use crate::tui::live::{self, Start};
+use crate::tui::live::{self, Monitor, Start};
 use crate::tui::theme::Look;
+use crate::{logging, tui};
 
 #[derive(Debug, clap::Args)]
 #[group(id = "monitor")]
@@ -35,16 +35,21 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
     if args.stat.wants_text() || !tui::is_available() {
         return stat::run(args.stat);
     }
+    logging::divert_to_file()?;
     let count = args.stat.count;
     let (request, schedule) = (count.request()?, count.schedule(Some(live::DEFAULT_INTERVAL))?);
-    let start = match count.target.given().is_none().then(why_only_processes).flatten() {
-        Some(why) => Start::Pick(why),
-        None => Start::Count(count.target.command().map(Box::new)),
+    let start = if count.target.given().is_none()
+        && let Some(why) = why_only_processes()
+    {
+        Start::Pick(why)
+    } else {
+        Start::Count(count.target.command().map(Box::new))
     };
-    live::watch(request, schedule, start, args.look.look())
+    let (look, views) = (args.look.look(), tui::views::all());
+    Monitor { request, schedule, start, look, views }.watch()
 }
 
-/// The rule that forbids watching the whole system, if the user's own processes can still be counted.
+/// The rule that forbids watching the whole system, if the user may still count own processes.
 fn why_only_processes() -> Option<String> {
     let sysfs = Sysfs::system();
     let error = refusal::probe(Privilege::SystemWide, &sysfs).err()?;

@@ -1,275 +1,281 @@
-//! The state of the screen, and what samples do to it.
+//! Passes keys, snapshots and replies to the state and the views. It does no I/O.
 
 use std::sync::Arc;
 
+use crossterm::event::KeyEvent;
 use ratatui::buffer::Buffer;
-use ratatui::layout::Rect;
-use ratatui::style::Style;
 
-use super::feed::{Feed, Live, Order, Replay};
-use super::history::History;
-use super::keys::Scope;
-use super::picker::{Candidate, Picker};
+use super::chrome::Chrome;
+use super::editing::{Edit, Editor};
+use super::keys::{self, Action, Section, Tab};
+use super::order::{Notice, Order, Outbox, Reply};
 use super::popup::Popup;
-use super::scene::Scene;
-use super::theme::{self, Look};
-use super::{chrome, cost, events, format, multiplex, output, overview, parts, widgets};
+use super::search::Search;
+use super::state::State;
+use super::timeline;
+use super::view::{Explanation, View};
+use super::views::picker::Picker;
 use crate::analysis::frame::Frame;
-use crate::analysis::setup::{Setup, Target};
+use crate::analysis::setup::Setup;
 use crate::analysis::snapshot::Snapshot;
-use crate::sampler::{Control, Ending, Update};
-use crate::text;
+use crate::format;
+use crate::message::Warning;
+use crate::sampler::{OrderId, Update};
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub enum Tab {
-    #[default]
-    Overview,
-    Threads,
-    Multiplex,
-    Cost,
-    Events,
-    Cpus,
-    /// What a launched command has printed.
-    Output,
-}
+/// The position of the view that Esc leads back to.
+const HOME: usize = 0;
 
 pub struct App {
-    pub feed: Feed,
-    pub(super) look: Look,
-    pub(super) history: History,
-    /// The latest, which may have no sample yet.
-    pub(super) setup: Option<Arc<Setup>>,
-    pub(super) ending: Option<Ending>,
-    pub(super) tab: Tab,
-    pub(super) overview: overview::View,
-    pub(super) threads: parts::View,
-    pub(super) cpus: parts::View,
-    pub(super) events: events::View,
-    /// Keys go to the view's search line.
-    pub(super) typing: bool,
-    pub(super) multiplex: multiplex::View,
-    pub(super) cost: cost::View,
-    pub(super) post: cost::Post,
-    /// A benchmark has run since the last sample.
-    pub(super) disturbed: bool,
-    pub(super) picker: Option<Picker>,
-    pub(super) popup: Option<Popup>,
-    /// Stays until the next key.
-    pub(super) notice: Option<(String, Style)>,
-    pub(super) orders: Vec<Order>,
+    pub state: State,
+    pub outbox: Outbox,
+    views: Vec<Box<dyn View>>,
+    /// The position of the view whose tab is selected.
+    current: usize,
+    /// While it is open, it takes the place of the current view.
+    picker: Option<Picker>,
+    popup: Option<Popup>,
+    editor: Editor,
+    /// A benchmark has run since the last snapshot.
+    disturbed: bool,
 }
 
 impl App {
-    pub fn new(feed: Feed, look: Look, post: cost::Post) -> Self {
+    pub fn new(state: State, views: Vec<Box<dyn View>>) -> Self {
         Self {
-            feed,
-            look,
-            history: History::default(),
-            setup: None,
-            ending: None,
-            tab: Tab::default(),
-            overview: overview::View::default(),
-            threads: parts::View::threads(),
-            cpus: parts::View::cpus(),
-            events: events::View::default(),
-            typing: false,
-            multiplex: multiplex::View::default(),
-            cost: cost::View::default(),
-            post,
-            disturbed: false,
+            state,
+            outbox: Outbox::default(),
+            views,
+            current: HOME,
             picker: None,
             popup: None,
-            notice: None,
-            orders: Vec::new(),
+            editor: Editor::default(),
+            disturbed: false,
         }
     }
 
-    pub fn take_orders(&mut self) -> Vec<Order> {
-        std::mem::take(&mut self.orders)
-    }
-
-    pub fn live(&self) -> Option<&Live> {
-        if let Feed::Live(live) = &self.feed { Some(live) } else { None }
-    }
-
-    pub fn live_mut(&mut self) -> Option<&mut Live> {
-        if let Feed::Live(live) = &mut self.feed { Some(live) } else { None }
-    }
-
-    pub fn replay(&self) -> Option<&Replay> {
-        if let Feed::Replay(replay) = &self.feed { Some(replay) } else { None }
-    }
-
-    pub fn replay_mut(&mut self) -> Option<&mut Replay> {
-        if let Feed::Replay(replay) = &mut self.feed { Some(replay) } else { None }
-    }
-
-    pub(super) fn scene(&self) -> Option<Scene<'_>> {
-        self.history.scene(self.live().is_none())
-    }
-
-    pub fn inform(&mut self, text: impl Into<String>) {
-        self.notice = Some((text.into(), theme::ACCENT));
-    }
-
-    pub fn complain(&mut self, text: impl Into<String>) {
-        self.notice = Some((text.into(), theme::BAD));
-    }
-
-    pub fn receive(&mut self, update: Update) {
-        match update {
-            Update::Attached(setup) => {
-                // Another sampler starts its clock and its serials again.
-                if self.ending.take().is_some() {
-                    self.history.clear();
-                }
-                self.adopt_change(&setup);
-                self.setup = Some(setup);
-                if !self.has_tab(self.tab) {
-                    self.tab = Tab::Overview;
-                }
-                if self.tab == Tab::Threads {
-                    self.order_thread_counters();
-                }
-            }
-            Update::Snapshot(setup, sample) => self.add_sample(setup, *sample),
-            Update::Done(_) => {}
-            Update::Refused(_, reason) => {
-                // `asked` stays: this may answer an earlier order, and the change may yet be made.
-                if let Some(live) = self.live_mut() {
-                    // Of the other orders, only that for the counters of threads can fail.
-                    if !std::mem::take(&mut live.waiting) {
-                        live.no_threads = Some(reason.clone());
-                    }
-                }
-                self.complain(reason);
-            }
-            Update::Ended(ending) => {
-                self.ending = Some(ending);
-                self.history.finish();
-                // A sampler that has ended takes no orders, so another must take this one.
-                let asked =
-                    self.live().filter(|live| live.waiting).and_then(|live| live.asked.clone());
-                self.orders
-                    .extend(asked.map(|(request, _)| Order::Sampler(Control::Replace(request))));
-            }
+    /// The view on screen.
+    pub fn view(&self) -> &dyn View {
+        match &self.picker {
+            Some(picker) => picker,
+            None => &*self.views[self.current],
         }
     }
 
-    pub(super) fn add_sample(&mut self, setup: Arc<Setup>, sample: Snapshot) {
-        let mut frame = Frame::new(setup.clone(), &sample);
-        if std::mem::replace(&mut self.disturbed, self.cost.is_running()) {
-            frame.warnings.push(crate::message::Warning::BenchmarkRan);
+    /// The view on screen, with what it needs to act.
+    fn view_mut(&mut self) -> (&mut dyn View, &State, &mut Outbox) {
+        let view: &mut dyn View = match &mut self.picker {
+            Some(picker) => picker,
+            None => &mut *self.views[self.current],
+        };
+        (view, &self.state, &mut self.outbox)
+    }
+
+    fn search(&mut self) -> Option<&mut Search> {
+        self.view_mut().0.search()
+    }
+
+    /// Does nothing if this run has no such view.
+    pub fn show(&mut self, tab: Tab) {
+        let mut views = self.views.iter();
+        let wanted = views.position(|view| view.tab() == tab && view.is_offered(&self.state));
+        if let Some(position) = wanted
+            && position != self.current
+        {
+            self.switch_to(position);
         }
-        self.history.push(frame, sample);
-        self.setup = Some(setup);
     }
 
-    pub fn receive_cost(&mut self, message: cost::Message) {
-        self.cost.receive(message);
-    }
-
-    pub fn offer_processes(&mut self, processes: Vec<Candidate>) {
-        if let Some(picker) = &mut self.picker {
-            picker.offer(processes);
-        }
-    }
-
-    pub fn offer_events(&mut self, mut offer: events::Offer) {
-        offer.problem.take().into_iter().for_each(|problem| self.complain(problem));
-        self.events.stock(offer);
+    fn switch_to(&mut self, position: usize) {
+        self.views[self.current].closed(&self.state, &mut self.outbox);
+        self.current = position;
+        self.state.typing = false;
+        self.views[position].opened(&self.state, &mut self.outbox);
     }
 
     /// `why` says what kept the monitor from starting without it.
     pub fn open_picker(&mut self, why: Option<String>) {
-        self.picker = Some(Picker::new(why));
-        self.orders.push(Order::ListProcesses);
+        self.picker.insert(Picker::new(why)).opened(&self.state, &mut self.outbox);
     }
 
-    pub(super) fn has_tab(&self, tab: Tab) -> bool {
-        let target = self.setup.as_ref().map(|setup| &setup.target);
-        match tab {
-            Tab::Overview | Tab::Multiplex | Tab::Cost => true,
-            Tab::Threads => !matches!(target, Some(Target::Cpus(_))),
-            Tab::Cpus => target.is_some_and(Target::is_per_cpu),
-            Tab::Events => self.live().is_some(),
-            Tab::Output => self.live().is_some_and(|live| live.output.is_some()),
+    pub fn receive(&mut self, update: Update) {
+        match update {
+            Update::Attached(setup) => self.attach(setup),
+            Update::Snapshot(setup, snapshot) => self.add_snapshot(setup, *snapshot),
+            Update::Done(id) => self.answer(id, Reply::Done),
+            Update::Refused(id, reason) => self.answer(id, Reply::Refused(reason)),
+            Update::Ended(ending) => {
+                self.state.ending = Some(ending);
+                self.state.history.finish();
+                self.editor.sampler_ended(&mut self.outbox);
+            }
         }
+    }
+
+    fn attach(&mut self, setup: Arc<Setup>) {
+        // Another sampler starts its clock and its serials again.
+        if self.state.ending.take().is_some() {
+            self.state.history.clear();
+        }
+        self.state.setup = Some(setup);
+        if self.views[self.current].is_offered(&self.state) {
+            self.views[self.current].opened(&self.state, &mut self.outbox);
+        } else {
+            self.switch_to(HOME);
+        }
+    }
+
+    pub fn add_snapshot(&mut self, setup: Arc<Setup>, snapshot: Snapshot) {
+        let mut frame = Frame::new(setup.clone(), &snapshot);
+        if self.disturbed {
+            frame.warnings.push(Warning::BenchmarkRan);
+        }
+        self.disturbed = self.views.iter().any(|view| view.runs_benchmark());
+        self.state.history.push(frame, snapshot);
+        self.state.setup = Some(setup);
+    }
+
+    /// Takes a reply to the order with this id.
+    pub fn answer(&mut self, id: OrderId, reply: Reply) {
+        if let Reply::Refused(reason) = &reply {
+            self.outbox.complain(reason);
+        }
+        if let Some(Edit::Target(_)) =
+            self.editor.receive(id, &reply, &mut self.state, &mut self.outbox)
+        {
+            self.picker = None;
+        }
+        if let Some(picker) = &mut self.picker {
+            picker.receive(id, &reply, &mut self.outbox);
+        }
+        for view in &mut self.views {
+            view.receive(id, &reply, &mut self.outbox);
+        }
+    }
+
+    fn is_typing(&self) -> bool {
+        self.state.typing || self.picker.is_some()
     }
 
     /// The parts of the key table that apply now, in the order in which they are searched.
-    pub(super) fn scopes(&self) -> Vec<Scope> {
+    fn key_sections(&self) -> Vec<Section> {
         if self.popup.is_some() {
-            return vec![Scope::Always, Scope::Reading];
+            return vec![keys::TERMINAL, keys::READING];
         }
-        if self.picker.is_some() || self.typing {
-            return vec![Scope::Always, Scope::Typing];
+        if self.is_typing() {
+            return vec![keys::TERMINAL, keys::TYPING];
         }
-        let live = self.live().is_some();
-        let view: &[Scope] = match self.tab {
-            Tab::Overview if live => &[Scope::Overview, Scope::LiveOverview],
-            Tab::Overview => &[Scope::Overview],
-            Tab::Threads => &[Scope::Table],
-            Tab::Cpus => &[Scope::Cpus, Scope::Table],
-            Tab::Multiplex if live => &[Scope::Multiplex],
-            Tab::Cost => &[Scope::Cost],
-            Tab::Events => &[Scope::Events],
-            Tab::Multiplex | Tab::Output => &[],
-        };
-        let feed = if live { Scope::Live } else { Scope::Replay };
-        [view, &[feed, Scope::Time, Scope::Views, Scope::Always]].concat()
+        let feed = if self.state.is_live() { keys::LIVE } else { keys::REPLAY };
+        let everywhere = [feed, keys::TIME, keys::EVERYWHERE, keys::TERMINAL];
+        [self.view().keys(&self.state), &everywhere].concat()
+    }
+
+    pub fn press(&mut self, key: KeyEvent) {
+        if let Some(action) = keys::action(key, &self.key_sections()) {
+            self.act(action);
+        } else if self.popup.is_none() {
+            self.outbox.notice = None;
+            if self.is_typing()
+                && let Some(search) = self.search()
+            {
+                search.edit(key);
+            }
+        }
+    }
+
+    fn act(&mut self, action: Action) {
+        let notice = self.outbox.notice.take();
+        if let (Action::Move(motion), Some(popup)) = (action, &mut self.popup) {
+            return popup.scroll(motion);
+        }
+        let (state, outbox) = (&mut self.state, &mut self.outbox);
+        match action {
+            Action::Quit => _ = outbox.order(Order::Quit),
+            Action::Suspend => _ = outbox.order(Order::Suspend),
+            Action::Repaint => _ = outbox.order(Order::Repaint),
+            Action::Help => self.popup = Some(Popup::help(self.key_sections())),
+            Action::Warnings => self.show_warnings(notice),
+            Action::Explain => self.popup = self.view().explain(&self.state).map(Popup::text),
+            Action::Back => self.back(),
+            Action::Show(tab) => self.show(tab),
+            Action::Search => state.typing = true,
+            Action::Accept => {
+                state.typing = false;
+                self.pass_to_view(action);
+            }
+            Action::AddEvent => {
+                self.show(Tab::EVENTS);
+                self.clear_search();
+                self.state.typing = true;
+            }
+            Action::PickTarget => self.open_picker(None),
+            Action::Freeze => timeline::freeze(state, outbox),
+            Action::Seek(seek) => timeline::seek(seek, state, outbox),
+            Action::Pace { more } => timeline::change_pace(more, state, outbox),
+            Action::Reset => self.editor.apply(Edit::ResetTotals, state, outbox),
+            Action::Record => self.editor.apply(Edit::SwitchRecording, state, outbox),
+            Action::SwitchModes => self.editor.apply(Edit::SwitchModes, state, outbox),
+            _ => self.pass_to_view(action),
+        }
+    }
+
+    fn pass_to_view(&mut self, action: Action) {
+        let (view, state, outbox) = self.view_mut();
+        if let Some(edit) = view.act(action, state, outbox) {
+            self.editor.apply(edit, &mut self.state, &mut self.outbox);
+        }
+        self.disturbed |= self.view().runs_benchmark();
+    }
+
+    /// Returns whether anything had been typed.
+    fn clear_search(&mut self) -> bool {
+        self.search().is_some_and(|search| !std::mem::take(search).text().is_empty())
+    }
+
+    fn back(&mut self) {
+        if self.popup.take().is_some() {
+            return;
+        }
+        if self.picker.is_some() {
+            match self.state.setup {
+                Some(_) => self.picker = None,
+                None => _ = self.outbox.order(Order::Quit),
+            }
+            return;
+        }
+        let was_typing = std::mem::take(&mut self.state.typing);
+        if self.clear_search() || was_typing || self.views[self.current].back() {
+            return;
+        }
+        if self.current == HOME {
+            self.state.history.thaw();
+        } else {
+            self.switch_to(HOME);
+        }
+    }
+
+    fn show_warnings(&mut self, notice: Option<Notice>) {
+        let all = notice.map(|notice| notice.words).into_iter().chain(self.state.warnings());
+        let mut paragraphs: Vec<String> = all.map(|words| format::sentence(&words)).collect();
+        if paragraphs.is_empty() {
+            paragraphs.push("There are none.".into());
+        }
+        self.popup = Some(Popup::text(Explanation { title: "Warnings".into(), paragraphs }));
     }
 
     pub fn draw(&self, buffer: &mut Buffer) {
-        let body = chrome::draw(buffer, self);
-        match &self.picker {
-            Some(picker) => picker.draw(buffer, body),
-            None => self.draw_view(buffer, body),
-        }
+        let offered = self.views.iter().filter(|view| view.is_offered(&self.state));
+        let chrome = Chrome {
+            state: &self.state,
+            view: self.view(),
+            tabs: offered.map(|view| view.tab()).collect(),
+            notice: self.outbox.notice.as_ref(),
+            keys: self.key_sections(),
+        };
+        let body = chrome.draw(buffer);
+        self.view().draw(buffer, body, &self.state);
         if let Some(popup) = &self.popup {
             popup.draw(buffer, body);
         }
-        self.look.apply(buffer);
-    }
-
-    /// What the Threads or CPUs view says if it has no rows.
-    fn why_no_rows(&self) -> String {
-        let counting = self.ending.is_none() && self.history.shows_latest();
-        match self.live().filter(|_| counting).map(|live| &live.no_threads) {
-            Some(Some(reason)) => format::sentence(&text::printable(reason)),
-            Some(None) => "Each is counted by itself from the next interval on…".into(),
-            None => {
-                "None was counted by itself in this interval, or that is no longer kept.".into()
-            }
-        }
-    }
-
-    fn draw_view(&self, buffer: &mut Buffer, area: Rect) {
-        match (self.tab, self.scene()) {
-            (Tab::Output, _) => {
-                let output = self.live().and_then(|live| live.output.as_deref());
-                output::draw(buffer, area, output.unwrap_or_default());
-            }
-            (Tab::Events, _) => {
-                if let Some(setup) = &self.setup {
-                    self.events.draw(buffer, area, setup, self.typing);
-                }
-            }
-            (_, None) => {
-                let words = if self.ending.is_some() {
-                    " No interval was counted."
-                } else {
-                    " Counting…"
-                };
-                widgets::paragraph(buffer, widgets::below(area, 1), words, theme::FAINT);
-            }
-            (Tab::Overview, Some(scene)) => self.overview.draw(buffer, area, &scene, self.look),
-            (Tab::Threads | Tab::Cpus, Some(_)) => {
-                let view = if self.tab == Tab::Threads { &self.threads } else { &self.cpus };
-                view.draw(buffer, area, &self.history, self.typing, &self.why_no_rows());
-            }
-            (Tab::Multiplex, Some(scene)) => self.multiplex.draw(buffer, area, &scene),
-            (Tab::Cost, Some(scene)) => self.cost.draw(buffer, area, &scene),
-        }
+        self.state.look.apply(buffer);
     }
 }

@@ -5,33 +5,34 @@ use std::fs::File;
 use std::io::{self, IsTerminal, PipeReader, Read, Seek, Write};
 use std::process::{Command, Stdio};
 use std::sync::mpsc::{self, Receiver};
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread;
 use std::time::Duration;
 
 use anyhow::Context;
 
 const TAIL_BYTES: usize = 32 * 1024;
+/// Once the file takes no more, this much of the rest is kept in memory.
+const UNSAVED_MB: usize = 16;
 /// A descendant that outlives the command may keep the pipe open for ever.
 const LAST_WORDS: Duration = Duration::from_millis(300);
 
 /// Dropping it prints the output, so that a panic does not lose it either.
 pub struct Capture {
-    shared: Arc<Shared>,
+    spool: Arc<Mutex<Spool>>,
+    /// Nothing is sent: it closes when the pipe does.
     finished: Receiver<()>,
 }
 
-struct Shared {
-    spool: Mutex<Spool>,
-    released: Condvar,
-}
-
+#[derive(Default)]
 struct Spool {
     /// Gone once it has been printed: later output passes straight through.
     file: Option<File>,
-    length: u64,
+    saved_bytes: u64,
+    /// What came after the first failed write to the file.
+    unsaved_bytes: usize,
     tail: VecDeque<u8>,
-    /// Why the command is held up.
+    /// What the user has yet to be told.
     failure: Option<String>,
 }
 
@@ -49,36 +50,33 @@ impl Capture {
             command.stderr(writer.try_clone()?);
         }
         command.stdout(writer);
-        let spool = Spool { file: Some(file), length: 0, tail: VecDeque::new(), failure: None };
-        let shared = Arc::new(Shared { spool: Mutex::new(spool), released: Condvar::new() });
+        let spool = Arc::new(Mutex::new(Spool { file: Some(file), ..Spool::default() }));
         let (running, finished) = mpsc::channel();
-        let copier = shared.clone();
+        let shared = spool.clone();
         thread::spawn(move || {
-            copier.copy(reader);
+            copy(reader, &shared);
             drop(running);
         });
-        Ok(Self { shared, finished })
+        Ok(Self { spool, finished })
     }
 
     /// The end of the output so far.
     pub fn tail(&self) -> String {
-        String::from_utf8_lossy(self.shared.lock().tail.make_contiguous()).into_owned()
+        String::from_utf8_lossy(lock(&self.spool).last(TAIL_BYTES)).into_owned()
     }
 
     pub fn take_failure(&self) -> Option<String> {
-        self.shared.lock().failure.take()
+        lock(&self.spool).failure.take()
     }
 
     /// Prints what was kept, and lets the rest through.
     pub fn release(&self) {
-        let mut spool = self.shared.lock();
-        if let Some(mut file) = spool.file.take() {
-            let _ = file
-                .rewind()
-                .and_then(|()| io::copy(&mut file.take(spool.length), &mut io::stdout()));
-            let _ = io::stdout().flush();
-        }
-        self.shared.released.notify_all();
+        let _ = lock(&self.spool).print();
+    }
+
+    /// Blocks until the command, and all that it has started, can print no more.
+    pub fn wait_for_end(&self) {
+        let _ = self.finished.recv();
     }
 }
 
@@ -87,40 +85,64 @@ impl Drop for Capture {
         self.release();
         let _ = self.finished.recv_timeout(LAST_WORDS);
         // A slow terminal may still be taking the last piece.
-        drop(self.shared.lock());
+        drop(lock(&self.spool));
     }
 }
 
-impl Shared {
-    fn lock(&self) -> MutexGuard<'_, Spool> {
-        self.spool.lock().unwrap_or_else(PoisonError::into_inner)
+fn lock(spool: &Mutex<Spool>) -> MutexGuard<'_, Spool> {
+    spool.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Reads to the end whatever fails: a full pipe would stop the command, and a closed one kill it.
+fn copy(mut reader: PipeReader, spool: &Mutex<Spool>) {
+    // A whole pipe's worth, so that one read takes all that an ended command left.
+    let mut piece = vec![0; 64 * 1024];
+    loop {
+        match reader.read(&mut piece) {
+            Ok(length @ 1..) => lock(spool).add(&piece[..length]),
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            _ => return,
+        }
+    }
+}
+
+impl Spool {
+    fn add(&mut self, piece: &[u8]) {
+        let Some(file) = &mut self.file else {
+            let _ = io::stdout().write_all(piece).and_then(|()| io::stdout().flush());
+            return;
+        };
+        if self.unsaved_bytes > 0 {
+            self.unsaved_bytes += piece.len();
+        } else if let Err(error) = file.write_all(piece) {
+            self.unsaved_bytes = piece.len();
+            self.failure = Some(format!(
+                "the command's output cannot be saved: {error}; the command runs on, and the \
+                 last {UNSAVED_MB} MB of the rest are kept"
+            ));
+        } else {
+            self.saved_bytes += piece.len() as u64;
+        }
+        self.tail.extend(piece);
+        let limit = self.unsaved_bytes.clamp(TAIL_BYTES, UNSAVED_MB << 20);
+        self.tail.drain(..self.tail.len().saturating_sub(limit));
     }
 
-    fn copy(&self, mut reader: PipeReader) {
-        // A whole pipe's worth, so that one read takes all that an ended command left.
-        let mut piece = vec![0; 64 * 1024];
-        while let Ok(length @ 1..) = reader.read(&mut piece) {
-            let piece = &piece[..length];
-            let mut spool = self.lock();
-            match spool.file.as_mut().map(|file| file.write_all(piece)) {
-                Some(Ok(())) => {
-                    spool.length += length as u64;
-                    spool.tail.extend(piece);
-                    let excess = spool.tail.len().saturating_sub(TAIL_BYTES);
-                    spool.tail.drain(..excess);
-                    continue;
-                }
-                Some(Err(error)) => {
-                    spool.failure = Some(format!(
-                        "the command waits, as no more of its output can be kept: {error}; quit to see it"
-                    ));
-                    let released = self.released.wait_while(spool, |spool| spool.file.is_some());
-                    spool = released.unwrap_or_else(PoisonError::into_inner);
-                }
-                None => {}
-            }
-            let _ = io::stdout().write_all(piece).and_then(|()| io::stdout().flush());
-            drop(spool);
+    /// At most `count` bytes from the end of the output.
+    fn last(&mut self, count: usize) -> &[u8] {
+        let tail = self.tail.make_contiguous();
+        &tail[tail.len().saturating_sub(count)..]
+    }
+
+    fn print(&mut self) -> io::Result<()> {
+        let Some(mut file) = self.file.take() else { return Ok(()) };
+        let mut out = io::stdout().lock();
+        file.rewind()?;
+        io::copy(&mut file.take(self.saved_bytes), &mut out)?;
+        if let lost @ 1.. = self.unsaved_bytes.saturating_sub(self.tail.len()) {
+            writeln!(out, "\npmcwatch: {lost} bytes of output could not be kept here")?;
         }
+        out.write_all(self.last(self.unsaved_bytes))?;
+        out.flush()
     }
 }

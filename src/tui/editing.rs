@@ -1,170 +1,224 @@
 //! Changing the events, the modes or the target of a live run.
 
-use std::ops::Range;
+use std::sync::Arc;
 
-use super::app::{App, Tab};
-use super::events::Edit;
-use super::feed::Order;
-use super::overview::{Pane, topdown};
-use crate::analysis::setup::{Counter, Setup, Target};
+use super::order::{Order, Outbox, Reply};
+use super::state::State;
+use super::tree;
+use crate::analysis::ids::CounterId;
+use crate::analysis::setup::{Setup, Target};
 use crate::events::syntax::parse_list;
-use crate::sampler::{Control, Request};
+use crate::message::Warning;
+use crate::sampler::{Control, OrderId, Request};
+use crate::store::config::Preset;
 
-impl App {
-    /// Asks the sampler for a changed request. What runs now stays unless that opens.
-    fn replace(&mut self, news: String, change: impl FnOnce(&mut Request)) {
-        let Some(live) = self.live_mut() else { return };
-        if live.waiting {
-            return self.complain("the last change is still being made");
+const ENDED: &str = "counting has ended: p picks another target";
+
+/// A change that the user asks for.
+#[derive(Debug)]
+pub enum Edit {
+    Target(Target),
+    /// A list in perf's syntax.
+    Add(String),
+    Remove(Vec<CounterId>),
+    Preset(Preset),
+    SwitchModes,
+    SwitchLevel,
+    SwitchLayout,
+    SwitchRecording,
+    ResetTotals,
+}
+
+/// Makes one change at a time. The run stays as it is unless the sampler answers `Done`.
+#[derive(Debug, Default)]
+pub struct Editor {
+    pending: Option<Pending>,
+}
+
+#[derive(Debug)]
+struct Pending {
+    id: OrderId,
+    edit: Edit,
+    request: Request,
+    /// What to say once it is made.
+    news: String,
+    before: Option<Arc<Setup>>,
+}
+
+impl Editor {
+    pub fn apply(&mut self, edit: Edit, state: &mut State, outbox: &mut Outbox) {
+        if let Err(complaint) = self.order(edit, state, outbox) {
+            outbox.complain(complaint);
         }
+    }
+
+    fn order(&mut self, edit: Edit, state: &mut State, outbox: &mut Outbox) -> Result<(), String> {
+        let Some(live) = state.live() else { return Ok(()) };
         let mut request = live.request.clone();
-        change(&mut request);
-        (live.asked, live.waiting) = (Some((request.clone(), news)), true);
-        self.orders.push(Order::Sampler(Control::Replace(request)));
-    }
-
-    /// Takes over the change that led to `setup`, if there was one.
-    pub(super) fn adopt_change(&mut self, setup: &Setup) {
-        let Some(live) = self.live_mut() else { return };
-        let Some((request, news)) = live.asked.take() else { return };
-        (live.request, live.waiting) = (request, false);
-        self.picker = None;
-        self.history.thaw();
-        let before = self.setup.as_ref().map_or(&[][..], |old| old.requested());
-        let is_new = |counter: &&Counter| before.iter().all(|old| old.name != counter.name);
-        let absent = (setup.requested().iter().filter(is_new))
-            .find_map(|counter| Some((&counter.name, counter.unavailable.as_ref()?)));
-        match absent {
-            _ if news.is_empty() => {}
-            Some((name, reason)) => self.complain(format!("`{name}` is not counted: {reason}")),
-            None => self.inform(format!("{news}; the totals start again")),
-        }
-    }
-
-    /// The running setup, or a complaint if counting has ended.
-    pub(super) fn running(&mut self) -> Option<std::sync::Arc<Setup>> {
-        if self.ending.is_some() {
-            self.complain("counting has ended: p picks another target");
-        }
-        self.setup.clone().filter(|_| self.ending.is_none())
-    }
-
-    pub(super) fn change_target(&mut self, target: Target) {
-        self.replace(String::new(), |request| {
-            request.per_thread &= !matches!(target, Target::Cpus(_));
-            request.target = target;
-        });
-    }
-
-    pub(super) fn edit_events(&mut self, edit: Edit) {
-        let Some(setup) = self.running() else { return };
-        match edit {
-            Edit::Add(list) => {
-                self.replace(format!("added {list}"), |request| request.choice.events.push(list));
+        let news = match (&edit, &state.setup) {
+            (Edit::Target(target), _) => {
+                request.per_thread &= !matches!(target, Target::Cpus(_));
+                request.target = target.clone();
+                String::new()
             }
-            Edit::Remove(counters) if counters.is_empty() => {
-                self.complain("select an event in the Counters pane first");
+            _ if state.ending.is_some() => return Err(ENDED.into()),
+            (_, None) => return Ok(()),
+            (Edit::ResetTotals, _) => {
+                state.history.reset();
+                return Ok(());
             }
-            Edit::Remove(counters) if counters.len() >= setup.requested => {
-                self.complain("at least one event must stay: add another first");
+            (Edit::SwitchRecording, _) => {
+                outbox.order(Order::Record);
+                return Ok(());
             }
-            Edit::Remove(counters) => {
-                let names = setup.counters[counters.clone()].iter().map(|one| one.name.as_str());
-                let news = format!("removed {}", names.collect::<Vec<_>>().join(", "));
-                self.replace(news, |Request { choice, .. }| {
-                    choice.events = without(&choice.events, setup.requested(), &counters);
-                });
+            (Edit::Add(list), _) => {
+                request.choice.events.push(list.clone());
+                format!("added {list}")
             }
-            Edit::Preset(preset) => {
-                self.replace(format!("counting the preset {}", preset.name), |request| {
-                    request.choice.events = vec![preset.events];
-                });
+            (Edit::Preset(preset), _) => {
+                request.choice.events = vec![preset.events.clone()];
+                format!("counting the preset {}", preset.name)
             }
-            Edit::Impossible(reason) => self.complain(reason),
+            (Edit::Remove(counters), Some(setup)) => remove(counters, setup, &mut request)?,
+            (Edit::SwitchModes, Some(setup)) => switch_modes(setup, &mut request)?,
+            (Edit::SwitchLevel, Some(setup)) => switch_level(setup, &mut request)?,
+            (Edit::SwitchLayout, _) => switch_layout(&mut request),
+        };
+        if self.pending.is_some() {
+            return Err("the last change is still being made".into());
         }
+        let id = outbox.order(Order::Sampler(match edit {
+            Edit::SwitchLayout => Control::SetAsGiven(request.choice.as_given),
+            _ => Control::Replace(request.clone()),
+        }));
+        self.pending = Some(Pending { id, edit, request, news, before: state.setup.clone() });
+        Ok(())
     }
 
-    pub(super) fn remove_selected(&mut self) {
-        let Some(scene) = self.scene() else { return };
-        if self.setup.as_ref().is_some_and(|now| now.serial != scene.setup().serial) {
-            return self.complain("the events have changed since this interval");
+    /// Returns the edit if this reply says that it was made.
+    pub fn receive(
+        &mut self,
+        id: OrderId,
+        reply: &Reply,
+        state: &mut State,
+        outbox: &mut Outbox,
+    ) -> Option<Edit> {
+        let pending = self.pending.take_if(|pending| pending.id == id)?;
+        let Reply::Done = reply else { return None };
+        let Pending { edit, request, news, before, .. } = pending;
+        state.live_mut()?.request = request;
+        if let Edit::SwitchLayout = edit {
+            outbox.inform(news);
+            return Some(edit);
         }
-        self.edit_events(Edit::Remove(self.overview.selected_counters(&scene)));
+        state.history.thaw();
+        if !news.is_empty() {
+            match newly_unavailable(before.as_deref(), state.setup.as_deref()) {
+                Some(complaint) => outbox.complain(complaint),
+                None => outbox.inform(format!("{news}; the totals start again")),
+            }
+        }
+        Some(edit)
     }
 
-    pub(super) fn switch_modes(&mut self) {
-        let Some(setup) = self.running() else { return };
-        if setup.user_only && self.live().is_some_and(|live| !live.request.choice.user_only) {
-            let rule = setup
-                .notes
-                .iter()
-                .find(|note| matches!(note, crate::message::Warning::UserModeOnly(_)))
-                .map_or("kernel mode is not allowed".into(), ToString::to_string);
-            return self.complain(rule);
-        }
-        let news = if setup.user_only { "changed the modes" } else { "counting user mode only" };
-        self.replace(news.into(), |request| request.choice.user_only ^= true);
-    }
-
-    pub(super) fn switch_level(&mut self) {
-        let Some(setup) = self.running() else { return };
-        let asked = self.live().map_or(0, |live| live.request.choice.topdown);
-        let methods = || setup.cores.iter().flat_map(|core| &core.topdown);
-        if let Some(reason) =
-            setup.no_topdown.as_ref().filter(|_| asked > 0 || setup.cores.is_empty())
-        {
-            return self.complain(reason.to_string());
-        }
-        let shallow = methods().next().is_some() && !topdown::has_level_2(&setup);
-        let level = if shallow && asked < 2 { 2 } else { 1 };
-        self.overview.focus = Pane::Topdown;
-        self.replace(format!("asked for topdown level {level}"), |request| {
-            request.choice.topdown = level;
-        });
-    }
-
-    pub(super) fn switch_layout(&mut self) {
-        if self.running().is_none() {
-            return;
-        }
-        let Some(live) = self.live_mut() else { return };
-        live.request.choice.as_given ^= true;
-        let as_given = live.request.choice.as_given;
-        self.orders.push(Order::Sampler(Control::SetAsGiven(as_given)));
-        self.inform(match as_given {
-            true => "the events are now opened as given, as perf would open them",
-            false => "the events are now opened as planned",
-        });
-    }
-
-    /// The counters of single threads are open only while their view, or the flag, asks for them.
-    pub(super) fn order_thread_counters(&mut self) {
-        if let Some(live) = self.live_mut().filter(|live| !live.request.per_thread) {
-            live.no_threads = None;
-            self.orders.push(Order::Sampler(Control::SetPerThread(self.tab == Tab::Threads)));
+    /// A sampler that has ended answers no order. Only a new target is worth starting another for.
+    pub fn sampler_ended(&mut self, outbox: &mut Outbox) {
+        match &mut self.pending {
+            Some(Pending { id, edit: Edit::Target(_), request, .. }) => {
+                *id = outbox.order(Order::Sampler(Control::Replace(request.clone())));
+            }
+            Some(_) => {
+                self.pending = None;
+                outbox.complain(ENDED);
+            }
+            None => {}
         }
     }
 }
 
-/// The event lists without some of the counters that they gave.
-fn without(lists: &[String], counters: &[Counter], gone: &Range<usize>) -> Vec<String> {
+/// A complaint about the first event that a change has added, and that cannot be counted.
+fn newly_unavailable(before: Option<&Setup>, after: Option<&Setup>) -> Option<String> {
+    let before = before?.requested();
+    for counter in after?.requested() {
+        if let Some(reason) = &counter.unavailable
+            && before.iter().all(|old| old.name != counter.name)
+        {
+            return Some(format!("`{}` is not counted: {reason}", counter.name));
+        }
+    }
+    None
+}
+
+// Each of these changes `request`, and returns what to say once that is counted, or a complaint.
+
+fn remove(gone: &[CounterId], setup: &Setup, request: &mut Request) -> Result<String, String> {
+    if gone.is_empty() {
+        return Err("select an event in the Counters pane first".into());
+    }
+    if gone.len() >= setup.requested {
+        return Err("at least one event must stay: add another first".into());
+    }
+    request.choice.events = lists_without(gone, &request.choice.events, setup);
+    let names: Vec<&str> = gone.iter().map(|id| setup.counters[*id].name.as_str()).collect();
+    Ok(format!("removed {}", names.join(", ")))
+}
+
+fn switch_modes(setup: &Setup, request: &mut Request) -> Result<String, String> {
+    if setup.user_only && !request.choice.user_only {
+        let rule = setup.notes.iter().find(|note| matches!(note, Warning::UserModeOnly(_)));
+        return Err(rule.map_or("kernel mode is not allowed".into(), ToString::to_string));
+    }
+    request.choice.user_only = !request.choice.user_only;
+    Ok(if setup.user_only { "changed the modes" } else { "counting user mode only" }.into())
+}
+
+fn switch_level(setup: &Setup, request: &mut Request) -> Result<String, String> {
+    let asked = request.choice.topdown;
+    if let Some(reason) = &setup.no_topdown
+        && (asked > 0 || setup.cores.is_empty())
+    {
+        return Err(reason.to_string());
+    }
+    request.choice.topdown = if tree::depth(setup) == 1 && asked < 2 { 2 } else { 1 };
+    Ok(format!("asked for topdown level {}", request.choice.topdown))
+}
+
+fn switch_layout(request: &mut Request) -> String {
+    request.choice.as_given = !request.choice.as_given;
+    if request.choice.as_given {
+        "the events are now opened as given, as perf would open them".into()
+    } else {
+        "the events are now opened as planned".into()
+    }
+}
+
+/// The event lists without some of the counters that they gave. The user's groups stay.
+fn lists_without(gone: &[CounterId], lists: &[String], setup: &Setup) -> Vec<String> {
     let items: Vec<_> =
         lists.iter().flat_map(|list| parse_list(list).unwrap_or_default()).collect();
-    let mut stays = (0..).map(|position| !gone.contains(&position));
+    let mut counters = CounterId::enumerate(setup.requested());
     // A wildcard gave several counters, which only their own names can tell apart.
-    if items.iter().map(|item| item.events.len()).sum::<usize>() != counters.len() {
-        let kept = counters.iter().filter(|_| stays.next() == Some(true));
-        return kept.map(|counter| counter.name.clone()).collect();
+    if items.iter().map(|item| item.events.len()).sum::<usize>() != setup.requested {
+        let kept = counters.filter(|(id, _)| !gone.contains(id));
+        return kept.map(|(_, counter)| counter.name.clone()).collect();
     }
-    let rewritten = items.iter().filter_map(|item| {
-        let kept = item.events.iter().filter(|_| stays.next() == Some(true));
-        let list = kept.map(|word| word.text()).collect::<Vec<_>>().join(",");
-        match item.group.map(|modifiers| modifiers.to_string()) {
-            _ if list.is_empty() => None,
-            None => Some(list),
-            Some(letters) if letters.is_empty() => Some(format!("{{{list}}}")),
-            Some(letters) => Some(format!("{{{list}}}:{letters}")),
+    let mut rewritten = Vec::new();
+    for item in &items {
+        let mut kept = Vec::new();
+        for (word, (id, _)) in item.events.iter().zip(&mut counters) {
+            if !gone.contains(&id) {
+                kept.push(word.text());
+            }
         }
-    });
-    rewritten.collect()
+        if kept.is_empty() {
+            continue;
+        }
+        let list = kept.join(",");
+        rewritten.push(match item.group.map(|modifiers| modifiers.to_string()) {
+            None => list,
+            Some(letters) if letters.is_empty() => format!("{{{list}}}"),
+            Some(letters) => format!("{{{list}}}:{letters}"),
+        });
+    }
+    rewritten
 }

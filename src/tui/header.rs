@@ -5,29 +5,20 @@ use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 use unicode_width::UnicodeWidthStr;
 
-use super::app::{App, Tab};
-use super::feed::{Feed, Replay};
-use super::format::{self, faint};
+use super::keys::Tab;
+use super::spans::faint;
+use super::state::{Feed, Replay, State};
 use super::{theme, widgets};
 use crate::analysis::setup::Setup;
-use crate::text;
+use crate::{format, text};
 
-const TABS: [(char, &str, Tab); 7] = [
-    ('1', "Overview", Tab::Overview),
-    ('2', "Threads", Tab::Threads),
-    ('3', "Multiplex", Tab::Multiplex),
-    ('4', "Cost", Tab::Cost),
-    ('5', "Events", Tab::Events),
-    ('6', "CPUs", Tab::Cpus),
-    ('0', "Output", Tab::Output),
-];
 /// Details give way before the title gets shorter than this.
 const SHORT_TITLE: usize = 18;
 /// The title gives way before a recording's origin gets shorter than this.
 const SHORT_ORIGIN: usize = 36;
 
-pub fn draw(buffer: &mut Buffer, area: Rect, app: &App) {
-    let status = Line::from(status(app));
+pub fn draw(buffer: &mut Buffer, area: Rect, state: &State) {
+    let status = Line::from(status(state));
     let mut room = usize::from(area.width).saturating_sub(status.width() + 1);
     let mut spans = vec![Span::raw(" ")];
     let mut put = |text: &str, style, room: &mut usize| {
@@ -35,17 +26,17 @@ pub fn draw(buffer: &mut Buffer, area: Rect, app: &App) {
         *room -= text.width();
         spans.push(Span::styled(text, style));
     };
-    if area.width >= 100 || app.setup.is_none() {
+    if area.width >= 100 || state.setup.is_none() {
         put("pmcwatch  ", theme::SELECTED, &mut room);
     }
-    if let Some(replay) = app.replay() {
+    if let Some(replay) = state.replay() {
         let most = room.saturating_sub(SHORT_TITLE + 3).max(SHORT_ORIGIN);
         let origin = widgets::fit(&replay.origin, most);
         put(origin.trim_end(), theme::CAUTION, &mut room);
         put(" · ", theme::FAINT, &mut room);
     }
-    if let Some(setup) = app.scene().map(|scene| scene.setup()).or(app.setup.as_deref()) {
-        let mut details = details(app, setup);
+    if let Some(setup) = state.context().map(|context| context.setup()).or(state.setup.as_deref()) {
+        let mut details = details(state, setup);
         let used = |details: &[Span<'_>]| details.iter().map(Span::width).sum::<usize>();
         let title = text::printable(&setup.title);
         while !details.is_empty() && used(&details) + title.width().min(SHORT_TITLE) > room {
@@ -57,32 +48,34 @@ pub fn draw(buffer: &mut Buffer, area: Rect, app: &App) {
     }
     widgets::line(buffer, area, 0, spans);
     widgets::line_right(buffer, area, 0, status);
-    if app.picker.is_none() {
-        tabs(buffer, widgets::below(area, 1), app);
+}
+
+fn details(state: &State, setup: &Setup) -> Vec<Span<'static>> {
+    let frame = state.context().map(|context| context.frame);
+    let mut details = Vec::new();
+    let mut add = |words: &str, style| details.push(Span::styled(format!(" · {words}"), style));
+    if let Some(threads) = frame.and_then(|frame| frame.threads) {
+        add(&text::plural(threads as usize, "thread"), theme::FAINT);
     }
+    if setup.user_only {
+        add("user only", theme::CAUTION);
+    } else {
+        add("user+kernel", theme::FAINT);
+    }
+    if let Some(live) = state.live()
+        && !state.history.is_frozen()
+        && !state.history.shows_whole_run()
+    {
+        add(&format!("every {}", format::span(live.interval.as_nanos() as u64)), theme::FAINT);
+    } else if let Some(frame) = frame {
+        add(&format!("over {}", format::span(frame.period.elapsed_ns)), theme::FAINT);
+    }
+    details
 }
 
-fn details(app: &App, setup: &Setup) -> Vec<Span<'static>> {
-    let frame = app.scene().map(|scene| scene.frame);
-    let threads = frame.and_then(|frame| frame.threads);
-    let threads = threads.map(|count| (text::plural(count as usize, "thread"), theme::FAINT));
-    let modes = match setup.user_only {
-        true => ("user only".into(), theme::CAUTION),
-        false => ("user+kernel".into(), theme::FAINT),
-    };
-    let pace = match app.live() {
-        Some(live) if !app.history.is_frozen() && !app.history.shows_whole_run() => {
-            Some(format!("every {}", format::span(live.interval.as_nanos() as u64)))
-        }
-        _ => frame.map(|frame| format!("over {}", format::span(frame.period.elapsed_ns))),
-    };
-    let all = threads.into_iter().chain([modes]).chain(pace.map(|pace| (pace, theme::FAINT)));
-    all.map(|(words, style)| Span::styled(format!(" · {words}"), style)).collect()
-}
-
-fn status(app: &App) -> Vec<Span<'static>> {
-    let history = &app.history;
-    let (word, style) = match (&app.feed, app.ending) {
+fn status(state: &State) -> Vec<Span<'static>> {
+    let history = &state.history;
+    let (word, style) = match (&state.feed, state.ending) {
         (Feed::Replay(replay), _) if replay.seeking => ("› SEEKING".into(), theme::CAUTION),
         (Feed::Replay(_), _) if history.shows_whole_run() => ("■ END".into(), theme::series(1)),
         (Feed::Replay(Replay { playing: true, speed, .. }), _) => {
@@ -92,20 +85,24 @@ fn status(app: &App) -> Vec<Span<'static>> {
         _ if history.is_frozen() => ("‖ FROZEN".into(), theme::CAUTION),
         (_, Some(ending)) if ending.target_exited => ("■ EXITED".into(), theme::series(1)),
         (_, Some(_)) => ("■ ENDED".into(), theme::series(1)),
-        (_, None) if app.setup.is_none() => return Vec::new(),
+        (_, None) if state.setup.is_none() => return Vec::new(),
         (_, None) => ("● LIVE".into(), theme::GOOD),
     };
     let mut time = format!(" {}", format::clock(history.time_ns()));
-    if let Some(frame) = app.scene().map(|scene| scene.frame).filter(|_| history.is_frozen()) {
+    if let Some(frame) = state.context().map(|context| context.frame)
+        && history.is_frozen()
+    {
         // Steps of less than a second must be seen to move the clock.
         if frame.period.elapsed_ns < 800_000_000 {
             time = format!(" {}", format::fine_clock(frame.time_ns));
         }
-        if let Some(latest) = history.latest().filter(|_| app.live().is_some()) {
+        if let Some(latest) = history.latest()
+            && state.is_live()
+        {
             time += &format!(" of {}", format::clock(latest.time_ns));
         }
     }
-    let recording = if app.live().is_some_and(|live| live.recording) { " ● REC" } else { "" };
+    let recording = if state.live().is_some_and(|live| live.recording) { " ● REC" } else { "" };
     vec![
         Span::styled(recording, theme::BAD.bold()),
         Span::styled(format!(" {word}"), style.bold()),
@@ -113,24 +110,22 @@ fn status(app: &App) -> Vec<Span<'static>> {
     ]
 }
 
-fn tabs(buffer: &mut Buffer, area: Rect, app: &App) {
+/// With a replay's timeline beside them.
+pub fn draw_tabs(buffer: &mut Buffer, area: Rect, state: &State, tabs: &[Tab], current: Tab) {
     let mut line = Line::default();
-    for (key, name, tab) in TABS.into_iter().filter(|(.., tab)| app.has_tab(*tab)) {
+    for tab @ Tab { key, name } in tabs {
         line.push_span(" ");
-        match tab == app.tab {
-            true => {
-                line.push_span(Span::styled(format!(" {key} {name} "), theme::SELECTED.reversed()))
-            }
-            false => line.extend([
-                Span::styled(format!(" {key}"), theme::ACCENT),
-                faint(format!(" {name} ")),
-            ]),
+        if *tab == current {
+            line.push_span(Span::styled(format!(" {key} {name} "), theme::SELECTED.reversed()));
+        } else {
+            line.push_span(Span::styled(format!(" {key}"), theme::ACCENT));
+            line.push_span(faint(format!(" {name} ")));
         }
     }
     let room = usize::from(area.width).saturating_sub(line.width());
     widgets::line(buffer, area, 0, line);
-    if let Some(replay) = app.replay() {
-        timeline(buffer, area, replay, app.history.time_ns(), room);
+    if let Some(replay) = state.replay() {
+        timeline(buffer, area, replay, state.history.time_ns(), room);
     }
 }
 

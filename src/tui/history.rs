@@ -3,7 +3,6 @@
 use std::rc::Rc;
 use std::sync::Arc;
 
-use super::scene::{Moment, Scene};
 use crate::analysis::figures::{Count, Figure};
 use crate::analysis::frame::Frame;
 use crate::analysis::rows::RowTotals;
@@ -19,6 +18,16 @@ const DETAIL_BYTES: usize = 1 << 20;
 /// What the allocator adds to each block.
 const BLOCK: usize = 16;
 
+/// One interval of the history.
+#[derive(Debug, Clone)]
+pub struct Moment {
+    pub frame: Frame,
+    /// Each requested counter's total at the end of the interval.
+    pub totals: Vec<Option<Figure>>,
+}
+
+/// Of single threads and CPUs it keeps only readings and sums. A view that shows their rows
+/// derives them.
 #[derive(Default)]
 pub struct History {
     live: Track,
@@ -49,12 +58,12 @@ struct Entry {
 }
 
 impl History {
-    pub fn push(&mut self, frame: Frame, sample: Snapshot) {
+    pub fn push(&mut self, frame: Frame, snapshot: Snapshot) {
         self.totals.add(&frame);
-        self.row_totals.add(&frame, &sample);
+        self.row_totals.add(&frame, &snapshot);
         let totals = self.totals.figures(&frame.setup).counts.iter().map(Count::figure).collect();
-        let detailed = sample.per_thread.is_some() || frame.setup.target.is_per_cpu();
-        self.live.push(Moment { frame, totals }, detailed.then_some(sample));
+        let detailed = snapshot.per_thread.is_some() || frame.setup.target.is_per_cpu();
+        self.live.push(Moment { frame, totals }, detailed.then_some(snapshot));
     }
 
     /// Starts the totals and the charts afresh. The latest interval stays until the next one comes.
@@ -73,9 +82,10 @@ impl History {
 
     /// From now on, the screen shows the whole run unless it is frozen.
     pub fn finish(&mut self) {
-        let Some(last) = self.live.moments.last().filter(|_| self.totals.frames > 0) else {
+        let Some(last) = self.live.moments.last() else { return };
+        if self.totals.frames == 0 {
             return;
-        };
+        }
         let frame = self.totals.frame(last.frame.setup.clone(), last.frame.time_ns);
         self.whole_run = Some(Moment { frame, totals: last.totals.clone() });
     }
@@ -112,10 +122,10 @@ impl History {
         self.hold(number.saturating_sub(self.live.evicted) as usize);
     }
 
-    /// Gives the frozen interval its raw sample back.
-    pub fn restore_detail(&mut self, sample: Snapshot) {
+    /// Gives the frozen interval its raw snapshot back.
+    pub fn restore_detail(&mut self, snapshot: Snapshot) {
         if let Some((track, position)) = &mut self.held {
-            track.entries[*position].detail = Some((Rc::new(sample), 0));
+            track.entries[*position].detail = Some((Rc::new(snapshot), 0));
         }
     }
 
@@ -181,19 +191,21 @@ impl History {
         (&self.totals, &self.row_totals)
     }
 
-    /// The raw sample on screen, if it has single threads or CPUs and is still kept.
+    /// The raw snapshot on screen, if it has single threads or CPUs and is still kept.
     pub fn detail(&self) -> Option<&Snapshot> {
         let (track, position) = self.place()?;
-        track.entries[position].detail.as_ref().map(|(sample, _)| &**sample)
+        track.entries[position].detail.as_ref().map(|(snapshot, _)| &**snapshot)
     }
 
-    pub fn scene(&self, replaying: bool) -> Option<Scene<'_>> {
+    /// The moment on screen, and those with the same events and target that lead up to it.
+    pub fn shown(&self) -> Option<(&Moment, &[Rc<Moment>])> {
         let (track, position) = self.place()?;
         let start = track.entries[position].run_start.saturating_sub(track.evicted) as usize;
-        let whole_run = self.whole_run.as_ref().filter(|_| !self.is_frozen());
-        let moment = whole_run.unwrap_or(&track.moments[position]);
-        let past = &track.moments[start..=position];
-        Some(Scene { frame: &moment.frame, totals: &moment.totals, past, replaying })
+        let moment = match &self.whole_run {
+            Some(whole_run) if !self.is_frozen() => whole_run,
+            _ => &track.moments[position],
+        };
+        Some((moment, &track.moments[start..=position]))
     }
 }
 
@@ -206,10 +218,10 @@ impl Track {
             _ => self.evicted + self.moments.len() as u64,
         };
         let before = self.entries.last().and_then(|entry| entry.detail.as_ref());
-        let detail = detail.map(|sample| {
-            let bytes = detail_bytes(&sample, before.map(|(sample, _)| &**sample));
+        let detail = detail.map(|snapshot| {
+            let bytes = detail_bytes(&snapshot, before.map(|(snapshot, _)| &**snapshot));
             self.detail_bytes += bytes;
-            (Rc::new(sample), bytes)
+            (Rc::new(snapshot), bytes)
         });
         let frame_bytes = frame_bytes(&moment.frame);
         self.frame_bytes += frame_bytes;
@@ -253,12 +265,12 @@ fn frame_bytes(frame: &Frame) -> usize {
         + 2 * size_of_val(&frame.warnings[..])
 }
 
-fn detail_bytes(sample: &Snapshot, before: Option<&Snapshot>) -> usize {
+fn detail_bytes(snapshot: &Snapshot, before: Option<&Snapshot>) -> usize {
     let readings = |readings: &Vec<Reading>| {
         readings.capacity() * size_of::<Reading>()
             + readings.iter().map(|reading| BLOCK + 8 * reading.values.capacity()).sum::<usize>()
     };
-    let threads = sample.per_thread.as_ref().map_or(0, |now| {
+    let threads = snapshot.per_thread.as_ref().map_or(0, |now| {
         let before = before.and_then(|before| before.per_thread.as_ref());
         let shared = before.is_some_and(|before| Arc::ptr_eq(&before.threads, &now.threads));
         let names = if shared { 0 } else { now.threads.len() * (size_of::<Thread>() + 2 * BLOCK) };
@@ -266,8 +278,8 @@ fn detail_bytes(sample: &Snapshot, before: Option<&Snapshot>) -> usize {
     });
     size_of::<Snapshot>()
         + 4 * BLOCK
-        + readings(&sample.readings)
-        + size_of_val(&sample.busy_ns[..])
-        + 2 * sample.cost.durations.buckets().count() * size_of::<(u64, u64)>()
+        + readings(&snapshot.readings)
+        + size_of_val(&snapshot.busy_ns[..])
+        + 2 * snapshot.cost.durations.buckets().count() * size_of::<(u64, u64)>()
         + threads
 }

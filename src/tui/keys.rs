@@ -3,9 +3,7 @@
 use crossterm::event::KeyCode::{self, Char};
 use crossterm::event::{KeyEvent, KeyModifiers};
 
-use super::app::Tab;
-use super::feed::Seek;
-use super::{cost, parts};
+use super::order::{Benchmark, Seek};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Action {
@@ -20,13 +18,7 @@ pub enum Action {
     /// Takes what has been typed or chosen.
     Accept,
     Show(Tab),
-    Move(Motion),
-    Pane {
-        forward: bool,
-    },
-    Zoom,
     Search,
-    Table(parts::Action),
     Freeze,
     Seek(Seek),
     /// The interval, or the speed of a replay.
@@ -36,12 +28,27 @@ pub enum Action {
     Reset,
     Record,
     AddEvent,
-    RemoveEvent,
-    Modes,
-    Level,
-    Layout,
+    SwitchModes,
     PickTarget,
-    Cost(cost::Action),
+
+    // The view on screen handles these.
+    Move(Motion),
+    Pane {
+        forward: bool,
+    },
+    Zoom,
+    RemoveEvent,
+    SwitchLevel,
+    SwitchLayout,
+    Sort {
+        forward: bool,
+    },
+    Invert,
+    Totals,
+    SumCpus,
+    /// Runs these in turn, or stops the one that runs.
+    Benchmarks(&'static [Benchmark]),
+    NextEventCount,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -71,73 +78,66 @@ impl Motion {
     }
 }
 
+/// A view's name, and the key that shows it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Tab {
+    pub key: char,
+    pub name: &'static str,
+}
+
+impl Tab {
+    pub const OVERVIEW: Self = Self { key: '1', name: "Overview" };
+    pub const THREADS: Self = Self { key: '2', name: "Threads" };
+    pub const MULTIPLEX: Self = Self { key: '3', name: "Multiplex" };
+    pub const COST: Self = Self { key: '4', name: "Cost" };
+    pub const EVENTS: Self = Self { key: '5', name: "Events" };
+    pub const CPUS: Self = Self { key: '6', name: "CPUs" };
+    pub const OUTPUT: Self = Self { key: '0', name: "Output" };
+    /// It lies over the other views, and has no place in the row of tabs.
+    pub const PICKER: Self = Self { key: 'p', name: "Pick a target" };
+}
+
+type Key = (KeyCode, Action);
+
 #[derive(Debug)]
 pub struct Binding {
     /// The keys as the footer and the help screen name them.
     pub label: &'static str,
-    pub keys: &'static [(KeyCode, Action)],
     /// A word or two for the footer, or nothing to stay out of it.
     pub hint: &'static str,
     pub help: &'static str,
+    pub keys: &'static [Key],
 }
 
-/// When a part of the table applies.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Scope {
-    Always,
-    Typing,
-    Reading,
-    Cost,
-    Overview,
-    LiveOverview,
-    Table,
-    Cpus,
-    Multiplex,
-    Events,
-    Time,
-    Live,
-    Replay,
-    Views,
+impl Binding {
+    pub fn does(&self, wanted: Action) -> bool {
+        self.keys.iter().any(|(_, action)| *action == wanted)
+    }
 }
 
-impl Scope {
-    pub fn title(self) -> &'static str {
-        match self {
-            Self::Always => "Terminal",
-            Self::Typing => "While typing",
-            Self::Reading => "While reading",
-            Self::Cost => "Cost view",
-            Self::Overview => "Overview",
-            Self::LiveOverview => "Overview, while counting",
-            Self::Table => "Table",
-            Self::Cpus => "CPUs view",
-            Self::Multiplex => "Multiplex view",
-            Self::Events => "Events view",
-            Self::Replay => "Replay",
-            Self::Time => "Time",
-            Self::Live => "Counting",
-            Self::Views => "Everywhere",
-        }
-    }
+/// A part of the table that applies as a whole.
+#[derive(Debug, Clone, Copy)]
+pub struct Section {
+    pub title: &'static str,
+    pub bindings: &'static [Binding],
+}
 
-    pub fn bindings(self) -> &'static [Binding] {
-        match self {
-            Self::Always => ALWAYS,
-            Self::Typing => TYPING,
-            Self::Reading => READING,
-            Self::Cost => cost::KEYS,
-            Self::Overview => OVERVIEW,
-            Self::LiveOverview => LIVE_OVERVIEW,
-            Self::Table => TABLE,
-            Self::Cpus => CPUS,
-            Self::Multiplex => MULTIPLEX,
-            Self::Events => EVENTS,
-            Self::Replay => REPLAY,
-            Self::Time => TIME,
-            Self::Live => LIVE,
-            Self::Views => VIEWS,
-        }
-    }
+/// What a key does in the first of `sections` that knows it.
+pub fn action(key: KeyEvent, sections: &[Section]) -> Option<Action> {
+    let code = match key.code {
+        Char(letter) if key.modifiers.contains(KeyModifiers::CONTROL) => control(letter),
+        code => code,
+    };
+    let bindings = sections.iter().flat_map(|section| section.bindings);
+    let mut keys = bindings.flat_map(|binding| binding.keys);
+    keys.find(|(known, _)| *known == code).map(|(_, action)| *action)
+}
+
+/// The bindings of `section` that no earlier one of `sections` overrides.
+pub fn in_force(section: Section, sections: &[Section]) -> impl Iterator<Item = &'static Binding> {
+    section.bindings.iter().filter(move |binding| {
+        binding.keys.iter().any(|(code, own)| action((*code).into(), sections) == Some(*own))
+    })
 }
 
 /// The table writes Ctrl with a letter as the control character that a terminal sends for it.
@@ -145,34 +145,20 @@ const fn control(letter: char) -> KeyCode {
     Char((letter as u8 & 0x1f) as char)
 }
 
-/// What a key does in the first of `scopes` that knows it.
-pub fn action(key: KeyEvent, scopes: &[Scope]) -> Option<Action> {
-    let code = match key.code {
-        Char(letter) if key.modifiers.contains(KeyModifiers::CONTROL) => control(letter),
-        code => code,
-    };
-    let mut keys =
-        scopes.iter().flat_map(|scope| scope.bindings()).flat_map(|binding| binding.keys);
-    keys.find(|(known, _)| *known == code).map(|(_, action)| *action)
-}
-
-/// The bindings of `scope` that no earlier one of `scopes` overrides.
-pub fn in_force(scope: Scope, scopes: &[Scope]) -> impl Iterator<Item = &'static Binding> {
-    scope.bindings().iter().filter(move |binding| {
-        binding.keys.iter().any(|(code, own)| action((*code).into(), scopes) == Some(*own))
-    })
+const fn show(tab: Tab) -> Key {
+    (Char(tab.key), Action::Show(tab))
 }
 
 const fn bind(
     label: &'static str,
     hint: &'static str,
     help: &'static str,
-    keys: &'static [(KeyCode, Action)],
+    keys: &'static [Key],
 ) -> Binding {
-    Binding { label, keys, hint, help }
+    Binding { label, hint, help, keys }
 }
 
-const ARROWS: &[(KeyCode, Action)] = &[
+const ARROWS: &[Key] = &[
     (KeyCode::Up, Action::Move(Motion::Up)),
     (KeyCode::Down, Action::Move(Motion::Down)),
     (KeyCode::PageUp, Action::Move(Motion::PageUp)),
@@ -180,127 +166,153 @@ const ARROWS: &[(KeyCode, Action)] = &[
     (KeyCode::Home, Action::Move(Motion::First)),
     (KeyCode::End, Action::Move(Motion::Last)),
 ];
-const VI_ARROWS: &[(KeyCode, Action)] =
+const VI_ARROWS: &[Key] =
     &[(Char('k'), Action::Move(Motion::Up)), (Char('j'), Action::Move(Motion::Down))];
-
-#[rustfmt::skip]
-const ALWAYS: &[Binding] = &[
-    bind("Ctrl-C", "", "Quit", &[(control('c'), Action::Quit)]),
-    bind("Ctrl-Z", "", "Suspend", &[(control('z'), Action::Suspend)]),
-    bind("Ctrl-L", "", "Draw everything again", &[(control('l'), Action::Repaint)]),
-];
-
-#[rustfmt::skip]
-const TYPING: &[Binding] = &[
-    bind("↑↓", "choose", "Choose a row", ARROWS),
-    bind("Enter", "accept", "Accept", &[(KeyCode::Enter, Action::Accept)]),
-    bind("Esc", "cancel", "Cancel", &[(KeyCode::Esc, Action::Back)]),
-];
-
-#[rustfmt::skip]
-const READING: &[Binding] = &[
-    bind("↑↓", "scroll", "Scroll", ARROWS),
-    bind("j/k", "", "Scroll", VI_ARROWS),
-    bind("Esc", "close", "Close", &[
-        (KeyCode::Esc, Action::Back), (KeyCode::Enter, Action::Back), (Char('q'), Action::Back),
-        (Char('?'), Action::Back), (Char('w'), Action::Back),
-    ]),
-];
-
-#[rustfmt::skip]
-const OVERVIEW: &[Binding] = &[
-    bind("Tab", "pane", "Next pane; also Shift-Tab", &[
-        (KeyCode::Tab, Action::Pane { forward: true }), (KeyCode::BackTab, Action::Pane { forward: false }),
-    ]),
-    bind("z", "zoom", "Zoom the pane in or out", &[(Char('z'), Action::Zoom)]),
-];
-
-#[rustfmt::skip]
-const LIVE_OVERVIEW: &[Binding] = &[
-    bind("l", "", "Topdown level 1 or 2", &[(Char('l'), Action::Level)]),
-    bind("x", "", "Remove the selected event", &[(Char('x'), Action::RemoveEvent), (KeyCode::Delete, Action::RemoveEvent)]),
-];
-
-const fn sort(forward: bool) -> Action {
-    Action::Table(parts::Action::Sort { forward })
-}
-
-#[rustfmt::skip]
-const TABLE: &[Binding] = &[
-    bind("s", "sort", "Sort by the next column; S goes back", &[
-        (Char('s'), sort(true)), (KeyCode::Tab, sort(true)), (Char('S'), sort(false)), (KeyCode::BackTab, sort(false)),
-    ]),
-    bind("i", "", "Invert the order", &[(Char('i'), Action::Table(parts::Action::Invert))]),
-    bind("/", "filter", "Filter by name or id", &[(Char('/'), Action::Search)]),
-    bind("t", "totals", "Totals, or rates", &[(Char('t'), Action::Table(parts::Action::Totals))]),
-];
-
-#[rustfmt::skip]
-const CPUS: &[Binding] = &[
-    bind("c", "sum", "Sum by core, socket or core type", &[(Char('c'), Action::Table(parts::Action::Level))]),
-];
-
-#[rustfmt::skip]
-const MULTIPLEX: &[Binding] = &[
-    bind("g", "planned/as given", "Open the events as planned or given", &[(Char('g'), Action::Layout)]),
-];
-
-#[rustfmt::skip]
-const EVENTS: &[Binding] = &[
-    bind("Enter", "add/remove", "Add or remove; take a preset", &[(KeyCode::Enter, Action::Accept)]),
-    bind("/", "search", "Search, or type an event", &[(Char('/'), Action::Search)]),
-];
-
-#[rustfmt::skip]
-const TIME: &[Binding] = &[
-    bind("←→", "step", "One interval back or forth", &[
-        (KeyCode::Left, Action::Seek(Seek::Step { forward: false })), (KeyCode::Right, Action::Seek(Seek::Step { forward: true })),
-    ]),
-    bind("[ ]", "10s", "Ten seconds back or forth", &[
-        (Char('['), Action::Seek(Seek::Seconds(-10))), (Char(']'), Action::Seek(Seek::Seconds(10))),
-    ]),
-    bind("< >", "", "Five minutes back or forth", &[
-        (Char('<'), Action::Seek(Seek::Seconds(-300))), (Char('>'), Action::Seek(Seek::Seconds(300))),
-    ]),
-    bind("{ }", "", "To the start, or to the end", &[(Char('{'), Action::Seek(Seek::Start)), (Char('}'), Action::Seek(Seek::End))]),
-];
-
-const PACE: &[(KeyCode, Action)] = &[
+const PACE: &[Key] = &[
     (Char('+'), Action::Pace { more: true }),
     (Char('='), Action::Pace { more: true }),
     (Char('-'), Action::Pace { more: false }),
 ];
 
 #[rustfmt::skip]
-const LIVE: &[Binding] = &[
+pub const TERMINAL: Section = Section { title: "Terminal", bindings: &[
+    bind("Ctrl-C", "", "Quit", &[(control('c'), Action::Quit)]),
+    bind("Ctrl-Z", "", "Suspend", &[(control('z'), Action::Suspend)]),
+    bind("Ctrl-L", "", "Draw everything again", &[(control('l'), Action::Repaint)]),
+]};
+
+#[rustfmt::skip]
+pub const TYPING: Section = Section { title: "While typing", bindings: &[
+    bind("↑↓", "choose", "Choose a row", ARROWS),
+    bind("Enter", "accept", "Accept", &[(KeyCode::Enter, Action::Accept)]),
+    bind("Esc", "cancel", "Cancel", &[(KeyCode::Esc, Action::Back)]),
+]};
+
+#[rustfmt::skip]
+pub const READING: Section = Section { title: "While reading", bindings: &[
+    bind("↑↓", "scroll", "Scroll", ARROWS),
+    bind("j/k", "", "Scroll", VI_ARROWS),
+    bind("Esc", "close", "Close", &[
+        (KeyCode::Esc, Action::Back), (KeyCode::Enter, Action::Back), (Char('q'), Action::Back),
+        (Char('?'), Action::Back), (Char('w'), Action::Back),
+    ]),
+]};
+
+#[rustfmt::skip]
+pub const OVERVIEW: Section = Section { title: "Overview", bindings: &[
+    bind("Tab", "pane", "Next pane; also Shift-Tab", &[
+        (KeyCode::Tab, Action::Pane { forward: true }),
+        (KeyCode::BackTab, Action::Pane { forward: false }),
+    ]),
+    bind("z", "zoom", "Zoom the pane in or out", &[(Char('z'), Action::Zoom)]),
+]};
+
+#[rustfmt::skip]
+pub const LIVE_OVERVIEW: Section = Section { title: "Overview, while counting", bindings: &[
+    bind("l", "", "Topdown level 1 or 2", &[(Char('l'), Action::SwitchLevel)]),
+    bind("x", "", "Remove the selected event", &[
+        (Char('x'), Action::RemoveEvent), (KeyCode::Delete, Action::RemoveEvent),
+    ]),
+]};
+
+#[rustfmt::skip]
+pub const TABLE: Section = Section { title: "Table", bindings: &[
+    bind("s", "sort", "Sort by the next column; S goes back", &[
+        (Char('s'), Action::Sort { forward: true }),
+        (KeyCode::Tab, Action::Sort { forward: true }),
+        (Char('S'), Action::Sort { forward: false }),
+        (KeyCode::BackTab, Action::Sort { forward: false }),
+    ]),
+    bind("i", "", "Invert the order", &[(Char('i'), Action::Invert)]),
+    bind("/", "filter", "Filter by name or id", &[(Char('/'), Action::Search)]),
+    bind("t", "totals", "Totals, or rates", &[(Char('t'), Action::Totals)]),
+]};
+
+#[rustfmt::skip]
+pub const CPUS: Section = Section { title: "CPUs view", bindings: &[
+    bind("c", "sum", "Sum by core, socket or core type", &[(Char('c'), Action::SumCpus)]),
+]};
+
+#[rustfmt::skip]
+pub const MULTIPLEX: Section = Section { title: "Multiplex view", bindings: &[
+    bind("g", "planned/as given", "Open the events as planned or given", &[
+        (Char('g'), Action::SwitchLayout),
+    ]),
+]};
+
+#[rustfmt::skip]
+pub const COST: Section = Section { title: "Cost view", bindings: &[
+    bind("b", "run/stop", "Run both benchmarks, or stop the one that runs", &[
+        (Char('b'), Action::Benchmarks(&[Benchmark::Reads, Benchmark::Overhead])),
+    ]),
+    bind("c", "reads", "Measure what one read costs", &[
+        (Char('c'), Action::Benchmarks(&[Benchmark::Reads])),
+    ]),
+    bind("o", "overhead", "Measure how much counting slows a workload", &[
+        (Char('o'), Action::Benchmarks(&[Benchmark::Overhead])),
+    ]),
+    bind("n", "events", "Show the reads of the next number of events", &[
+        (Char('n'), Action::NextEventCount),
+    ]),
+]};
+
+#[rustfmt::skip]
+pub const EVENTS: Section = Section { title: "Events view", bindings: &[
+    bind("Enter", "add/remove", "Add or remove; take a preset", &[
+        (KeyCode::Enter, Action::Accept),
+    ]),
+    bind("/", "search", "Search, or type an event", &[(Char('/'), Action::Search)]),
+]};
+
+#[rustfmt::skip]
+pub const TIME: Section = Section { title: "Time", bindings: &[
+    bind("←→", "step", "One interval back or forth", &[
+        (KeyCode::Left, Action::Seek(Seek::Step { forward: false })),
+        (KeyCode::Right, Action::Seek(Seek::Step { forward: true })),
+    ]),
+    bind("[ ]", "10s", "Ten seconds back or forth", &[
+        (Char('['), Action::Seek(Seek::Seconds(-10))),
+        (Char(']'), Action::Seek(Seek::Seconds(10))),
+    ]),
+    bind("< >", "", "Five minutes back or forth", &[
+        (Char('<'), Action::Seek(Seek::Seconds(-300))),
+        (Char('>'), Action::Seek(Seek::Seconds(300))),
+    ]),
+    bind("{ }", "", "To the start, or to the end", &[
+        (Char('{'), Action::Seek(Seek::Start)), (Char('}'), Action::Seek(Seek::End)),
+    ]),
+]};
+
+#[rustfmt::skip]
+pub const LIVE: Section = Section { title: "Counting", bindings: &[
     bind("Space", "freeze", "Freeze the screen, or go live", &[(Char(' '), Action::Freeze)]),
     bind("a", "add", "Add an event, or take a preset", &[(Char('a'), Action::AddEvent)]),
-    bind("p", "target", "Pick another target", &[(Char('p'), Action::PickTarget)]),
+    bind("p", "target", "Pick another target", &[(Char(Tab::PICKER.key), Action::PickTarget)]),
     bind("+/-", "interval", "Longer or shorter interval", PACE),
-    bind("u", "", "User mode only, or user+kernel", &[(Char('u'), Action::Modes)]),
+    bind("u", "", "User mode only, or user+kernel", &[(Char('u'), Action::SwitchModes)]),
     bind("r", "", "Reset totals and history", &[(Char('r'), Action::Reset)]),
     bind("R", "record", "Record to a file, or stop", &[(Char('R'), Action::Record)]),
-];
+]};
 
 #[rustfmt::skip]
-const REPLAY: &[Binding] = &[
+pub const REPLAY: Section = Section { title: "Replay", bindings: &[
     bind("Space", "pause", "Pause, or play", &[(Char(' '), Action::Freeze)]),
     bind("+/-", "speed", "Faster or slower", PACE),
-];
+]};
 
 #[rustfmt::skip]
-const VIEWS: &[Binding] = &[
+pub const EVERYWHERE: Section = Section { title: "Everywhere", bindings: &[
     bind("Enter", "explain", "Explain what is selected", &[(KeyCode::Enter, Action::Explain)]),
     bind("↑↓", "", "Select; also PgUp PgDn Home End", ARROWS),
     bind("j/k", "", "Select, as in vi", VI_ARROWS),
     bind("0-6", "", "Switch view", &[
-        (Char('1'), Action::Show(Tab::Overview)), (Char('2'), Action::Show(Tab::Threads)),
-        (Char('3'), Action::Show(Tab::Multiplex)), (Char('4'), Action::Show(Tab::Cost)),
-        (Char('5'), Action::Show(Tab::Events)), (Char('6'), Action::Show(Tab::Cpus)),
-        (Char('0'), Action::Show(Tab::Output)),
+        show(Tab::OVERVIEW), show(Tab::THREADS), show(Tab::MULTIPLEX), show(Tab::COST),
+        show(Tab::EVENTS), show(Tab::CPUS), show(Tab::OUTPUT),
     ]),
     bind("w", "", "Read all warnings in full", &[(Char('w'), Action::Warnings)]),
     bind("Esc", "", "Go back", &[(KeyCode::Esc, Action::Back)]),
-    bind("?", "help", "This help", &[(Char('?'), Action::Help), (Char('h'), Action::Help), (KeyCode::F(1), Action::Help)]),
+    bind("?", "help", "This help", &[
+        (Char('?'), Action::Help), (Char('h'), Action::Help), (KeyCode::F(1), Action::Help),
+    ]),
     bind("q", "quit", "Quit", &[(Char('q'), Action::Quit)]),
-];
+]};

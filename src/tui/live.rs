@@ -2,25 +2,28 @@
 
 use std::io::{self, Write};
 use std::ops::ControlFlow;
+use std::panic::{self, AssertUnwindSafe};
 use std::process::Command;
 use std::sync::mpsc::{self, Receiver, Sender};
-use std::thread;
 use std::time::{Duration, Instant};
 
-use super::app::{App, Tab};
+use anyhow::anyhow;
+
+use super::app::App;
 use super::capture::Capture;
-use super::feed::{self, Feed, Order};
+use super::keys::Tab;
+use super::order::{Order, Reply};
 use super::recorder::Recorder;
-use super::session::{self, Message, Session, Source};
+use super::session::{CRASHED, Exit, Incoming, Session, Source};
+use super::state::{Feed, Live, State};
 use super::theme::Look;
-use super::{events, picker};
-use crate::sampler::{Control, Request, Sampler, Schedule, Update};
+use super::view::View;
+use crate::sampler::{Control, OrderId, Request, Sampler, Schedule, Update};
 
 pub const DEFAULT_INTERVAL: Duration = Duration::from_secs(1);
 /// Short enough for the screen to fill at once, and long enough for groups to take turns.
 const FIRST_INTERVAL: Duration = Duration::from_millis(100);
-
-/// With this many samples unread the sampler waits, so that memory stays bounded.
+/// With this many updates unread the sampler waits, so that memory stays bounded.
 const BACKLOG: usize = 64;
 
 pub enum Start {
@@ -29,161 +32,227 @@ pub enum Start {
     Pick(String),
 }
 
-struct Live {
+pub struct Monitor {
+    pub request: Request,
+    pub schedule: Schedule,
+    pub start: Start,
+    pub look: Look,
+    pub views: Vec<Box<dyn View>>,
+}
+
+struct LiveSource {
     sampler: Option<Sampler>,
     schedule: Schedule,
-    sender: Sender<Message>,
+    sender: Sender<Incoming>,
     /// Holds a token for each update that is on its way.
     backlog: Option<Receiver<()>>,
+    /// The order that started the sampler, until that has attached.
+    starting: Option<OrderId>,
     capture: Option<Capture>,
+    /// The order that wants the command's output before each picture.
+    following: Option<OrderId>,
     recorder: Option<Recorder>,
-    /// What became of each recording, to be told again once the screen is gone.
-    saved: Vec<String>,
+    /// To be said once the screen is gone, such as what became of each recording.
+    last_words: Vec<String>,
     /// The launched command's, once it has ended.
     exit_code: u8,
 }
 
-/// Gives the exit code.
-pub fn watch(request: Request, schedule: Schedule, start: Start, look: Look) -> anyhow::Result<u8> {
-    let session = Session::default();
-    let interval = schedule.interval.unwrap_or(DEFAULT_INTERVAL);
-    let feed = feed::Live { request: request.clone(), interval, ..feed::Live::default() };
-    let mut app = App::new(Feed::Live(feed), look, session.cost_post());
-    if request.per_thread {
-        app.tab = Tab::Threads;
-    }
-    let sender = session.sender.clone();
-    let mut live = Live {
-        sampler: None,
-        schedule,
-        sender,
-        backlog: None,
-        capture: None,
-        recorder: None,
-        saved: Vec::new(),
-        exit_code: 0,
-    };
-    match start {
-        Start::Count(command) => {
-            let mut command = command.map(|command| *command);
-            live.capture = command.as_mut().map(Capture::new).transpose()?;
-            live.start(request, interval, command)?;
+impl Monitor {
+    /// Returns the exit code.
+    pub fn watch(self) -> anyhow::Result<u8> {
+        let Self { request, schedule, start, look, views } = self;
+        let interval = schedule.interval.unwrap_or(DEFAULT_INTERVAL);
+        let has_command = matches!(start, Start::Count(Some(_)));
+        let live = Live { request: request.clone(), interval, has_command, recording: false };
+        let mut app = App::new(State::new(Feed::Live(live), look), views);
+        if request.per_thread {
+            app.show(Tab::THREADS);
         }
-        Start::Pick(why) => app.open_picker(Some(why)),
+        let session = Session::default();
+        let mut source = LiveSource::new(schedule, session.sender.clone());
+        match start {
+            Start::Count(command) => {
+                let mut command = command.map(|command| *command);
+                source.capture = command.as_mut().map(Capture::new).transpose()?;
+                source.start(request, interval, command)?;
+            }
+            Start::Pick(why) => app.open_picker(Some(why)),
+        }
+        let outcome = panic::catch_unwind(AssertUnwindSafe(|| session.run(app, &mut source)));
+        source.finish(outcome.unwrap_or_else(|_| Err(anyhow!(CRASHED))))
     }
-    let signal = session.run(app, &mut live);
-    live.stop();
-    live.saved.extend(live.recorder.take().map(Recorder::finish).transpose()?);
-    // After a signal the terminal may be stalled or gone.
-    for news in live.saved.iter().filter(|_| matches!(signal, Ok(None))) {
-        let _ = writeln!(io::stderr(), "pmcwatch: {news}");
-    }
-    Ok(signal?.map_or(live.exit_code, session::signal_code))
 }
 
-impl Live {
+fn tell(words: &str) {
+    let _ = writeln!(io::stderr(), "pmcwatch: {words}");
+}
+
+impl LiveSource {
+    fn new(schedule: Schedule, sender: Sender<Incoming>) -> Self {
+        Self {
+            sampler: None,
+            schedule,
+            sender,
+            backlog: None,
+            starting: None,
+            capture: None,
+            following: None,
+            recorder: None,
+            last_words: Vec::new(),
+            exit_code: 0,
+        }
+    }
+
     fn start(
         &mut self,
         request: Request,
         interval: Duration,
         command: Option<Command>,
     ) -> anyhow::Result<()> {
-        let first = Some(FIRST_INTERVAL).filter(|first| *first < interval);
+        let first = (FIRST_INTERVAL < interval).then_some(FIRST_INTERVAL);
         let schedule = Schedule { interval: Some(interval), first, ..self.schedule };
         let sender = self.sender.clone();
         let (tokens, backlog) = mpsc::sync_channel(BACKLOG);
         let sink = move |update| {
-            let sent = tokens.send(()).is_ok() && sender.send(Message::Update(update)).is_ok();
-            if sent { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+            if tokens.send(()).is_ok() {
+                let _ = sender.send(Incoming::Update(update));
+            }
+            // A screen that is gone is no reason to stop, as that would end the launched command.
+            ControlFlow::Continue(())
         };
         self.backlog = Some(backlog);
         self.sampler = Some(Sampler::start(request, schedule, command, sink)?);
         Ok(())
     }
 
-    fn stop(&mut self) {
-        // A command may have more to say before it ends.
-        self.capture.iter().for_each(Capture::release);
-        self.join();
-    }
-
-    fn switch_recorder(&mut self, app: &mut App) {
-        let news = match self.recorder.take() {
-            Some(recorder) => recorder.finish().inspect(|news| self.saved.push(news.clone())),
-            None => Recorder::start().map(|recorder| {
-                format!("recording to {}; R stops", self.recorder.insert(recorder).path.display())
-            }),
-        };
-        match news {
-            Ok(news) => app.inform(news),
-            Err(failure) => app.complain(format!("{failure:#}")),
-        }
-    }
-
-    fn in_background(&self, work: impl FnOnce() -> Message + Send + 'static) {
-        let sender = self.sender.clone();
-        thread::spawn(move || drop(sender.send(work())));
-    }
-
-    fn join(&mut self) {
+    /// Also ends a launched command that still runs.
+    fn stop_sampler(&mut self) {
         self.backlog = None;
         if let Some(sampler) = self.sampler.take() {
             sampler.controller().send(Control::Stop);
             self.exit_code = self.exit_code.max(sampler.wait().exit_code);
         }
     }
-}
 
-impl Source for Live {
-    fn obey(&mut self, order: Order, app: &mut App) {
-        match (order, &self.sampler) {
-            (Order::Sampler(control), Some(sampler)) => sampler.controller().send(control),
-            (Order::Sampler(Control::Replace(request)), None) => {
-                let interval = app.live().map_or(DEFAULT_INTERVAL, |live| live.interval);
-                if let Err(error) = self.start(request, interval, None) {
-                    app.receive(Update::Refused(Default::default(), format!("{error:#}")));
+    /// Takes how the screen was closed, and returns the exit code.
+    fn finish(mut self, outcome: anyhow::Result<Exit>) -> anyhow::Result<u8> {
+        // A command may have more to say before it ends.
+        if let Some(capture) = &self.capture {
+            capture.release();
+        }
+        let recorded = self.recorder.take().map(Recorder::finish).transpose();
+        match &outcome {
+            Ok(_) => self.stop_sampler(),
+            Err(_) => self.outlast_command(),
+        }
+        self.last_words.extend(recorded?);
+        // After a signal the terminal may be stalled or gone.
+        if !matches!(outcome, Ok(Exit::Signal(_))) {
+            for words in &self.last_words {
+                tell(words);
+            }
+        }
+        Ok(outcome?.code(self.exit_code))
+    }
+
+    /// After a failure of the screen, a launched command runs on. It writes to our pipe, so we
+    /// stay for as long as that is open.
+    fn outlast_command(&mut self) {
+        self.backlog = None;
+        // A sampler that is stopped or dropped ends the command.
+        let was_counting = self.sampler.take().map(std::mem::forget).is_some();
+        if let Some(capture) = &self.capture
+            && was_counting
+        {
+            tell("the screen has failed; the command runs on, and its output follows");
+            capture.wait_for_end();
+        }
+    }
+
+    fn order_sampler(&mut self, id: OrderId, control: Control, app: &mut App) {
+        match (&self.sampler, control) {
+            (Some(sampler), control) => sampler.controller().order(id, control),
+            (None, Control::Replace(request)) => {
+                let interval = app.state.live().map_or(DEFAULT_INTERVAL, |live| live.interval);
+                match self.start(request, interval, None) {
+                    Ok(()) => self.starting = Some(id),
+                    Err(error) => app.answer(id, Reply::refusal(&error)),
                 }
             }
-            (Order::ListProcesses, _) => {
-                self.in_background(|| Message::Processes(picker::survey()))
-            }
-            (Order::ListEvents, _) => {
-                let directory = app.live().and_then(|live| live.request.choice.event_dir.clone());
-                self.in_background(move || Message::Events(events::survey(directory.as_deref())));
-            }
-            (Order::Record, _) => self.switch_recorder(app),
+            // The next sampler takes its interval from the state, and the views order again.
+            (None, _) => app.answer(id, Reply::Done),
+        }
+    }
+
+    /// Returns what to tell the user.
+    fn switch_recorder(&mut self) -> anyhow::Result<String> {
+        let Some(recorder) = self.recorder.take() else {
+            let recorder = self.recorder.insert(Recorder::start()?);
+            return Ok(format!("recording to {}; R stops", recorder.path.display()));
+        };
+        let news = recorder.finish()?;
+        self.last_words.push(news.clone());
+        Ok(news)
+    }
+
+    /// The next key clears a notice, so this one is repeated at the exit.
+    fn report_lost_recording(&mut self, failure: &anyhow::Error, app: &mut App) {
+        self.recorder = None;
+        let words = format!("the recording has stopped: {failure:#}");
+        app.outbox.complain(&words);
+        self.last_words.push(words);
+    }
+}
+
+impl Source for LiveSource {
+    fn obey(&mut self, id: OrderId, order: Order, app: &mut App) {
+        match order {
+            Order::Sampler(control) => self.order_sampler(id, control, app),
+            Order::FollowOutput(wanted) => self.following = wanted.then_some(id),
+            Order::Record => match self.switch_recorder() {
+                Ok(news) => app.outbox.inform(news),
+                Err(failure) => app.answer(id, Reply::refusal(&failure)),
+            },
             _ => {}
         }
     }
 
     fn receive(&mut self, update: Update, app: &mut App) {
-        let _ = self.backlog.as_ref().map(Receiver::try_recv);
+        if let Some(backlog) = &self.backlog {
+            let _ = backlog.try_recv();
+        }
         match (&update, &mut self.recorder) {
-            (Update::Snapshot(setup, sample), Some(recorder)) => {
-                if let Err(failure) = recorder.append(setup, sample) {
-                    self.recorder = None;
-                    app.complain(format!("{failure:#}"));
+            (Update::Snapshot(setup, snapshot), Some(recorder)) => {
+                if let Err(failure) = recorder.append(setup, snapshot) {
+                    self.report_lost_recording(&failure, app);
                 }
             }
-            (Update::Ended(_), recorder) => {
-                if recorder.is_some() {
-                    self.switch_recorder(app);
-                }
-                self.join();
-            }
+            (Update::Ended(_), Some(_)) => match self.switch_recorder() {
+                Ok(news) => app.outbox.inform(news),
+                Err(failure) => self.report_lost_recording(&failure, app),
+            },
             _ => {}
         }
+        if let Update::Ended(_) = update {
+            self.stop_sampler();
+        }
         app.receive(update);
+        // A sampler's first update is `Attached`.
+        if let Some(id) = self.starting.take() {
+            app.answer(id, Reply::Done);
+        }
     }
 
     fn advance(&mut self, app: &mut App) -> Option<Instant> {
-        app.live_mut()?.recording = self.recorder.is_some();
+        app.state.live_mut()?.recording = self.recorder.is_some();
         let capture = self.capture.as_ref()?;
         if let Some(failure) = capture.take_failure() {
-            app.complain(failure);
+            app.outbox.complain(failure);
         }
-        let shown = app.tab == Tab::Output;
-        app.live_mut()?.output = Some(if shown { capture.tail() } else { String::new() });
+        if let Some(id) = self.following {
+            app.answer(id, Reply::Output(capture.tail()));
+        }
         None
     }
 }

@@ -1,34 +1,36 @@
 //! The full-screen monitor.
 //!
-//! `App` holds the state and does no I/O: keys and samples go in, and orders and pictures come out.
-//! `Session` joins it to the terminal and to a source of samples.
+//! `App` holds the state and the views, and does no I/O: keys, snapshots and replies go in, and
+//! orders and pictures come out. `Session` joins it to the terminal and to a source of snapshots,
+//! and carries the orders out. A view knows only `State`, which it reads, and `Outbox`.
 
-mod actions;
 pub mod app;
+mod benchmark;
 mod capture;
+mod chart;
 mod chrome;
-pub mod cost;
-mod editing;
-pub mod events;
-pub mod feed;
-mod format;
+pub mod context;
+pub mod editing;
 mod header;
 pub mod history;
 pub mod keys;
+pub mod listing;
 pub mod live;
-pub mod multiplex;
-mod output;
-pub mod overview;
-mod parts;
-pub mod picker;
+pub mod order;
 pub mod player;
 mod popup;
 mod recorder;
-pub mod scene;
-mod search;
+pub mod search;
 pub mod session;
+mod spans;
+mod stack;
+pub mod state;
 pub mod terminal;
 pub mod theme;
-pub mod widgets;
+mod timeline;
+mod tree;
+pub mod view;
+pub mod views;
+mod widgets;
 
 pub use terminal::is_available;

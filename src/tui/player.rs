@@ -3,10 +3,14 @@
 use std::time::{Duration, Instant};
 
 use super::app::App;
-use super::feed::{Feed, Order, Replay, Seek};
 use super::history::JITTER_NS;
-use super::session::{self, PICTURE_GAP, Session, Source};
+use super::order::{Order, Reply, Seek};
+use super::session::{PICTURE_GAP, Session, Source};
+use super::state::{Feed, Replay, State};
 use super::theme::Look;
+use super::views;
+use crate::logging;
+use crate::sampler::OrderId;
 use crate::store::recording::Recording;
 
 /// A long seek stops this often, to draw and to take keys.
@@ -26,12 +30,12 @@ pub struct Player {
     shown_at: Instant,
 }
 
-/// Gives the exit code.
+/// Returns the exit code.
 pub fn play(recording: Recording, look: Look) -> anyhow::Result<u8> {
-    let session = Session::default();
+    logging::divert_to_file()?;
     let mut player = Player::new(recording);
-    let app = App::new(player.feed()?, look, session.cost_post());
-    Ok(session.run(app, &mut player)?.map_or(0, session::signal_code))
+    let app = App::new(State::new(player.feed()?, look), views::all());
+    Ok(Session::default().run(app, &mut player)?.code(0))
 }
 
 impl Player {
@@ -74,7 +78,7 @@ impl Player {
 
     fn turn(&mut self, app: &mut App) -> anyhow::Result<Option<Instant>> {
         let now = Instant::now();
-        let Some(replay) = app.replay_mut() else { return Ok(None) };
+        let Some(replay) = app.state.replay_mut() else { return Ok(None) };
         let mut due = None;
         while replay.playing && !replay.seeking && self.wanted < self.length && due.is_none() {
             let next = self.recording.get((self.wanted + 1).min(self.length - 1))?.1;
@@ -90,33 +94,35 @@ impl Player {
         replay.playing &= self.wanted < self.length;
         let was_seeking = replay.seeking;
         let seeking = !self.load(app)?;
-        app.replay_mut().into_iter().for_each(|replay| replay.seeking = seeking);
+        if let Some(replay) = app.state.replay_mut() {
+            replay.seeking = seeking;
+        }
         Ok(if seeking || was_seeking { Some(now) } else { due })
     }
 
-    /// Gives whether the wanted interval is on screen.
+    /// Returns whether the wanted interval is on screen.
     fn load(&mut self, app: &mut App) -> anyhow::Result<bool> {
         let started = Instant::now();
-        if (self.wanted as u64) < app.history.oldest() {
-            app.history = Default::default();
+        if (self.wanted as u64) < app.state.history.oldest() {
+            app.state.history = Default::default();
             self.loaded = 0;
         }
-        app.history.thaw();
+        app.state.history.thaw();
         while self.loaded <= self.wanted.min(self.length - 1) {
             if started.elapsed() > SLICE {
                 return Ok(false);
             }
-            let (setup, sample) = self.recording.get(self.loaded)?;
-            app.add_sample(setup, sample);
+            let (setup, snapshot) = self.recording.get(self.loaded)?;
+            app.add_snapshot(setup, snapshot);
             self.loaded += 1;
         }
         if self.wanted == self.length {
-            app.history.finish();
+            app.state.history.finish();
             return Ok(true);
         }
-        app.history.show(self.wanted as u64);
-        if app.history.detail().is_none() {
-            app.history.restore_detail(self.recording.get(self.wanted)?.1);
+        app.state.history.show(self.wanted as u64);
+        if app.state.history.detail().is_none() {
+            app.state.history.restore_detail(self.recording.get(self.wanted)?.1);
         }
         Ok(true)
     }
@@ -125,8 +131,8 @@ impl Player {
     fn give_up(&mut self, failure: &anyhow::Error, app: &mut App) {
         self.length = self.loaded.max(1);
         self.wanted = self.length - 1;
-        app.complain(format!("{failure:#}"));
-        if let Some(replay) = app.replay_mut() {
+        app.outbox.complain(format!("{failure:#}"));
+        if let Some(replay) = app.state.replay_mut() {
             (replay.playing, replay.seeking) = (false, false);
             replay.warning = Some(format!("{failure:#}"));
         }
@@ -134,11 +140,11 @@ impl Player {
 }
 
 impl Source for Player {
-    fn obey(&mut self, order: Order, app: &mut App) {
+    fn obey(&mut self, id: OrderId, order: Order, app: &mut App) {
         if let Order::Seek(seek) = order
             && let Err(failure) = self.seek(seek)
         {
-            app.complain(format!("{failure:#}"));
+            app.answer(id, Reply::refusal(&failure));
         }
     }
 

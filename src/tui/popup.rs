@@ -7,14 +7,15 @@ use ratatui::layout::{Constraint, Rect};
 use ratatui::text::{Line, Span};
 use ratatui::widgets::{Block, BorderType, Clear, Padding, Widget};
 
-use super::format::faint;
-use super::keys::{self, Motion, Scope};
-use super::scene::Explanation;
+use super::keys::{self, Motion, Section};
+use super::spans::{blank, faint, strong};
+use super::view::Explanation;
 use super::{theme, widgets};
 use crate::text;
 
 const TEXT_WIDTH: u16 = 72;
 const HELP_COLUMN: u16 = 44;
+const KEY_LABEL: usize = 7;
 /// The border and the padding, on both sides together.
 const FRAME: u16 = 4;
 const LEGEND: &str = "~ marks an estimate, and – a figure that is absent. Enter says why.";
@@ -29,7 +30,7 @@ pub struct Popup {
 
 enum Content {
     Text(Vec<String>),
-    Help(Vec<Scope>),
+    Help(Vec<Section>),
 }
 
 impl Popup {
@@ -37,8 +38,8 @@ impl Popup {
         Self::new(explanation.title, Content::Text(explanation.paragraphs))
     }
 
-    pub fn help(scopes: &[Scope]) -> Self {
-        Self::new("Keys".into(), Content::Help(scopes.to_vec()))
+    pub fn help(sections: Vec<Section>) -> Self {
+        Self::new("Keys".into(), Content::Help(sections))
     }
 
     fn new(title: String, content: Content) -> Self {
@@ -55,9 +56,9 @@ impl Popup {
             Content::Text(paragraphs) => {
                 (TEXT_WIDTH.min(room), wrap(paragraphs, TEXT_WIDTH.min(room)))
             }
-            Content::Help(scopes) => {
+            Content::Help(sections) => {
                 let width = room.min(2 * HELP_COLUMN);
-                (width, help(scopes, width))
+                (width, help(sections, width))
             }
         };
         let height = lines.len().min(usize::from(area.height.saturating_sub(2)));
@@ -88,7 +89,9 @@ impl Popup {
 fn wrap(paragraphs: &[String], width: u16) -> Vec<Line<'static>> {
     let mut lines = Vec::new();
     for paragraph in paragraphs.iter().filter(|paragraph| !paragraph.is_empty()) {
-        lines.extend((!lines.is_empty()).then(Line::default));
+        if !lines.is_empty() {
+            lines.push(Line::default());
+        }
         for part in paragraph.lines().map(text::printable) {
             let rows = textwrap::wrap(&part, usize::from(width).max(1));
             lines.extend(rows.into_iter().map(|row| Line::from(row.into_owned())));
@@ -98,37 +101,42 @@ fn wrap(paragraphs: &[String], width: u16) -> Vec<Line<'static>> {
 }
 
 /// The key table, in two columns if they fit.
-fn help(scopes: &[Scope], width: u16) -> Vec<Line<'static>> {
-    const LABEL: usize = 7;
+fn help(sections: &[Section], width: u16) -> Vec<Line<'static>> {
     let columns = if width >= 76 { 2 } else { 1 };
-    let words = usize::from(width / columns).saturating_sub(LABEL);
-    let sections = scopes.iter().filter(|scope| !scope.bindings().is_empty()).map(|scope| {
-        let mut rows =
-            vec![vec![Span::styled(widgets::fit(scope.title(), LABEL + words), theme::STRONG)]];
-        for binding in keys::in_force(*scope, scopes) {
-            let labels = std::iter::once(binding.label).chain(std::iter::repeat(""));
-            let parts = textwrap::wrap(binding.help, words.max(1));
-            rows.extend(labels.zip(parts).map(|(label, part)| {
-                vec![
-                    Span::styled(widgets::fit(label, LABEL), theme::ACCENT),
-                    Span::raw(widgets::fit(&part, words)),
-                ]
-            }));
-        }
-        rows.push(vec![Span::raw(widgets::fit("", LABEL + words))]);
-        rows
-    });
-    let sections: Vec<_> = sections.collect();
-    let total: usize = sections.iter().map(Vec::len).sum();
+    let column_width = usize::from(width / columns).max(KEY_LABEL);
+    let blocks: Vec<_> =
+        sections.iter().map(|section| help_block(*section, sections, column_width)).collect();
+    let total: usize = blocks.iter().map(Vec::len).sum();
     let (mut left, mut right) = (Vec::new(), Vec::new());
-    for section in sections {
-        let fits = columns == 1 || (right.is_empty() && 2 * left.len() + section.len() <= total);
-        if fits { &mut left } else { &mut right }.extend(section);
+    for block in blocks {
+        if columns == 1 || (right.is_empty() && 2 * left.len() + block.len() <= total) {
+            left.extend(block);
+        } else {
+            right.extend(block);
+        }
     }
-    left.resize(left.len().max(right.len()), vec![Span::raw(widgets::fit("", LABEL + words))]);
-    let mut right = right.into_iter();
-    let rows = left
-        .into_iter()
-        .map(|row| row.into_iter().chain(right.next().into_iter().flatten()).collect());
-    rows.chain([faint(LEGEND).into()]).collect()
+    left.resize(left.len().max(right.len()), blank(column_width).into());
+    for (line, beside) in left.iter_mut().zip(right) {
+        line.extend(beside);
+    }
+    left.push(faint(LEGEND).into());
+    left
+}
+
+/// The title and the keys of one of `sections`, in lines of exactly `width` columns.
+fn help_block(section: Section, sections: &[Section], width: usize) -> Vec<Line<'static>> {
+    let room = width - KEY_LABEL;
+    let mut lines = vec![strong(widgets::fit(section.title, width)).into()];
+    for binding in keys::in_force(section, sections) {
+        let mut label = binding.label;
+        for words in textwrap::wrap(binding.help, room.max(1)) {
+            lines.push(Line::from(vec![
+                Span::styled(widgets::fit(label, KEY_LABEL), theme::ACCENT),
+                Span::raw(widgets::fit(&words, room)),
+            ]));
+            label = "";
+        }
+    }
+    lines.push(blank(width).into());
+    lines
 }

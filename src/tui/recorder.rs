@@ -1,4 +1,4 @@
-//! The record key: saves samples to a new file in the working directory.
+//! The record key: saves snapshots to a new file in the working directory.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -20,11 +20,11 @@ impl Recorder {
         Ok(Self { writer: Writer::create(&path, false, None)?, path })
     }
 
-    pub fn append(&mut self, setup: &Arc<Setup>, sample: &Snapshot) -> anyhow::Result<()> {
-        self.writer.append(setup, sample)
+    pub fn append(&mut self, setup: &Arc<Setup>, snapshot: &Snapshot) -> anyhow::Result<()> {
+        self.writer.append(setup, snapshot)
     }
 
-    /// Gives what to tell the user.
+    /// Returns what to tell the user.
     pub fn finish(mut self) -> anyhow::Result<String> {
         self.writer.finish()?;
         Ok(match self.writer.intervals() {

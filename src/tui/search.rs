@@ -6,8 +6,8 @@ use ratatui::layout::Rect;
 use ratatui::text::Span;
 use tui_input::{Input, InputRequest};
 
-use super::format::faint;
 use super::keys::Motion;
+use super::spans::faint;
 use super::{theme, widgets};
 use crate::text;
 

@@ -96,7 +96,8 @@ impl Terminal {
         self.shown.resize(Rect::ZERO);
     }
 
-    /// Sends what has changed. While the last picture is still on its way, it does nothing and gives false.
+    /// Sends what has changed. Returns false, and draws nothing, while the last picture is still
+    /// on its way.
     pub fn draw(&mut self, paint: impl FnOnce(&mut Buffer)) -> io::Result<bool> {
         if !self.line.entered.load(Ordering::SeqCst) || self.line.is_busy() {
             return Ok(false);
@@ -168,7 +169,8 @@ fn watch_signals(deliver: impl Fn(Input) -> bool + Send + 'static) -> io::Result
     let mut signals =
         Signals::new([SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP, SIGCONT, SIGWINCH, SIGXFSZ])?;
     thread::spawn(move || {
-        for signal in &mut signals {
+        // Once SIGXFSZ is caught, a file size limit is a failed write.
+        for signal in signals.forever().filter(|signal| *signal != SIGXFSZ) {
             // After the screen has closed, a second Ctrl-C must end a wait for the command.
             if !deliver(Input::Signal(signal)) {
                 let _ = emulate_default_handler(signal);

@@ -3,6 +3,8 @@
 use ratatui::buffer::Buffer;
 use ratatui::style::{Color, Style};
 
+use crate::analysis::topdown::nodes::Node;
+
 pub const PLAIN: Style = Style::new();
 pub const STRONG: Style = Style::new().bold();
 /// Labels, units, rules and whatever is absent.
@@ -22,12 +24,24 @@ pub fn series(position: usize) -> Style {
     Style::new().fg(COLOURS[position % COLOURS.len()])
 }
 
-/// For a share of time counted: all, some or none.
-pub fn counted(share: f64) -> Style {
+/// For a share of time counted: all, some or none. Without a share, the target did not run.
+pub fn counted(share: Option<f64>, exact: bool) -> Style {
     match share {
-        1.0.. => GOOD,
-        ..=0.0 => BAD,
-        _ => CAUTION,
+        None => FAINT,
+        Some(1.0..) if exact => GOOD,
+        Some(..=0.0) => BAD,
+        Some(_) => CAUTION,
+    }
+}
+
+/// A topdown node has the colour of its level 1 ancestor.
+pub fn node(node: &Node) -> Style {
+    match node.top() {
+        "retiring" => GOOD,
+        "bad_speculation" => BAD,
+        "frontend_bound" => series(1),
+        "smt_contention" => ACCENT,
+        _ => series(2),
     }
 }
 

@@ -52,7 +52,7 @@ pub fn line_right<'a>(buffer: &mut Buffer, area: Rect, row: u16, content: impl I
     line(buffer, right_of(area, spare as u16), row, content);
 }
 
-/// Wraps text, and gives the rows that it took.
+/// Wraps text, and returns the rows that it took.
 pub fn paragraph(buffer: &mut Buffer, area: Rect, text: &str, style: Style) -> u16 {
     let rows = textwrap::wrap(text, usize::from(area.width).max(1));
     for (row, text) in (0..area.height).zip(&rows) {
@@ -82,17 +82,21 @@ pub fn fit(text: &str, width: usize) -> String {
             used += symbol.width().unwrap_or(0);
             used < width
         });
-        text.extend((width > 0).then_some('…'));
+        if width > 0 {
+            text.push('…');
+        }
     }
     let spare = width.saturating_sub(text.width());
     text + &" ".repeat(spare)
 }
 
-/// Draws a rule with a title and, if it fits, a note at the right. Gives the room under it, less a margin.
+/// Draws a rule with a title and, if it fits, a note at the right. Returns the room under it, less
+/// a margin.
 pub fn pane(buffer: &mut Buffer, area: Rect, title: &str, note: &str, focused: bool) -> Rect {
-    let (rule, rule_style, title_style) = match focused {
-        true => ("━", theme::ACCENT, theme::SELECTED),
-        false => ("─", theme::FAINT, theme::STRONG),
+    let (rule, rule_style, title_style) = if focused {
+        ("━", theme::ACCENT, theme::SELECTED)
+    } else {
+        ("─", theme::FAINT, theme::STRONG)
     };
     let title = format!(" {} ", text::printable(title));
     let room = usize::from(area.width).saturating_sub(title.width() + 2);
@@ -143,7 +147,8 @@ pub fn sparkline(values: &[Option<f64>], top: f64, width: usize) -> String {
     std::iter::repeat_n(' ', width - values.len()).chain(values.iter().map(symbol)).collect()
 }
 
-/// A column for each of the latest values, ending at the right. An absent one is a gap, and 0 a faint floor.
+/// A column for each of the latest values, ending at the right. An absent one is a gap, and 0 a
+/// faint floor.
 pub fn columns(buffer: &mut Buffer, area: Rect, values: &[Option<f64>], top: f64, style: Style) {
     let values = last(values, area.width.into());
     for (x, value) in (area.right() - values.len() as u16..).zip(values) {
@@ -159,7 +164,7 @@ pub fn columns(buffer: &mut Buffer, area: Rect, values: &[Option<f64>], top: f64
     }
 }
 
-/// Draws a scale from 0 to `top`, and gives the room beside it.
+/// Draws a scale from 0 to `top`, and returns the room beside it.
 pub fn axis(buffer: &mut Buffer, area: Rect, top: f64, label: impl Fn(f64) -> String) -> Rect {
     let width = usize::from(AXIS_WIDTH) - 2;
     for row in 0..area.height {
@@ -224,10 +229,15 @@ pub fn window(cursor: usize, length: usize, height: u16) -> std::ops::Range<usiz
 
 /// `3–12 of 40`, or nothing if the window shows all.
 pub fn window_note(window: &std::ops::Range<usize>, length: usize) -> String {
-    match window.len() < length {
-        true => format!("{}–{} of {length}", window.start + 1, window.end),
-        false => String::new(),
+    if window.len() == length {
+        return String::new();
     }
+    format!("{}–{} of {length}", window.start + 1, window.end)
+}
+
+/// Those of a pane's notes that are not empty, as one.
+pub fn join_notes(notes: impl IntoIterator<Item = String>) -> String {
+    notes.into_iter().filter(|note| !note.is_empty()).collect::<Vec<_>>().join(" · ")
 }
 
 /// Marks the row under the cursor, in the margin that `pane` leaves.
@@ -262,10 +272,9 @@ pub fn excerpt(buffer: &mut Buffer, area: Rect, text: &str, style: Style) {
     let width = usize::from(area.width).max(1);
     let rows = textwrap::wrap(text, width);
     for (y, row) in (0..area.height).zip(&rows) {
-        let row = match y + 1 == area.height {
-            true => fit(&rows[usize::from(y)..].join(" "), width),
-            false => row.to_string(),
-        };
+        let is_last = y + 1 == area.height;
+        let row =
+            if is_last { fit(&rows[usize::from(y)..].join(" "), width) } else { row.to_string() };
         line(buffer, area, y, Span::styled(row, style));
     }
 }

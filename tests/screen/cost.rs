@@ -4,13 +4,13 @@ use insta::assert_snapshot;
 use pmcwatch::probes::cost::{self, Method};
 use pmcwatch::probes::overhead::{self, Mode, Run, Workload};
 use pmcwatch::report;
-use pmcwatch::tui::cost::{Benchmark, Message};
+use pmcwatch::tui::order::Reply;
 
 use crate::rig::Rig;
 use crate::script::with_pmu;
 
 /// Samples from 97% to 109% of a median, on a timer of 1 ns.
-fn reads() -> cost::Report {
+pub fn reads() -> cost::Report {
     const PERCENTAGES: [u64; 11] = [97, 98, 99, 99, 100, 100, 100, 101, 102, 104, 109];
     let mut report = cost::Report::blank(vec![1, 2, 4]);
     for row in &mut report.rows {
@@ -41,7 +41,7 @@ fn reads() -> cost::Report {
 }
 
 /// Runs of 20 ms and 10,000 switches, give or take 2%.
-fn slowdowns(rounds: u32) -> overhead::Report {
+pub fn slowdowns(rounds: u32) -> overhead::Report {
     let mut report = overhead::Report::blank(&Workload::BUILT_IN, &Mode::ALL);
     let run = |percent: u64| Run {
         wall_ns: percent * 200_000,
@@ -72,8 +72,8 @@ fn idle() -> Rig {
 
 fn measured() -> Rig {
     let mut rig = idle();
-    rig.app.receive_cost(Message::Reads(reads().into()));
-    rig.app.receive_cost(Message::Overhead(slowdowns(20).into()));
+    rig.press("b").answer("Reads", Reply::Reads(reads().into())).answer("Reads", Reply::Done);
+    rig.answer("Overhead", Reply::Overhead(slowdowns(20).into())).answer("Overhead", Reply::Done);
     rig
 }
 
@@ -123,7 +123,8 @@ fn the_figures_are_those_of_the_samples() {
 #[test]
 fn too_few_rounds_give_no_slowdown() {
     let mut rig = idle();
-    rig.app.receive_cost(Message::Overhead(slowdowns(5).into()));
+    rig.press("o").answer("Overhead", Reply::Overhead(slowdowns(5).into())).shows("running 25%");
+    rig.answer("Overhead", Reply::Done);
     rig.shows("attached 5 of 8 rounds").shows("stopped at 25%").lacks("1.52×");
 }
 
@@ -134,8 +135,8 @@ fn a_refusal_shows_its_cause_and_its_remedy() {
         *row = cost::Row::new(row.method, row.events, row.cold);
         row.reason = Some("switched off: turn it on".into());
     }
-    rig.app.receive_cost(Message::Reads(report.into()));
-    rig.app.receive_cost(Message::Failed(Benchmark::Overhead, "counting is forbidden".into()));
+    rig.press("b").answer("Reads", Reply::Reads(report.into())).answer("Reads", Reply::Done);
+    rig.refuse("Overhead", "counting is forbidden").press("Up Down");
     rig.shows("rdpmc switched off").lacks("turn it on").shows("Counting is forbidden.");
     rig.press("Down").shows("Switched off: turn it on.");
 }
@@ -143,9 +144,8 @@ fn a_refusal_shows_its_cause_and_its_remedy() {
 #[test]
 fn intervals_with_a_benchmark_are_marked_and_later_ones_leave_it_out() {
     let mut rig = idle();
-    // The second key stops it. The rig drops what its thread posts.
-    rig.lacks("benchmark of").press("cc").run(1).shows("A benchmark of the Cost view ran");
-    rig.app.receive_cost(Message::Ended);
+    rig.lacks("benchmark of").press("c").run(1).shows("A benchmark of the Cost view ran");
+    rig.answer("Reads", Reply::Done);
     rig.second(|sample| sample.own_cpu_ns = 900_000_000).shows("A benchmark of the Cost view ran");
     rig.second(|sample| sample.own_cpu_ns = 2_000_000).lacks("benchmark of").shows("0.2% CPU");
 }
@@ -162,4 +162,14 @@ fn every_row_draws_and_explains_itself_at_any_size() {
         }
         assert!(rig.row("▶").contains("system-wide"));
     }
+}
+
+#[test]
+fn benchmarks_are_ordered_in_turn_and_a_stop_cancels_the_next() {
+    let mut rig = idle();
+    assert_eq!(rig.press("b").orders(), "[Benchmark(Reads)]");
+    assert_eq!(rig.refuse("Reads", "no counter").shows("failed").orders(), "[Benchmark(Overhead)]");
+    rig.answer("Overhead", Reply::Done);
+    assert_eq!(rig.press("b b").orders(), "[Benchmark(Reads), StopBenchmark]");
+    assert_eq!(rig.answer("Reads", Reply::Done).lacks("waiting").orders(), "[]");
 }

@@ -3,9 +3,10 @@
 use insta::assert_snapshot;
 use pmcwatch::events::catalogue::Entry;
 use pmcwatch::message::Unavailable;
-use pmcwatch::sampler::Update;
+use pmcwatch::sampler::{Ending, Update};
 use pmcwatch::store::config::Preset;
-use pmcwatch::tui::events::Offer;
+use pmcwatch::tui::listing::EventList;
+use pmcwatch::tui::order::Reply;
 
 use crate::rig::Rig;
 use crate::script::{with_pmu, without_pmu};
@@ -17,7 +18,7 @@ fn stocked() -> Rig {
         description: description.into(),
     };
     let mut rig = Rig::running(with_pmu(1, &["cpu"]));
-    rig.app.offer_events(Offer {
+    let list = EventList {
         presets: vec![Preset {
             name: "tlb".into(),
             description: "Translation".into(),
@@ -29,7 +30,8 @@ fn stocked() -> Rig {
             (entry("cycles", "Counted already"), None),
         ],
         problem: None,
-    });
+    };
+    rig.press("5 1").answer("ListEvents", Reply::Events(list));
     rig
 }
 
@@ -59,8 +61,7 @@ fn a_description_finds_an_event_and_one_that_cannot_open_is_refused() {
 fn a_refused_change_is_not_part_of_the_next() {
     let mut rig = stocked();
     assert!(rig.press("a nonsense Enter").orders().contains("nonsense"));
-    rig.app.receive(Update::Refused(Default::default(), "no event is named `nonsense`".into()));
-    rig.shows("No event is named `nonsense`");
+    rig.refuse("Replace", "no event is named `nonsense`").shows("No event is named `nonsense`");
     let events = rig.press("a cycles:u Enter").grant().choice.events;
     assert_eq!(events[9..], ["cache-misses", "cycles:u"]);
 }
@@ -70,7 +71,7 @@ fn removing_an_event_keeps_the_users_groups() {
     let mut rig = stocked();
     let lists = ["{task-clock},cs,migrations,faults", "{cycles,instructions,branches}:u,a,b,c"];
     let mut remove = |keys| {
-        rig.app.live_mut().unwrap().request.choice.events = lists.map(String::from).into();
+        rig.app.state.live_mut().unwrap().request.choice.events = lists.map(String::from).into();
         rig.run(1).press(keys).grant().choice.events.join(",")
     };
     assert_eq!(remove("x"), "{task-clock},cs,migrations,faults,{cycles,branches}:u,a,b,c");
@@ -83,10 +84,48 @@ fn keys_switch_the_level_the_modes_and_the_layout() {
     assert_eq!(rig.press("l").grant().choice.topdown, 2);
     assert_eq!(rig.press("l").grant().choice.topdown, 1);
     assert_eq!(rig.press("3 g").orders(), "[Sampler(SetAsGiven(true))]");
+    rig.lacks("now opened").answer("SetAsGiven", Reply::Done).shows("now opened as given");
     let choice = rig.press("u").grant().choice;
     assert!(choice.user_only && choice.as_given);
     assert_eq!(
         Rig::running(without_pmu()).press("l").shows("✗ No hardware counters").orders(),
         "[]"
     );
+}
+
+#[test]
+fn a_refusal_goes_to_the_order_that_it_answers() {
+    // Two orders are open at once, and only the first fails.
+    let mut rig = stocked();
+    rig.press("2 u").refuse("SetPerThread", "too few descriptors");
+    rig.press("u").shows("Too few descriptors").shows("still being made");
+    rig.answer("Replace", Reply::Done).shows("Counting user mode only");
+    assert!(rig.press("1 l").grant().choice.user_only);
+
+    // And only the second.
+    let mut rig = stocked();
+    rig.press("2 u").refuse("Replace", "no such mode").shows("✗ No such mode");
+    rig.press("s").lacks("No such mode").shows("from the next interval on");
+    assert!(!rig.press("1 l").grant().choice.user_only);
+}
+
+#[test]
+fn a_refused_layout_is_not_taken_for_the_running_one() {
+    let mut rig = stocked();
+    rig.press("3 g").refuse("SetAsGiven", "no counter is free").shows("✗ No counter is free");
+    assert_eq!(rig.press("g").orders(), "[Sampler(SetAsGiven(true))]");
+}
+
+#[test]
+fn only_a_new_target_is_ordered_again_when_the_sampler_ends_first() {
+    let mut rig = stocked();
+    rig.press("p 77 Enter").orders();
+    rig.app.receive(Update::Ended(Ending::default()));
+    assert!(rig.orders().contains("pids: [77]"));
+
+    let mut rig = stocked();
+    rig.press("u").orders();
+    rig.app.receive(Update::Ended(Ending::default()));
+    assert_eq!(rig.shows("✗ Counting has ended").orders(), "[]");
+    assert!(rig.press("p 77 Enter").orders().contains("pids: [77]"));
 }

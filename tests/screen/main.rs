@@ -2,10 +2,13 @@
 
 mod cost;
 mod editing;
+mod imports;
+mod marks;
 mod multiplex;
 mod overview;
-mod parts;
 mod rig;
 mod robustness;
 mod script;
+mod table;
 mod time;
+mod tree;

@@ -2,7 +2,8 @@
 
 use insta::assert_snapshot;
 use pmcwatch::sampler::{Ending, Update};
-use pmcwatch::tui::picker::Candidate;
+use pmcwatch::tui::listing::ProcessEntry;
+use pmcwatch::tui::order::Reply;
 use pmcwatch::tui::theme::Look;
 use ratatui::style::Color;
 
@@ -34,7 +35,8 @@ fn snapshots() {
 
 #[test]
 fn the_figures_are_those_of_the_script() {
-    // Two CPUs at 3.2 GHz and 2.4G instructions a second each; the cache group is counted half the time.
+    // Two CPUs at 3.2 GHz and 2.4G instructions a second each. The cache group is counted half
+    // the time.
     let mut rig = plain();
     rig.shows("IPC 0.75 CPUs 2.00 Backend 60% Counted ≥50% GHz 3.20 Monitor 0.1%");
     rig.shows("cycles 6.40G 173G").shows("cache-misses ~48.0M").shows("~30.0% missed");
@@ -129,13 +131,15 @@ fn the_interval_keys_order_the_sampler() {
 
 #[test]
 fn the_picker_searches_and_a_refusal_keeps_the_running_target() {
-    let process = |pid, name: &str| Candidate { pid, name: name.into(), ..Candidate::default() };
+    let process =
+        |pid, name: &str| ProcessEntry { pid, name: name.into(), ..ProcessEntry::default() };
     let mut rig = plain();
     assert_eq!(rig.press("p").orders(), "[ListProcesses]");
-    rig.app.offer_processes(vec![process(7, "nginx"), process(8, "Redis\x1b[2J")]);
+    let processes = vec![process(7, "nginx"), process(8, "Redis\x1b[2J")];
+    rig.answer("ListProcesses", Reply::Processes(processes));
     rig.shows("The whole system").press("red").lacks("nginx").shows("Redis?[2J");
     assert!(rig.press("Enter").orders().contains("pids: [8]"));
-    rig.app.receive(Update::Refused(Default::default(), "task 8 belongs to another user".into()));
+    rig.refuse("Replace", "task 8 belongs to another user");
     rig.shows("Task 8 belongs to another user")
         .press("Esc")
         .shows("pid 4121 postgres")

@@ -6,10 +6,12 @@ use std::time::Duration;
 use crossterm::event::{KeyCode, KeyEvent};
 use pmcwatch::analysis::setup::Setup;
 use pmcwatch::analysis::snapshot::Snapshot;
-use pmcwatch::sampler::{Control, Request, Update};
+use pmcwatch::sampler::{Control, OrderId, Request, Update};
 use pmcwatch::tui::app::App;
-use pmcwatch::tui::feed::{Feed, Live, Order};
+use pmcwatch::tui::order::{Order, Reply};
+use pmcwatch::tui::state::{Feed, Live, State};
 use pmcwatch::tui::theme::Look;
+use pmcwatch::tui::views;
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 
@@ -19,6 +21,8 @@ pub struct Rig {
     pub app: App,
     pub setup: Arc<Setup>,
     seconds: u64,
+    /// Every order so far, with its text.
+    ordered: Vec<(OrderId, String)>,
 }
 
 impl Rig {
@@ -31,7 +35,8 @@ impl Rig {
     }
 
     pub fn fed(feed: Feed, setup: Setup, look: Look) -> Self {
-        Self { app: App::new(feed, look, Arc::new(drop)), setup: setup.into(), seconds: 0 }
+        let app = App::new(State::new(feed, look), views::all());
+        Self { app, setup: setup.into(), seconds: 0, ordered: Vec::new() }
     }
 
     /// After 30 seconds, of which the last 11 are backend bound.
@@ -51,9 +56,9 @@ impl Rig {
     /// One more sample, changed from the script's.
     pub fn second(&mut self, change: impl FnOnce(&mut Snapshot)) -> &mut Self {
         self.seconds += 1;
-        let mut sample = script::sample(&self.setup, self.seconds);
-        change(&mut sample);
-        self.app.receive(Update::Snapshot(self.setup.clone(), sample.into()));
+        let mut snapshot = script::sample(&self.setup, self.seconds);
+        change(&mut snapshot);
+        self.app.receive(Update::Snapshot(self.setup.clone(), snapshot.into()));
         self
     }
 
@@ -73,7 +78,9 @@ impl Rig {
                 "End" => vec![KeyCode::End],
                 letters => letters.chars().map(KeyCode::Char).collect(),
             };
-            codes.into_iter().for_each(|code| self.app.press(KeyEvent::from(code)));
+            for code in codes {
+                self.app.press(KeyEvent::from(code));
+            }
         }
         self
     }
@@ -116,20 +123,45 @@ impl Rig {
         self
     }
 
-    /// Answers the latest order for a change as the sampler would, and gives what was asked.
-    #[track_caller]
-    pub fn grant(&mut self) -> Request {
-        let request = self.app.take_orders().into_iter().rev().find_map(|order| match order {
-            Order::Sampler(Control::Replace(request)) => Some(request),
-            _ => None,
-        });
-        self.setup = Setup { serial: self.setup.serial + 1, ..(*self.setup).clone() }.into();
-        self.app.receive(Update::Attached(self.setup.clone()));
-        request.expect("a change should have been ordered")
+    /// The orders since the last call.
+    pub fn take_orders(&mut self) -> Vec<(OrderId, Order)> {
+        let orders = self.app.outbox.take_orders();
+        self.ordered.extend(orders.iter().map(|(id, order)| (*id, format!("{order:?}"))));
+        orders
     }
 
-    /// The orders since the last call, as text.
+    /// The same as text, without their ids.
     pub fn orders(&mut self) -> String {
-        format!("{:?}", self.app.take_orders())
+        let orders: Vec<Order> = self.take_orders().into_iter().map(|(_, order)| order).collect();
+        format!("{orders:?}")
+    }
+
+    /// Replies to the latest order whose text holds `words`.
+    #[track_caller]
+    pub fn answer(&mut self, words: &str, reply: Reply) -> &mut Self {
+        self.take_orders();
+        let found = self.ordered.iter().rfind(|(_, text)| text.contains(words));
+        let (id, _) = found.unwrap_or_else(|| panic!("no order {words} in {:?}", self.ordered));
+        self.app.answer(*id, reply);
+        self
+    }
+
+    #[track_caller]
+    pub fn refuse(&mut self, words: &str, reason: &str) -> &mut Self {
+        self.answer(words, Reply::Refused(reason.into()))
+    }
+
+    /// Answers the latest order for a change as the sampler would, and returns what was asked.
+    #[track_caller]
+    pub fn grant(&mut self) -> Request {
+        let change = self.take_orders().into_iter().rev().find_map(|(id, order)| match order {
+            Order::Sampler(Control::Replace(request)) => Some((id, request)),
+            _ => None,
+        });
+        let (id, request) = change.expect("a change should have been ordered");
+        self.setup = Setup { serial: self.setup.serial + 1, ..(*self.setup).clone() }.into();
+        self.app.receive(Update::Attached(self.setup.clone()));
+        self.app.receive(Update::Done(id));
+        request
     }
 }

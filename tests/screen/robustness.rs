@@ -1,9 +1,17 @@
 //! No size and no sequence of keys may crash the screen or trap the user.
 
+use std::collections::BTreeSet;
+
+use fastrand::Rng;
 use pmcwatch::analysis::setup::Setup;
 use pmcwatch::sampler::{Ending, Update};
+use pmcwatch::tui::keys::Tab;
+use pmcwatch::tui::listing::{EventList, ProcessEntry};
+use pmcwatch::tui::order::{Benchmark, Order, Reply};
 use pmcwatch::tui::theme::Look;
+use pmcwatch::tui::views;
 
+use crate::cost::{reads, slowdowns};
 use crate::rig::Rig;
 use crate::script::{spread, system, threads, with_pmu, without_pmu};
 
@@ -28,10 +36,9 @@ fn every_view_draws_at_every_size() {
     sizes.extend((1..16).chain([21, 29, 38]).map(|side| (side, side)));
     for setup in machines() {
         let mut rig = Rig::running(setup);
+        rig.app.state.live_mut().unwrap().has_command = true;
         detailed_second(&mut rig);
-        for keys in
-            ["1", "Tab", "z", "Tab", "Tab", "Enter", "Esc 2", "3", "4", "5", "6", "?", "Esc p"]
-        {
+        for keys in "1,Tab,z,Tab,Tab,Enter,Esc 2,3,4,5,6,0,?,Esc p".split(',') {
             rig.press(keys);
             for (width, height) in &sizes {
                 let drawn = rig.picture(*width, *height);
@@ -41,43 +48,63 @@ fn every_view_draws_at_every_size() {
     }
 }
 
+/// What the world outside might say to an order, or else a refusal.
+fn replies(order: &Order, random: &mut Rng) -> Vec<Reply> {
+    match order {
+        _ if random.u8(..4) == 0 => vec![Reply::Refused("no\x1b[2J".into())],
+        Order::ListProcesses => vec![Reply::Processes(vec![ProcessEntry::default(); 3])],
+        Order::ListEvents { .. } => vec![Reply::Events(EventList::default())],
+        Order::FollowOutput(true) => vec![Reply::Output("界\x1b[31m\r\t\x1b[\n".repeat(50))],
+        Order::Benchmark(Benchmark::Reads) => vec![Reply::Reads(reads().into()), Reply::Done],
+        Order::Benchmark(Benchmark::Overhead) => {
+            vec![Reply::Overhead(slowdowns(random.u32(..20)).into()), Reply::Done]
+        }
+        _ => vec![Reply::Done],
+    }
+}
+
 #[test]
-fn random_keys_never_crash_and_escape_always_leads_back() {
-    let named = ["Space", "Tab", "Enter", "Esc", "Up", "Down", "Left", "Right", "Home", "End"];
+fn random_keys_visit_every_view_and_escape_always_leads_back() {
+    let named = "Space Tab Enter Esc Esc Up Down Left Right Home End";
+    let letters = "0 1 2 3 4 5 6 ? w z p r l a u g x i R s t c b o n S j k + - / [ ] { } < > é 界";
+    let [named, letters] = [named, letters].map(|keys| keys.split(' ').collect::<Vec<_>>());
+    let (mut visited, mut benchmarks) = (BTreeSet::new(), 0);
     for seed in 0..12 {
-        let mut random = fastrand::Rng::with_seed(seed);
-        let machine = |random: &mut fastrand::Rng| random.choice(machines()).unwrap();
-        let mut rig =
-            Rig::new(machine(&mut random), Look { no_colour: random.bool(), ascii: false });
-        for step in 0..300 {
-            match random.u8(..40) {
+        let mut random = Rng::with_seed(seed);
+        let machine = |random: &mut Rng| random.choice(machines()).unwrap();
+        let look = Look { no_colour: random.bool(), ascii: false };
+        let mut rig = Rig::new(machine(&mut random), look);
+        rig.app.state.live_mut().unwrap().has_command = true;
+        let mut open_orders = Vec::new();
+        for step in 0..400 {
+            open_orders.extend(rig.take_orders());
+            match random.u8(..48) {
                 0..4 => detailed_second(&mut rig),
                 4 => _ = rig.second(|sample| sample.readings.clear()),
-                5 => rig.app.receive(Update::Refused(Default::default(), "no".into())),
-                6 => {
-                    rig.app.receive(Update::Ended(Ending::default()));
-                    rig.picture(80, 24);
-                }
-                7 => {
+                5 => rig.app.receive(Update::Ended(Ending::default())),
+                6..8 => {
                     rig.setup = Setup { serial: step, ..machine(&mut random) }.into();
                     rig.app.receive(Update::Attached(rig.setup.clone()));
                 }
-                8..20 => _ = rig.press(random.choice(named).unwrap()),
-                // Not 4: the Cost view's keys start real benchmarks.
-                _ => {
-                    _ = rig.press(
-                        &random
-                            .choice(
-                                "012356?wzprlaugxiRstcSjk+-/[]{}<>é界".chars().collect::<Vec<_>>(),
-                            )
-                            .unwrap()
-                            .to_string(),
-                    )
+                // Replies come late, and in any order.
+                8..14 if !open_orders.is_empty() => {
+                    let (id, order) = open_orders.swap_remove(random.usize(..open_orders.len()));
+                    benchmarks += usize::from(matches!(order, Order::Benchmark(_)));
+                    for reply in replies(&order, &mut random) {
+                        rig.app.answer(id, reply);
+                    }
                 }
+                8..24 => _ = rig.press(random.choice(&named).unwrap()),
+                _ => _ = rig.press(random.choice(&letters).unwrap()),
             }
-            rig.picture(random.u16(1..140), random.u16(1..45));
+            let picture = rig.picture(random.u16(1..140), random.u16(1..45));
+            assert!(!picture.contains('\x1b'), "seed {seed}");
+            visited.insert(rig.app.view().tab().name);
         }
         rig.run(1).press("Esc Esc Esc Esc Esc Esc").shows("Counters").orders();
         assert_eq!(rig.press("q").orders(), "[Quit]", "seed {seed}");
     }
+    let tabs = views::all().into_iter().map(|view| view.tab()).chain([Tab::PICKER]);
+    assert_eq!(visited, tabs.map(|tab| tab.name).collect());
+    assert!(benchmarks > 0);
 }

@@ -85,7 +85,7 @@ pub fn without_pmu() -> Setup {
         generic: Some(name.to_string()),
         description: format!("The meaning of {name}"),
         unit: Unit { label: if index == 0 { "ns" } else { "" }.into(), ..Unit::default() },
-        unavailable: (index >= 4).then(|| no_pmu()),
+        unavailable: (index >= 4).then(no_pmu),
         ..Counter::default()
     };
     Setup {
@@ -103,7 +103,9 @@ pub fn without_pmu() -> Setup {
 /// The same process with topdown to `level`, on one core type or on two.
 pub fn with_pmu(level: u8, pmus: &[&str]) -> Setup {
     let mut setup = Setup { no_topdown: None, ..without_pmu() };
-    setup.counters.iter_mut().for_each(|counter| counter.unavailable = None);
+    for counter in &mut setup.counters {
+        counter.unavailable = None;
+    }
     let helpers = RATES[REQUESTED..].iter();
     setup
         .counters
@@ -151,7 +153,8 @@ pub fn with_pmu(level: u8, pmus: &[&str]) -> Setup {
     setup
 }
 
-/// The whole of a hybrid machine with two sockets and two CPUs to a core. The first half are of the first type.
+/// The whole of a hybrid machine with two sockets and two CPUs to a core. The first half are of
+/// the first type.
 pub fn system(cpus: u32) -> Setup {
     let mut setup = with_pmu(1, &["cpu_core", "cpu_atom"]);
     (setup.target, setup.title) = (Target::System, "whole system".into());
@@ -199,7 +202,8 @@ pub fn threads(setup: &Setup, nth: u64, ran: &[(&str, u64)]) -> Option<PerThread
 }
 
 /// What a thread or CPU gives in the `nth` second, if it ran for `ran_ns`.
-/// The branch and cache groups take turns, and of two core types the first gets three quarters of the time.
+/// The branch and cache groups take turns, and of two core types the first gets three
+/// quarters of the time.
 pub fn readings(setup: &Setup, site: Site, nth: u64, ran_ns: u64) -> Vec<Reading> {
     let reading = |group: &Arc<Group>| {
         let turns = if matches!(group.members[0].0, 6 | 8) { 0.5 } else { 1.0 };
@@ -227,7 +231,8 @@ pub fn readings(setup: &Setup, site: Site, nth: u64, ran_ns: u64) -> Vec<Reading
     setup.groups.iter().map(reading).collect()
 }
 
-/// The `nth` second, from 1. The process keeps two CPUs busy in every fifth one, and less in between.
+/// The `nth` second, from 1. The process keeps two CPUs busy in every fifth one, and less in
+/// between.
 pub fn sample(setup: &Arc<Setup>, nth: u64) -> Snapshot {
     let ran_ns = 2 * SECOND - nth % 5 * SECOND / 10;
     let mut reads: Vec<u64> =

@@ -43,7 +43,9 @@ impl Replay {
         let (folder, setup) = (tempfile::tempdir().unwrap(), Arc::new(with_pmu(1, &["cpu"])));
         let path = folder.path().join("run");
         let mut writer = Writer::create(&path, false, Some("a script".into())).unwrap();
-        (1..=seconds).for_each(|nth| writer.append(&setup, &script::sample(&setup, nth)).unwrap());
+        for nth in 1..=seconds {
+            writer.append(&setup, &script::sample(&setup, nth)).unwrap();
+        }
         writer.finish().unwrap();
         let mut bytes = std::fs::read(path).unwrap();
         damage(&mut bytes);
@@ -56,7 +58,9 @@ impl Replay {
 
     fn press(&mut self, keys: &str) -> &mut Rig {
         let app = &mut self.rig.press(keys).app;
-        app.take_orders().into_iter().for_each(|order| self.player.obey(order, app));
+        for (id, order) in app.outbox.take_orders() {
+            self.player.obey(id, order, app);
+        }
         while self.player.advance(app).is_some() {}
         self.rig.shows("a script")
     }

@@ -1,5 +1,6 @@
 //! The real binary on a pseudo-terminal.
 
+mod failures;
 mod guests;
 mod keys;
 mod mishaps;
@@ -10,7 +11,10 @@ use pty::Pty;
 use crate::support::Workload;
 
 pub fn tests() -> Vec<libtest_mimic::Trial> {
-    [keys::tests(), mishaps::tests(), guests::tests()].into_iter().flatten().collect()
+    [keys::tests(), mishaps::tests(), failures::tests(), guests::tests()]
+        .into_iter()
+        .flatten()
+        .collect()
 }
 
 /// The monitor on a workload, once it has figures.

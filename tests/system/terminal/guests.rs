@@ -7,6 +7,7 @@ use crate::support::*;
 pub fn tests() -> Vec<libtest_mimic::Trial> {
     tests![
         topdown_goes_to_level_2_and_down_to_each_cpu: [Lab],
+        g_opens_the_events_as_given_and_as_planned_again: [Lab],
         a_user_who_may_not_watch_the_system_picks_a_process: [Lab],
     ]
 }
@@ -14,7 +15,7 @@ pub fn tests() -> Vec<libtest_mimic::Trial> {
 fn boot(machine: &str, script: &str) -> Pty {
     let guest = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/lab/guest");
     set_up(Arch::X86);
-    Pty::start(guest.as_ref(), &[machine, "--tty", "--one-thread", "--file", PRODUCT, script])
+    Pty::start(guest.as_ref(), &[machine, "--tty", "--file", PRODUCT, script])
 }
 
 #[track_caller]
@@ -34,6 +35,34 @@ fn topdown_goes_to_level_2_and_down_to_each_cpu() {
     shows_near(&mut pty, "├ Memory", 0, 33.0, 1.0);
     pty.press("\r").shows("What to try").press("q6").shows("Heat map");
     shows_near(&mut pty, "CPU1", 1, 2.0, 0.02);
+    pty.press("q").exits(0);
+}
+
+/// Six events on Skylake's four general counters. As given, each is a group that runs for four
+/// steps in six. As planned, the two events of each ratio share a group.
+fn g_opens_the_events_as_given_and_as_planned_again() {
+    let script = "sysctl -qw kernel.nmi_watchdog=0; pmcwatch -e branches,cache-references,\
+        L1-dcache-loads,branch-misses,cache-misses,L1-dcache-load-misses \
+        -- sh -c 'while :; do :; done'";
+    let mut pty = boot("skylake", script);
+    let is_paired = |pty: &Pty| pty.text().contains("branches, branch-misses");
+    pty.shows("Read cost").press("3").shows("Groups, as planned").until("pairs", is_paired);
+
+    pty.press("g").shows("now opened as given").shows("Groups, as given");
+    assert!(!is_paired(&pty), "{}", pty.text());
+    for group in ["A branches", "D branch-misses", "F L1-dcache-load-misses"] {
+        shows_near(&mut pty, group, 0, 100.0 * 4.0 / 6.0, 4.0);
+    }
+    pty.press("g").shows("Groups, as planned").until("pairs", is_paired);
+
+    let core = LabCore::of("skylake");
+    let missed = 100.0 * core.rate("branch-misses") / core.rate("branches");
+    pty.press("1").shows("PER SEC").until("the miss ratio", |pty| {
+        let text = pty.text();
+        let before = text.split_once("% missed").and_then(|(before, _)| before.rsplit_once('~'));
+        let shown = before.and_then(|(_, number)| number.parse::<f64>().ok());
+        shown.is_some_and(|shown| (shown / missed - 1.0).abs() < 0.05)
+    });
     pty.press("q").exits(0);
 }
 

@@ -18,6 +18,7 @@ pub fn tests() -> Vec<libtest_mimic::Trial> {
         the_whole_system_has_a_row_for_each_cpu: [SystemWide],
         the_record_key_saves_what_replay_opens: [Counting, Compiler],
         the_demo_names_its_origin_to_the_end: [],
+        the_log_goes_to_a_file_that_the_screen_names: [Counting],
         without_a_terminal_it_is_stat: [Counting],
     ]
 }
@@ -129,6 +130,17 @@ fn the_demo_names_its_origin_to_the_end() {
     pty.press(" ").shows("PAUSED").shows(origin);
     pty.press("+++++ ").shows("■ END").shows(origin);
     pty.press("q").restores().exits(0);
+}
+
+fn the_log_goes_to_a_file_that_the_screen_names() {
+    let mut pty = Pty::pmcwatch("-v -e page-faults -- sleep 900");
+    pty.shows("Read cost").shows("The log is in /").shows(".log");
+    let text = pty.text();
+    let path = text.split_whitespace().find(|word| word.contains(".log")).unwrap();
+    let path = path.trim_end_matches('.');
+    assert_contains(&fs::read_to_string(path).unwrap(), "perf_event_open");
+    assert!(!String::from_utf8_lossy(&pty.bytes).contains("perf_event_open("));
+    pty.press("q").restores().shows(path).exits(0);
 }
 
 fn without_a_terminal_it_is_stat() {

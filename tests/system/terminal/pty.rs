@@ -53,6 +53,7 @@ impl Pty {
         command.args(arguments);
         command.cwd(folder.path());
         command.env("TERM", "xterm-256color");
+        command.env("TMPDIR", folder.path());
         command.env("XDG_CONFIG_HOME", "/nonexistent");
         command.env("XDG_DATA_HOME", "/nonexistent");
         let mut options = File::options();

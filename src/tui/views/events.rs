@@ -1,0 +1,231 @@
+//! The Events view: what is counted, the presets, and all that this machine offers.
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::Rect;
+use ratatui::text::Span;
+
+use crate::analysis::ids::CounterId;
+use crate::analysis::setup::{Counter, Setup};
+use crate::events::catalogue::Entry;
+use crate::message::{Message, Unavailable};
+use crate::sampler::OrderId;
+use crate::store::config::Preset;
+use crate::tui::editing::Edit;
+use crate::tui::keys::{self, Action, Section, Tab};
+use crate::tui::listing::EventList;
+use crate::tui::order::{Order, Outbox, Reply};
+use crate::tui::search::Search;
+use crate::tui::spans::faint;
+use crate::tui::state::State;
+use crate::tui::view::View;
+use crate::tui::{theme, widgets};
+use crate::{format, text};
+
+const KIND: usize = 12;
+const DETAIL_ROWS: u16 = 4;
+
+#[derive(Clone, Copy)]
+enum Row<'a> {
+    Counted(CounterId, &'a Counter),
+    Preset(&'a Preset),
+    Offered(&'a Entry, Option<&'a Unavailable>),
+    /// Whatever has been typed, as an event list.
+    Typed(&'a str),
+}
+
+impl<'a> Row<'a> {
+    /// Its name, its kind and its description.
+    fn texts(self) -> [&'a str; 3] {
+        match self {
+            Self::Counted(_, counter) => [&counter.name, "selected", &counter.description],
+            Self::Preset(preset) => [&preset.name, "preset", &preset.description],
+            Self::Offered(entry, _) => [&entry.name, &entry.kind, &entry.description],
+            Self::Typed(list) => [list, "as typed", "Anything that -e takes, such as cycles:u"],
+        }
+    }
+
+    fn unavailable(self) -> Option<&'a Unavailable> {
+        match self {
+            Self::Counted(_, counter) => counter.unavailable.as_ref(),
+            Self::Offered(_, unavailable) => unavailable,
+            Self::Preset(_) | Self::Typed(_) => None,
+        }
+    }
+
+    /// What Enter does.
+    fn choose(self, outbox: &mut Outbox) -> Option<Edit> {
+        match self {
+            Self::Counted(id, _) => Some(Edit::Remove(vec![id])),
+            Self::Preset(preset) => Some(Edit::Preset(preset.clone())),
+            Self::Offered(entry, None) => Some(Edit::Add(entry.name.clone())),
+            Self::Offered(entry, Some(why)) => {
+                outbox.complain(format!("`{}` cannot be added: {why}", entry.name));
+                None
+            }
+            Self::Typed(list) => Some(Edit::Add(list.into())),
+        }
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct EventsView {
+    search: Search,
+    /// The order for the list, once it has been given.
+    order: Option<OrderId>,
+    list: Option<EventList>,
+}
+
+impl View for EventsView {
+    fn tab(&self) -> Tab {
+        Tab::EVENTS
+    }
+
+    fn is_offered(&self, state: &State) -> bool {
+        state.is_live()
+    }
+
+    fn keys(&self, _: &State) -> &'static [Section] {
+        &[keys::EVENTS]
+    }
+
+    fn search(&mut self) -> Option<&mut Search> {
+        Some(&mut self.search)
+    }
+
+    fn opened(&mut self, state: &State, outbox: &mut Outbox) {
+        if self.order.is_none() {
+            let event_dir = state.live().and_then(|live| live.request.choice.event_dir.clone());
+            self.order = Some(outbox.order(Order::ListEvents { event_dir }));
+        }
+    }
+
+    fn receive(&mut self, id: OrderId, reply: &Reply, outbox: &mut Outbox) {
+        if self.order != Some(id) {
+            return;
+        }
+        let Reply::Events(list) = reply else {
+            // It was refused. The next visit asks again.
+            self.order = None;
+            return;
+        };
+        if let Some(problem) = &list.problem {
+            outbox.complain(problem);
+        }
+        self.list = Some(list.clone());
+    }
+
+    fn act(&mut self, action: Action, state: &State, outbox: &mut Outbox) -> Option<Edit> {
+        let rows = self.rows(state.setup.as_ref()?);
+        match action {
+            Action::Move(motion) => self.search.go(motion, rows.len()),
+            Action::Accept => return rows.get(self.search.cursor(rows.len()))?.choose(outbox),
+            _ => {}
+        }
+        None
+    }
+
+    fn draw(&self, buffer: &mut Buffer, area: Rect, state: &State) {
+        if let Some(setup) = &state.setup {
+            self.draw_list(buffer, area, setup, state.typing);
+        }
+    }
+}
+
+impl EventsView {
+    fn rows<'a>(&'a self, setup: &'a Setup) -> Vec<Row<'a>> {
+        let (typed, matches) = (self.search.text(), self.search.matcher());
+        let is_counted = |entry: &Entry| {
+            setup.requested().iter().any(|counter| counter.name.eq_ignore_ascii_case(&entry.name))
+        };
+        let counted = CounterId::enumerate(setup.requested());
+        let mut rows: Vec<Row<'_>> = counted.map(|(id, one)| Row::Counted(id, one)).collect();
+        if let Some(known) = &self.list {
+            rows.extend(known.presets.iter().map(Row::Preset));
+            let others = known.events.iter().filter(|(entry, _)| !is_counted(entry));
+            rows.extend(
+                others.map(|(entry, unavailable)| Row::Offered(entry, unavailable.as_ref())),
+            );
+        }
+        rows.retain(|row| matches(&row.texts()));
+        let is_named = |row: &Row<'_>| row.texts()[0].eq_ignore_ascii_case(typed);
+        rows.sort_by_cached_key(|row| {
+            let unusable = matches!(row, Row::Offered(_, Some(_)));
+            (!is_named(row), !matches(&row.texts()[..1]), unusable)
+        });
+        if !typed.is_empty() && !rows.first().is_some_and(is_named) {
+            // Part of a counted event's name must not make Enter remove that event.
+            let removes = matches!(rows.first(), Some(Row::Counted(..)));
+            rows.insert(if removes { 0 } else { rows.len() }, Row::Typed(typed));
+        }
+        rows
+    }
+
+    fn draw_list(&self, buffer: &mut Buffer, area: Rect, setup: &Setup, typing: bool) {
+        let rows = self.rows(setup);
+        let (top, bottom) = widgets::split_bottom(area, DETAIL_ROWS.min(area.height / 4));
+        let note = match &self.list {
+            Some(known) => {
+                format!("{} selected · {} known here", setup.requested, known.events.len())
+            }
+            None => "looking…".into(),
+        };
+        let inner = widgets::pane(buffer, top, "Events", &note, true);
+        let hint = if typing { "a name, or words of a description" } else { "press / to search" };
+        self.search.draw(buffer, inner, typing, hint);
+        let list = widgets::below(inner, 1);
+        let name_width = (usize::from(list.width) / 3).min(48);
+        let rest = usize::from(list.width).saturating_sub(3 + name_width + KIND);
+        let cursor = self.search.cursor(rows.len());
+        for (y, at) in (0..).zip(widgets::window(cursor, rows.len(), list.height)) {
+            let ([name, kind, description], unavailable) =
+                (rows[at].texts(), rows[at].unavailable());
+            let (mark, mark_style, name_style) = match (rows[at], unavailable) {
+                (Row::Counted(..), None) => ("✓ ", theme::GOOD, theme::STRONG),
+                (_, Some(_)) => ("✗ ", theme::FAINT, theme::FAINT),
+                (Row::Preset(_), _) => ("› ", theme::series(1), theme::series(1)),
+                _ => ("+ ", theme::FAINT, theme::PLAIN),
+            };
+            let name_style = if at == cursor { theme::SELECTED } else { name_style };
+            let words = &unavailable.map_or(description.into(), Message::summary);
+            let spans = vec![
+                Span::styled(mark, mark_style),
+                Span::styled(widgets::fit(name, name_width) + " ", name_style),
+                faint(widgets::fit(kind, KIND - 1) + " "),
+                Span::styled(
+                    widgets::fit(words, rest),
+                    unavailable.map_or(theme::PLAIN, |_| theme::FAINT),
+                ),
+            ];
+            widgets::line(buffer, list, y, spans);
+            if at == cursor {
+                widgets::point_at(buffer, list, y, true);
+            }
+        }
+        if let Some(row) = rows.get(cursor) {
+            draw_details(buffer, bottom, *row);
+        }
+    }
+}
+
+fn draw_details(buffer: &mut Buffer, area: Rect, row: Row<'_>) {
+    let [name, _, description] = row.texts();
+    let effect = match row {
+        Row::Counted(..) => "Enter removes it",
+        Row::Preset(_) => "Enter counts these instead",
+        Row::Offered(_, Some(_)) => "",
+        Row::Offered(..) | Row::Typed(_) => "Enter adds it",
+    };
+    let mut parts = Vec::new();
+    if !description.is_empty() {
+        parts.push(format::sentence(description));
+    }
+    if let Row::Preset(preset) = row {
+        parts.push(preset.events.replace(',', ", "));
+    }
+    if let Some(why) = row.unavailable() {
+        parts.push(format::sentence(&why.to_string()));
+    }
+    let words = parts.join(" ");
+    let inner = widgets::pane(buffer, area, name, effect, false);
+    widgets::excerpt(buffer, inner, &text::printable(&words), theme::PLAIN);
+}

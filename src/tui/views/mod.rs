@@ -1,0 +1,26 @@
+//! The views. To add one, implement `View`, give it a tab in the key table, and list it here.
+
+mod cost;
+mod events;
+mod groups;
+mod multiplex;
+mod output;
+mod overview;
+pub mod picker;
+mod read_cost;
+mod table;
+
+use super::view::View;
+
+/// In the order of their tabs. Esc leads back to the first.
+pub fn all() -> Vec<Box<dyn View>> {
+    vec![
+        Box::new(overview::Overview::default()),
+        Box::new(table::TableView::threads()),
+        Box::new(multiplex::MultiplexView::default()),
+        Box::new(cost::CostView::default()),
+        Box::new(events::EventsView::default()),
+        Box::new(table::TableView::cpus()),
+        Box::new(output::OutputView::default()),
+    ]
+}

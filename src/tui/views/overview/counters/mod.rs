@@ -1,0 +1,117 @@
+//! The Counters pane: a row for each event, and for each of the user's metrics.
+
+mod layout;
+mod rows;
+mod words;
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::Rect;
+
+use self::layout::Layout;
+use self::rows::Row;
+use crate::analysis::frame::Frame;
+use crate::analysis::ids::CounterId;
+use crate::analysis::setup::Setup;
+use crate::format;
+use crate::tui::context::DrawContext;
+use crate::tui::keys::Motion;
+use crate::tui::view::Explanation;
+use crate::tui::{chart, theme, widgets};
+
+/// What the title and the rule take of the pane's first row.
+const TITLE_ROOM: usize = 18;
+/// From this width on, an event's ratio is charted beside its rate.
+const ROOM_FOR_TWO_CHARTS: u16 = 72;
+
+#[derive(Debug, Default)]
+pub struct CountersPane {
+    /// Until the user moves it, the cursor rests on `instructions`, or else on the first row.
+    cursor: Option<usize>,
+}
+
+pub fn height(context: &DrawContext<'_>) -> u16 {
+    2 + rows::all(context.setup()).len().min(1000) as u16
+}
+
+impl CountersPane {
+    fn cursor(&self, setup: &Setup, rows: &[Row<'_>]) -> usize {
+        let instructions = || {
+            let id = setup.generic("instructions")?;
+            let position = rows.iter().position(|row| *row == Row::Counter(id))?;
+            setup.counters[id].unavailable.is_none().then_some(position)
+        };
+        self.cursor.or_else(instructions).unwrap_or(0).min(rows.len().saturating_sub(1))
+    }
+
+    fn selected<'a>(&self, setup: &'a Setup) -> Option<Row<'a>> {
+        let rows = rows::all(setup);
+        rows.get(self.cursor(setup, &rows)).cloned()
+    }
+
+    pub fn selected_counters(&self, setup: &Setup) -> Vec<CounterId> {
+        match self.selected(setup) {
+            Some(Row::Counter(id)) => vec![id],
+            Some(Row::Unavailable(ids, _)) => ids,
+            Some(Row::Metric(_)) | None => Vec::new(),
+        }
+    }
+
+    pub fn go(&mut self, motion: Motion, setup: &Setup) {
+        let rows = rows::all(setup);
+        self.cursor = Some(motion.from(self.cursor(setup, &rows), rows.len()));
+    }
+
+    pub fn draw(&self, buffer: &mut Buffer, area: Rect, context: &DrawContext<'_>, focused: bool) {
+        let rows = rows::all(context.setup());
+        let cursor = self.cursor(context.setup(), &rows);
+        let window = widgets::window(cursor, rows.len(), area.height.saturating_sub(2));
+        let place = widgets::window_note(&window, rows.len());
+        let room = usize::from(area.width).saturating_sub(TITLE_ROOM + place.len());
+        let note = widgets::join_notes([place, words::estimate_note(context, room)]);
+        let inner = widgets::pane(buffer, area, "Counters", &note, focused);
+        let layout = Layout::new(context, inner.width.into());
+        widgets::line(buffer, inner, 0, layout.heading());
+        for (y, at) in (1..).zip(window) {
+            widgets::line(buffer, inner, y, layout.row(&rows[at], at == cursor));
+            if at == cursor {
+                widgets::point_at(buffer, inner, y, focused);
+            }
+        }
+    }
+
+    /// The selected event's rate and, if there is room, its ratio beside that.
+    pub fn chart(&self, buffer: &mut Buffer, area: Rect, context: &DrawContext<'_>) {
+        match self.selected(context.setup()) {
+            Some(Row::Counter(id)) => match rows::metrics_of(context.setup(), id).next() {
+                Some((position, _)) if area.width >= ROOM_FOR_TWO_CHARTS => {
+                    let (left, right) = widgets::split_left(area, area.width / 2);
+                    chart_rate(buffer, left, context, id);
+                    chart_metric(buffer, right, context, position);
+                }
+                _ => chart_rate(buffer, area, context, id),
+            },
+            Some(Row::Unavailable(ids, _)) => chart_rate(buffer, area, context, ids[0]),
+            Some(Row::Metric(position)) => chart_metric(buffer, area, context, position),
+            None => {}
+        }
+    }
+
+    pub fn explain(&self, context: &DrawContext<'_>) -> Option<Explanation> {
+        Some(words::explain(context, self.selected(context.setup())?))
+    }
+}
+
+fn chart_rate(buffer: &mut Buffer, area: Rect, context: &DrawContext<'_>, id: CounterId) {
+    let counter = &context.setup().counters[id];
+    let title = rows::title(counter) + if counter.unit.gauge { "" } else { " per second" };
+    let rate = |frame: &Frame| Some(frame.rate(id)?.value);
+    let label = |value| format::quantity(&counter.unit, value);
+    chart::draw(buffer, area, context, (&title, theme::series(2)), rate, label);
+}
+
+fn chart_metric(buffer: &mut Buffer, area: Rect, context: &DrawContext<'_>, position: usize) {
+    let metric = &context.setup().metrics[position];
+    let label = |value| metric.number(format::exact(value));
+    let value = |frame: &Frame| rows::metric_value(frame, position);
+    chart::draw(buffer, area, context, (&metric.label, theme::ACCENT), value, label);
+}
