@@ -153,8 +153,8 @@ impl Pmu {
     }
 }
 
-/// The code and the filter value. The driver keeps a cache event's to itself, so that gets a stand-in
-/// with the same constraints.
+/// The code and the filter value. The driver does not publish those of a cache event, so that gets
+/// a stand-in with the same constraints.
 fn intel_code(pmu: &Pmu, source: &Source) -> Option<(u64, u64)> {
     let [config, filter, ..] = source.encoding.config;
     if source.encoding.kind != PERF_TYPE_HW_CACHE {

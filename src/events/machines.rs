@@ -63,7 +63,7 @@ impl Machine {
             let parts = || parts.split(' ').map(|part| &TABLE.part[part]);
             Pmu {
                 name: name.clone(),
-                // The kernel hands out the other core types' numbers at boot, above the fixed ones.
+                // The other core types get their numbers at boot, above the fixed ones.
                 kind: if index == 0 { PERF_TYPE_RAW } else { 9 + index },
                 domain: Domain::Core,
                 cpus: (machine.pmus.len() > 1).then(|| vec![index]),
@@ -72,6 +72,7 @@ impl Machine {
                 rotation_ms: 4,
                 cpu: machine.cpu,
                 slots: None,
+                mixes_core_types: false,
             }
         });
         Some(Self { pmus: pmus.collect(), smt: machine.smt })

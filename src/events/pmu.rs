@@ -42,7 +42,7 @@ pub struct Pmu {
     /// The number for `attr.type`.
     pub kind: u32,
     pub domain: Domain,
-    /// Where to open it: a core type's `cpus`, or a package PMU's `cpumask`.
+    /// Where to open it: a core type's `cpus`, or an uncore PMU's `cpumask`.
     pub cpus: Option<Vec<u32>>,
     /// Term to bit ranges, such as `config:0-7,32-35`.
     pub formats: BTreeMap<String, String>,
@@ -53,9 +53,19 @@ pub struct Pmu {
     pub cpu: CpuId,
     /// Arm's `caps/slots`, where it is not 0.
     pub slots: Option<u32>,
+    /// It serves every core type of a hybrid CPU, since the kernel is older than the CPU.
+    pub mixes_core_types: bool,
 }
 
 impl Pmu {
+    pub fn has_no_online_cpu(&self) -> bool {
+        self.cpus.as_ref().is_some_and(Vec::is_empty)
+    }
+
+    pub fn serves(&self, cpu: u32) -> bool {
+        self.cpus.as_ref().is_none_or(|cpus| cpus.contains(&cpu))
+    }
+
     pub fn alias(&self, name: &str) -> Option<&Alias> {
         let mut aliases = self.aliases.iter();
         aliases.find(|(known, _)| known.eq_ignore_ascii_case(name)).map(|(_, alias)| alias)
@@ -67,7 +77,7 @@ impl Pmu {
         known.unwrap_or_else(|| format!("An event of the {} PMU", self.family()))
     }
 
-    /// Its name without the number that tells boxes of one kind apart: `uncore_imc` for `uncore_imc_0`.
+    /// Its name without the number of the box: `uncore_imc` for `uncore_imc_0`.
     pub fn family(&self) -> &str {
         let numbered = self.name.rsplit_once('_').filter(|(_, index)| index.parse::<u32>().is_ok());
         numbered.map_or(&self.name, |(family, _)| family)
@@ -90,6 +100,9 @@ impl Pmu {
     }
 
     pub fn core(&self) -> Option<&'static Core> {
+        if self.mixes_core_types {
+            return None;
+        }
         Core::identify(&self.cpu, &self.name)
     }
 
@@ -99,6 +112,14 @@ impl Pmu {
         source.pmu == self.name
             && source.code.is_some_and(is_metric)
             && self.alias("slots").is_some()
+    }
+
+    /// The `slots` event, if `source` opens only behind it.
+    pub fn leader_for(&self, source: &Source) -> Option<Encoding> {
+        if !self.needs_slots(source) {
+            return None;
+        }
+        self.encode(&self.alias("slots")?.terms).ok()
     }
 
     pub fn is_slots(&self, source: &Source) -> bool {
@@ -144,7 +165,12 @@ impl Pmu {
         let (word, bits) = format
             .split_once(':')
             .and_then(|(word, bits)| Some((config_word(word)?, parse_ranges(bits, 63)?)))
-            .ok_or_else(|| format!("the kernel describes `{key}` as `{format}`, which is not understood; use config="))?;
+            .ok_or_else(|| {
+                format!(
+                    "the kernel describes `{key}` as `{format}`, which is not understood; use \
+                     config="
+                )
+            })?;
         if value.checked_shr(bits.len() as u32).unwrap_or(0) != 0 {
             let largest = (1u64 << bits.len()) - 1;
             return Err(format!(

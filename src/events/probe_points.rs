@@ -62,7 +62,7 @@ pub fn tracepoints(
     let blank = Event { description: TRACEPOINT.into(), ..Event::default() };
     let subsystems = match host.tracepoints(None) {
         Ok(subsystems) => subsystems,
-        Err(absence) => return Ok(vec![Event { unavailable: Some(absence), ..blank }]),
+        Err(why) => return Ok(vec![Event { unavailable: Some(why), ..blank }]),
     };
     let has_wildcard = [subsystem, name].iter().any(|part| part.text().contains(['*', '?']));
     let pattern = WildMatch::new_case_insensitive(name.text());
@@ -79,7 +79,7 @@ pub fn tracepoints(
                 Ok(id) => {
                     event.sources.push(Source::software(Encoding::new(PERF_TYPE_TRACEPOINT, id)))
                 }
-                Err(absence) => event.rule_out(absence),
+                Err(why) => event.rule_out(why),
             }
             events.push(event);
         }

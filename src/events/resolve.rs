@@ -93,7 +93,7 @@ impl<'a> Resolver<'a> {
                     Ok(events) if events.iter().any(|event| event.unavailable.is_none()) => {
                         (events, letters)
                     }
-                    // No such tracepoint is in sight, so this may be a slip in an event's modifiers.
+                    // There is no such tracepoint, so this may be a mistake in the modifiers.
                     _ if self.named(left)?.is_some() => (Vec::new(), Some(right)),
                     events => (events?, letters),
                 }
@@ -133,10 +133,11 @@ impl<'a> Resolver<'a> {
     pub(super) fn named(&self, name: Span<'_>) -> Result<Option<Event>, EventError> {
         let text = name.text();
         if let Some(generic) = generic::named(text) {
-            return Ok(Some(match generic.is_hardware() {
-                true => self.on_cores(generic.encoding, generic.description),
-                false => counted_by(vec![Source::software(generic.encoding)], generic.description),
-            }));
+            let Generic { encoding, description, .. } = *generic;
+            if generic.is_hardware() {
+                return Ok(Some(self.on_cores(encoding, description)));
+            }
+            return Ok(Some(counted_by(vec![Source::software(encoding)], description)));
         }
         if let Some(cache) = generic::cache_named(text) {
             return Ok(Some(Event {
@@ -188,51 +189,79 @@ impl<'a> Resolver<'a> {
         if encoding.kind == PERF_TYPE_RAW {
             return pmu.source(Encoding { kind: pmu.kind, ..encoding });
         }
-        let code = GENERIC
-            .iter()
-            .find(|generic| generic.encoding == encoding)
-            .and_then(|generic| code_on(generic, pmu));
-        if self.host.core_pmus().len() > 1 {
-            // Older Arm drivers refuse the form below, and all take their own codes.
-            if let Some(code) = code.filter(|_| pmu.cpu.vendor == Vendor::Arm) {
-                return pmu.source(Encoding::new(pmu.kind, code));
-            }
-            // Without its PMU in the upper half, a generic event counts on one core type only.
+        let code = self.code_of(encoding, pmu);
+        // Before Linux 6.6, Arm's driver refuses the form below. It always takes its own codes.
+        if self.is_big_little(pmu)
+            && let Some(code) = code
+        {
+            return pmu.source(Encoding::new(pmu.kind, code));
+        }
+        // Without its PMU in the upper half, a generic event counts on the large cores only.
+        if self.host.core_pmus().len() > 1 || pmu.name == "cpu_atom" {
             encoding.config[0] |= u64::from(pmu.kind) << 32;
         }
         Source { code, ..pmu.source(encoding) }
     }
 
-    /// Notices a generic event under another name, so that `r3c` feeds IPC as `cycles` does.
-    fn recognise(&self, mut event: Event) -> Event {
-        let is = |generic: &Generic, source: &Source| {
-            let Encoding { kind, config, .. } = source.encoding;
-            let pmu = self.host.core_pmus().iter().find(|pmu| pmu.name == source.pmu);
-            match kind {
-                PERF_TYPE_HARDWARE | PERF_TYPE_SOFTWARE => {
-                    generic.encoding == Encoding::new(kind, config[0] & 0xffff_ffff)
-                }
-                PERF_TYPE_HW_CACHE => false,
-                _ => {
-                    source.code.is_some()
-                        && config[1] == 0
-                        && pmu.and_then(|pmu| code_on(generic, pmu)) == source.code
-                }
+    fn is_big_little(&self, pmu: &Pmu) -> bool {
+        pmu.cpu.vendor == Vendor::Arm && self.host.core_pmus().len() > 1
+    }
+
+    /// The raw code behind a generic or cache event, where sysfs tells it.
+    fn code_of(&self, encoding: Encoding, pmu: &Pmu) -> Option<u64> {
+        let generic = GENERIC.iter().find(|generic| generic.encoding == encoding);
+        let mut names = generic.into_iter().flat_map(Generic::sysfs_names);
+        match names.find_map(|name| pmu.code_of(name)) {
+            None if self.is_big_little(pmu) => generic::arm_code(encoding, pmu),
+            code => code,
+        }
+    }
+
+    fn core_pmu_of(&self, source: &Source) -> Option<&'a Pmu> {
+        self.host.core_pmus().iter().find(|pmu| pmu.name == source.pmu)
+    }
+
+    fn counts(&self, source: &Source, generic: &Generic) -> bool {
+        let Encoding { kind, config, .. } = source.encoding;
+        match (kind, self.core_pmu_of(source)) {
+            (PERF_TYPE_HARDWARE | PERF_TYPE_SOFTWARE, _) => {
+                generic.encoding == Encoding::new(kind, config[0] & 0xffff_ffff)
             }
-        };
-        let everywhere = |generic: &&Generic| {
-            !event.sources.is_empty() && event.sources.iter().all(|source| is(generic, source))
-        };
-        if let Some(generic) = GENERIC
-            .iter()
-            .find(everywhere)
-            .or_else(|| generic::named(&event.name).filter(|_| event.sources.is_empty()))
-        {
+            (_, Some(pmu)) if generic.is_hardware() && source.code.is_some() => {
+                config[1] == 0 && self.code_of(generic.encoding, pmu) == source.code
+            }
+            _ => false,
+        }
+    }
+
+    /// The generic event that this is under another name, so that `r3c` feeds IPC as `cycles` does.
+    fn generic_behind(&self, event: &Event) -> Option<&'static Generic> {
+        if event.cache.is_some() {
+            return None;
+        }
+        if event.sources.is_empty() {
+            return generic::named(&event.name);
+        }
+        let counts_everywhere =
+            |generic: &&Generic| event.sources.iter().all(|source| self.counts(source, generic));
+        GENERIC.iter().find(counts_everywhere)
+    }
+
+    /// Says what the event counts on this machine.
+    fn recognise(&self, mut event: Event) -> Event {
+        if let Some(generic) = self.generic_behind(&event) {
             event.generic = Some(generic.names[0]);
             event.description = generic.description.into();
             if generic.names[0].ends_with("-clock") {
                 event.unit.label = "ns".into();
             }
+        }
+        let mut pmus = event.sources.iter().filter_map(|source| self.core_pmu_of(source));
+        if let Some(name) = &event.cache
+            && let Some(meaning) = pmus.find_map(|pmu| generic::other_meaning(name, pmu))
+        {
+            // It is not the event of that name, so no miss ratio may divide by it.
+            (event.cache, event.description) = (None, meaning.into());
         }
         if let [source] = &event.sources[..]
             && source.domain == Domain::Core
@@ -283,8 +312,4 @@ pub(super) fn counted_by(sources: Vec<Source>, description: &str) -> Event {
         description: description.into(),
         ..Event::default()
     }
-}
-
-fn code_on(generic: &Generic, pmu: &Pmu) -> Option<u64> {
-    generic.sysfs_names().filter(|_| generic.is_hardware()).find_map(|name| pmu.code_of(name))
 }

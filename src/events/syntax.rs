@@ -73,7 +73,8 @@ impl<'a> Span<'a> {
         Modifiers::parse(self.text()).map_err(|letter| {
             let at = self.text().find(letter).unwrap_or(0);
             self.slice(at, at + letter.len_utf8()).error(format!(
-                "`{letter}` is not a modifier; use u (user), k (kernel), h, G, H, I, D (pinned), e or W, all after one colon"
+                "`{letter}` is not a modifier; use u (user), k (kernel), h, G, H, I, D (pinned), \
+                 e or W, all after one colon"
             ))
         })
     }
@@ -164,7 +165,9 @@ pub fn parse_list(list: &str) -> Result<Vec<Item<'_>>, EventError> {
                     .error("this `}` closes no group; remove it or add a `{`"));
             }
             _ => {
-                items.extend((!word.is_empty()).then(|| Item { events: vec![word], group: None }));
+                if !word.is_empty() {
+                    items.push(Item { events: vec![word], group: None });
+                }
                 tail.after(usize::from(!tail.is_empty()))
             }
         };
@@ -180,7 +183,9 @@ fn parse_group(opening: Span<'_>) -> Result<(Item<'_>, Span<'_>), EventError> {
     let mut rest = opening.after(1);
     loop {
         let (word, tail) = next_word(rest)?;
-        events.extend((!word.is_empty()).then_some(word));
+        if !word.is_empty() {
+            events.push(word);
+        }
         match tail.text().chars().next() {
             Some(',') => rest = tail.after(1),
             Some('{') => {
@@ -245,7 +250,9 @@ pub fn parse_terms(terms: Span<'_>) -> Vec<Term<'_>> {
     let mut rest = Some(terms);
     while let Some((term, tail)) = rest.map(|rest| rest.split_once(',')) {
         let (key, value) = term.split_once('=');
-        parsed.extend((!term.is_empty()).then_some(Term { key, value }));
+        if !term.is_empty() {
+            parsed.push(Term { key, value });
+        }
         rest = tail;
     }
     parsed

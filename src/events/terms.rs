@@ -6,6 +6,7 @@ use super::resolve::counted_by;
 use super::syntax::{Span, Term};
 use super::vendor::Definition;
 use super::{Domain, Encoding, Event, EventError, Pmu, Resolver, Source, nearest};
+use crate::message::Unavailable;
 
 impl<'a> Resolver<'a> {
     /// `head/terms/`, where the head is a PMU or, as in `faults/name=pf/`, an event.
@@ -25,6 +26,10 @@ impl<'a> Resolver<'a> {
             self.on_pmus(&pmus, &selecting)?
         } else if head.text().eq_ignore_ascii_case("cpu") {
             counted_by(Vec::new(), "")
+        } else if head.text() == "cpu_atom" && !self.pmus_called("cpu_core").is_empty() {
+            // A model without E-cores takes the same lists as the rest of its family.
+            let unavailable = Some(Unavailable::NoSuchPmu { pmu: head.text().into() });
+            Event { unavailable, ..Event::default() }
         } else if let Some(mut event) = self.named(head)? {
             for source in &mut event.sources {
                 self.adjust(source, &selecting)?;
@@ -63,10 +68,10 @@ impl<'a> Resolver<'a> {
     /// The core PMUs that pass, or if none does the others that do.
     pub(super) fn pmus_where(&self, passes: impl Fn(&&Pmu) -> bool) -> Vec<&'a Pmu> {
         let cores: Vec<&Pmu> = self.host().core_pmus().iter().filter(&passes).collect();
-        match cores.is_empty() {
-            true => self.host().other_pmus().iter().filter(passes).collect(),
-            false => cores,
+        if cores.is_empty() {
+            return self.host().other_pmus().iter().filter(passes).collect();
         }
+        cores
     }
 
     /// The event on each of `pmus` that understands its terms.
@@ -88,9 +93,8 @@ impl<'a> Resolver<'a> {
             // perf also reads `event=NAME` as a name.
             let name = match term.value {
                 None => Some(term.key),
-                Some(value) => (term.key.text() == "event"
-                    && value.text().starts_with(char::is_alphabetic))
-                .then_some(value),
+                Some(_) if term.key.text() != "event" => None,
+                Some(value) => value.text().starts_with(char::is_alphabetic).then_some(value),
             };
             let named = name.map(|name| self.name_on(pmu, name, terms, &mut event)).transpose()?;
             match named.flatten() {
@@ -104,7 +108,9 @@ impl<'a> Resolver<'a> {
         } else {
             self.adjust(&mut source, &settings)?;
         }
-        event.sources.push(source);
+        if event.unavailable.is_none() {
+            event.sources.push(source);
+        }
         Ok(event)
     }
 
@@ -154,6 +160,11 @@ impl<'a> Resolver<'a> {
         else {
             return Ok(None);
         };
+        if pmu.mixes_core_types {
+            event.unavailable = Some(Unavailable::HybridUnknownToKernel);
+            event.description = description.clone();
+            return Ok(Some(pmu.source(Encoding::new(pmu.kind, 0))));
+        }
         let unusable = |problem: &String| name.error(format!("`{text}` cannot be used: {problem}"));
         let encoding = terms.as_ref().map_err(unusable)?;
         let encoding = pmu.encode(encoding).map_err(|problem| unusable(&problem))?;

@@ -14,7 +14,7 @@ use nix::sys::mman::{MapFlags, ProtFlags, mmap, munmap};
 use perf_event_open_sys::bindings::perf_event_mmap_page;
 
 use super::descriptor::{Descriptor, Member, Options, Subject};
-use super::registers::{self, Counters};
+use super::registers::{self, CounterRegisters};
 use super::sysfs::{Sysfs, read_text};
 use crate::events::Pmu;
 
@@ -78,7 +78,7 @@ impl OwnEvent {
         let address = unsafe {
             mmap(None, length, ProtFlags::PROT_READ, MapFlags::MAP_SHARED, &self.descriptor, 0)
         }?;
-        Ok(Page { address: address.cast(), length, counters: Counters::guarded() })
+        Ok(Page { address: address.cast(), length, counters: CounterRegisters::guarded() })
     }
 }
 
@@ -121,7 +121,7 @@ impl Unreadable {
 pub struct Page {
     address: NonNull<perf_event_mmap_page>,
     length: NonZeroUsize,
-    counters: Counters,
+    counters: CounterRegisters,
 }
 
 /// One volatile load: the kernel rewrites the page whenever it interrupts this thread.

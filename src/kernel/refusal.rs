@@ -3,6 +3,7 @@
 use std::io;
 
 use nix::unistd::{geteuid, getuid};
+use perf_event_open_sys::bindings::{PERF_TYPE_HARDWARE, PERF_TYPE_HW_CACHE};
 use procfs::process::Process;
 
 use super::descriptor::{Descriptor, Member, Subject};
@@ -69,7 +70,16 @@ pub fn why_unavailable(source: &Source, error: &io::Error, sysfs: &Sysfs) -> Una
         let wanted = if needs_whole_cpus { Privilege::SystemWide } else { Privilege::KernelMode };
         return Unavailable::NeedsPrivilege(explain(wanted, error, sysfs));
     }
+    if source.domain == Domain::Core
+        && sysfs.pmu(&source.pmu).is_some_and(|pmu| pmu.has_no_online_cpu())
+    {
+        return Unavailable::CoreTypeOffline { pmu: source.pmu.clone() };
+    }
+    let is_generic = matches!(source.encoding.kind, PERF_TYPE_HARDWARE | PERF_TYPE_HW_CACHE);
     match (error.raw_os_error(), source.domain) {
+        // x86 gives this for the generic events that its tables mark as meaningless on a CPU.
+        (Some(libc::EINVAL), Domain::Core) if is_generic => Unavailable::NotOnThisCpu,
+        (Some(libc::ENXIO), Domain::Core) => Unavailable::NoFilterRegister,
         (Some(libc::ENOENT | libc::EOPNOTSUPP), Domain::Core) => Unavailable::NotOnThisCpu,
         (Some(libc::ENOENT | libc::ENODEV), _) => Unavailable::NotInKernel,
         (Some(libc::ENOSPC), _) => Unavailable::NoBreakpointRegister,

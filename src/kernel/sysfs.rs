@@ -1,5 +1,6 @@
 //! PMUs, CPUs and tracepoints, as sysfs and procfs describe them.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::fs::{self, DirEntry, File};
 use std::io::{self, BufRead, BufReader};
@@ -13,10 +14,13 @@ use crate::message::Unavailable;
 
 /// Twice the kernel's own limit.
 pub const MAX_CPU: u32 = 16_383;
+const DEVICES: &str = "sys/bus/event_source/devices";
 
 #[derive(Debug)]
 pub struct Sysfs {
     root: PathBuf,
+    /// Whether the CPU has several core types. No file says so.
+    is_hybrid_x86: fn() -> bool,
     core_pmus: OnceLock<Vec<Pmu>>,
     other_pmus: OnceLock<Vec<Pmu>>,
 }
@@ -25,6 +29,17 @@ pub struct Sysfs {
 pub fn read_text(path: impl AsRef<Path>) -> Option<String> {
     let text = fs::read_to_string(path).ok()?;
     Some(text.split('\0').next().unwrap_or_default().trim().into())
+}
+
+/// The text of each file in a directory, by its name.
+pub fn files_in(directory: PathBuf) -> BTreeMap<String, String> {
+    let mut files = BTreeMap::new();
+    for name in entries(&directory).unwrap_or_default() {
+        if let Some(text) = read_text(directory.join(&name)) {
+            files.insert(name, text);
+        }
+    }
+    files
 }
 
 fn read_cpus(path: PathBuf) -> Option<Vec<u32>> {
@@ -47,12 +62,26 @@ fn names_in(directory: impl AsRef<Path>, wanted: fn(&DirEntry) -> bool) -> io::R
 
 impl Sysfs {
     pub fn system() -> Self {
-        Self::at("/")
+        Self { is_hybrid_x86: super::registers::is_hybrid_x86, ..Self::at("/") }
     }
 
     /// `root` holds `sys` and `proc`.
     pub fn at(root: impl Into<PathBuf>) -> Self {
-        Self { root: root.into(), core_pmus: OnceLock::new(), other_pmus: OnceLock::new() }
+        Self {
+            root: root.into(),
+            is_hybrid_x86: || false,
+            core_pmus: OnceLock::new(),
+            other_pmus: OnceLock::new(),
+        }
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    /// The directory of one PMU.
+    pub fn pmu_directory(&self, name: &str) -> PathBuf {
+        self.root.join(DEVICES).join(name)
     }
 
     fn cpu_file(&self, name: &str) -> PathBuf {
@@ -78,36 +107,61 @@ impl Sysfs {
         self.core_pmus().iter().find(named).or_else(|| self.other_pmus().iter().find(named))
     }
 
-    fn load_pmus(&self, cores: bool) -> Vec<Pmu> {
-        let devices = self.root.join("sys/bus/event_source/devices");
+    /// The large cores first. It includes a core type that this CPU lacks, which
+    /// `Host::core_pmus` leaves out.
+    pub fn registered_core_pmus(&self) -> Vec<Pmu> {
         // A large server has hundreds of uncore PMUs, so its usual core PMU is tried first.
-        if cores && let Some(pmu) = self.load_pmu(&devices.join("cpu"), "cpu".into(), true) {
-            return vec![pmu];
+        if let Some(pmu) = self.load_pmu("cpu".into(), true) {
+            return vec![Pmu { mixes_core_types: (self.is_hybrid_x86)(), ..pmu }];
         }
-        let is_core = |name: &String| {
-            name == "cpu"
-                || (!name.starts_with("uncore_") && devices.join(name).join("cpus").exists())
-        };
-        let names =
-            entries(&devices).unwrap_or_default().into_iter().filter(|name| is_core(name) == cores);
-        let mut pmus: Vec<Pmu> =
-            names.filter_map(|name| self.load_pmu(&devices.join(&name), name, cores)).collect();
-        // The large cores come first, as they do in CPU numbering.
-        pmus.sort_by_key(|pmu| {
-            pmu.cpus.as_ref().filter(|_| cores).map(|cpus| cpus.first().copied().unwrap_or(MAX_CPU))
+        let mut pmus = self.load_pmus(true);
+        // Intel numbers its large cores first, and most Arm systems last.
+        pmus.sort_by_cached_key(|pmu| {
+            let first = pmu.cpus.iter().flatten().next().copied().unwrap_or(MAX_CPU);
+            (Reverse(self.capacity(first)), first)
         });
         pmus
     }
 
-    fn load_pmu(&self, directory: &Path, name: String, is_core: bool) -> Option<Pmu> {
-        let files = |folder: &str| -> BTreeMap<String, String> {
-            let folder = directory.join(folder);
-            entries(&folder)
-                .unwrap_or_default()
-                .into_iter()
-                .filter_map(|file| Some((file.clone(), read_text(folder.join(file))?)))
-                .collect()
-        };
+    /// The scheduler's measure of a CPU's speed, where it keeps one.
+    fn capacity(&self, cpu: u32) -> Option<u32> {
+        read_text(self.cpu_file(&format!("cpu{cpu}/cpu_capacity")))?.parse().ok()
+    }
+
+    /// Intel's driver registers `cpu_atom` even on a model without E-cores. Its list of CPUs is
+    /// then empty, as it also is while they are all offline.
+    fn existing_core_pmus(&self) -> Vec<Pmu> {
+        let mut pmus = self.registered_core_pmus();
+        if !pmus.iter().any(Pmu::has_no_online_cpu) {
+            return pmus;
+        }
+        let some_are_offline = read_cpus(self.cpu_file("present")) != Some(self.online_cpus());
+        if some_are_offline && (self.is_hybrid_x86)() {
+            return pmus;
+        }
+        pmus.retain(|pmu| !pmu.has_no_online_cpu());
+        if let [only] = &mut pmus[..] {
+            // It also serves any CPU that comes online later.
+            only.cpus = None;
+        }
+        pmus
+    }
+
+    fn load_pmus(&self, cores: bool) -> Vec<Pmu> {
+        let mut pmus = Vec::new();
+        for name in entries(self.root.join(DEVICES)).unwrap_or_default() {
+            let is_core = name == "cpu"
+                || (!name.starts_with("uncore_")
+                    && self.pmu_directory(&name).join("cpus").exists());
+            if is_core == cores {
+                pmus.extend(self.load_pmu(name, cores));
+            }
+        }
+        pmus
+    }
+
+    fn load_pmu(&self, name: String, is_core: bool) -> Option<Pmu> {
+        let directory = self.pmu_directory(&name);
         let kind = read_text(directory.join("type"))?.parse().ok()?;
         let cpus = read_cpus(directory.join(if is_core { "cpus" } else { "cpumask" }));
         Some(Pmu {
@@ -118,8 +172,8 @@ impl Sysfs {
                 (false, Some(_)) => Domain::Uncore,
                 (false, None) => Domain::Software,
             },
-            formats: files("format"),
-            aliases: aliases(&files("events")),
+            formats: files_in(directory.join("format")),
+            aliases: aliases(&files_in(directory.join("events"))),
             rotation_ms: read_text(directory.join("perf_event_mux_interval_ms"))
                 .and_then(|ms| ms.parse().ok())
                 .unwrap_or(4),
@@ -132,6 +186,7 @@ impl Sysfs {
                 .map(|slots| slots as u32)
                 .filter(|slots| *slots > 0),
             cpus,
+            mixes_core_types: false,
         })
     }
 
@@ -208,7 +263,7 @@ fn aliases(files: &BTreeMap<String, String>) -> BTreeMap<String, Alias> {
 
 impl Host for Sysfs {
     fn core_pmus(&self) -> &[Pmu] {
-        self.core_pmus.get_or_init(|| self.load_pmus(true))
+        self.core_pmus.get_or_init(|| self.existing_core_pmus())
     }
 
     fn other_pmus(&self) -> &[Pmu] {

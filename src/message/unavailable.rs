@@ -14,6 +14,12 @@ pub enum Unavailable {
     NotOnCoreType {
         cpu: u32,
     },
+    CoreTypeOffline {
+        pmu: String,
+    },
+    /// One generic PMU serves core types on which the same code counts different things.
+    HybridUnknownToKernel,
+    NoFilterRegister,
     NotInKernel,
     NoBreakpointRegister,
     PmuReserved,
@@ -109,6 +115,22 @@ impl Message for Unavailable {
                 "not_on_core_type",
                 format!("not on the core type of CPU {cpu}"),
                 "choose another with -C",
+            ),
+            Self::CoreTypeOffline { pmu } => Wording::new(
+                "core_type_offline",
+                format!("every CPU of {pmu} is offline"),
+                "bring one online, and start pmcwatch again",
+            ),
+            Self::HybridUnknownToKernel => Wording::new(
+                "hybrid_unknown_to_kernel",
+                "this kernel does not know this hybrid CPU",
+                "it offers one PMU for core types whose events differ; boot a newer kernel",
+            ),
+            Self::NoFilterRegister => Wording::new(
+                "no_filter_register",
+                "its filter register is missing",
+                "it needs an extra register, such as offcore response, and most virtual machines \
+                 have none",
             ),
             Self::NotInKernel => {
                 Wording::new("not_in_kernel", "not in this kernel", "it has no such event")

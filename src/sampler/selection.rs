@@ -7,10 +7,9 @@ use crate::analysis::setup::Target;
 use crate::analysis::topdown::Method;
 use crate::analysis::topdown::table::Situation;
 use crate::events::{Domain, Event, EventError, Pmu, Resolver, Source};
-use crate::message::Unavailable;
-use crate::message::Warning;
+use crate::message::{Unavailable, Warning};
 
-/// Rules an event out if it cannot be counted, and narrows it to user mode where that is all there is.
+/// Rules an event out if it cannot be counted, and narrows it to the modes that can.
 pub type Vet<'a> = dyn FnMut(&mut Event) + 'a;
 
 #[derive(Debug, Clone, Default)]
@@ -36,7 +35,9 @@ impl Selection {
         vet: &mut Vet<'_>,
     ) -> Result<Self, EventError> {
         let mut list = resolver.resolve(&choice.events)?;
-        list.events.iter_mut().for_each(&mut *vet);
+        for event in &mut list.events {
+            vet(event);
+        }
         let requested = list.events.len();
         let mut builder = Builder { resolver, vet, events: list.events };
         let own = builder.own_metrics(&choice.metrics)?;
@@ -166,8 +167,11 @@ impl Builder<'_, '_> {
         self.events.len() - 1
     }
 
-    /// The best method whose events open. At level 0 it may only use events that are counted anyway.
+    /// The best method whose events open. At level 0 it uses only events that are counted anyway.
     fn method(&mut self, pmu: &Pmu, level: u8, target: &Target) -> Result<Method, Unavailable> {
+        if pmu.mixes_core_types {
+            return Err(Unavailable::HybridUnknownToKernel);
+        }
         // Every method needs such an event, so most runs with `-e` never parse the table.
         let is_special = |event: &Event| {
             event.generic.is_none() && event.cache.is_none() && event.source_on(&pmu.name).is_some()
@@ -223,7 +227,8 @@ impl Builder<'_, '_> {
                 self.on_pmu(pmu, name, name).ok().filter(|event| event.unavailable.is_none())
             });
             if let [Some(stalls), Some(cycles)] = wanted {
-                [stalls, cycles].into_iter().for_each(|event| self.ensure(event));
+                self.ensure(stalls);
+                self.ensure(cycles);
             }
         }
     }
@@ -264,9 +269,11 @@ impl Builder<'_, '_> {
             }
             // Only a counter on each core type knows how that time was split.
             let pmus = self.resolver.host().core_pmus();
-            for pmu in pmus.iter().filter(|_| pmus.len() > 1 && !target.is_per_cpu()) {
-                let cycles = self.on_pmu(pmu, "cycles", "cycles")?;
-                self.ensure(cycles);
+            if pmus.len() > 1 && !target.is_per_cpu() {
+                for pmu in pmus {
+                    let cycles = self.on_pmu(pmu, "cycles", "cycles")?;
+                    self.ensure(cycles);
+                }
             }
         }
         Ok(())

@@ -4,12 +4,11 @@ pub mod boot;
 mod debug;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::sysfs::{Sysfs, read_text};
+use super::sysfs::{Sysfs, files_in, read_text};
 use crate::events::pmu::format_ranges;
 use crate::events::{Host, Pmu};
 pub use debug::DebugOptions;
@@ -71,18 +70,20 @@ impl Environment {
         let command_line = text("proc/cmdline").unwrap_or_default();
         let config = debug::Config::find(root, &kernel);
         let info = sysfs.first_cpu_info();
-        let cores = sysfs.core_pmus().iter().map(|pmu| facts(pmu, Some(pmu.rotation_ms)));
+        let cores = sysfs.registered_core_pmus();
+        let cores = cores.iter().map(|pmu| facts(pmu, Some(pmu.rotation_ms)));
         let others = sysfs.other_pmus().iter().map(|pmu| facts(pmu, None));
         Self {
             debug: debug::options(root, config.as_ref(), &command_line),
             config: config.map(|config| config.that_move_costs()).unwrap_or_default(),
             kernel,
             command_line,
-            mitigations: files_in(&root.join("sys/devices/system/cpu/vulnerabilities")),
+            mitigations: files_in(root.join("sys/devices/system/cpu/vulnerabilities")),
             cpu: cpu_name(root, &info),
             online_cpus: format_ranges(&sysfs.online_cpus()),
             microcode: info.get("microcode").cloned(),
-            hypervisor: hypervisor(root, &info),
+            // Only x86 has a flag whose absence proves bare metal.
+            hypervisor: hypervisor(&sysfs).or(info.contains_key("flags").then(|| "none".into())),
             governor: governors(root, &sysfs),
             clock_source: text("sys/devices/system/clocksource/clocksource0/current_clocksource"),
             smt: text("sys/devices/system/cpu/smt/active").map(|active| active == "1"),
@@ -97,7 +98,7 @@ impl Environment {
 
     /// No silicon runs the instructions, so any PMU is a model that need not count them.
     pub fn is_emulated(&self) -> bool {
-        self.hypervisor.as_deref() == Some(EMULATOR)
+        self.hypervisor.as_deref() == Some(EMULATOR) || self.cpu.starts_with("QEMU TCG")
     }
 
     pub fn debug_options(&self) -> impl Iterator<Item = &String> {
@@ -108,13 +109,6 @@ impl Environment {
 fn facts(pmu: &Pmu, rotation_ms: Option<u64>) -> (String, PmuFacts) {
     let events = pmu.aliases.keys().cloned().collect();
     (pmu.name.clone(), PmuFacts { events, rotation_ms, ..PmuFacts::default() })
-}
-
-fn files_in(directory: &Path) -> BTreeMap<String, String> {
-    let entries = fs::read_dir(directory).into_iter().flatten().flatten();
-    entries
-        .filter_map(|file| Some((file.file_name().into_string().ok()?, read_text(file.path())?)))
-        .collect()
 }
 
 /// A cloud gives many generations one name, so the numbers go with it.
@@ -142,23 +136,23 @@ fn governors(root: &Path, sysfs: &Sysfs) -> Option<String> {
     (!names.is_empty()).then(|| Vec::from_iter(names).join(", "))
 }
 
-fn hypervisor(root: &Path, info: &BTreeMap<String, String>) -> Option<String> {
-    match info.get("flags") {
-        Some(flags) if flags.split(' ').any(|flag| flag == "hypervisor") => Some(cpuid_vendor()),
-        Some(_) => Some("none".into()),
-        // Arm has no such flag: only the firmware can tell.
-        None => read_text(root.join("sys/hypervisor/type")).or_else(|| {
-            let names = [
-                "sys/class/dmi/id/sys_vendor",
-                "sys/class/dmi/id/product_name",
-                "sys/firmware/devicetree/base/compatible",
-            ];
-            let virtual_machine = |name: &String| {
-                ["qemu", "kvm", "vmware", "virt"].iter().any(|w| name.to_lowercase().contains(w))
-            };
-            names.iter().filter_map(|path| read_text(root.join(path))).find(virtual_machine)
-        }),
+/// The hypervisor's name, such as `KVM`, if the machine shows one.
+pub fn hypervisor(sysfs: &Sysfs) -> Option<String> {
+    if let Some(flags) = sysfs.first_cpu_info().get("flags") {
+        return flags.split(' ').any(|flag| flag == "hypervisor").then(cpuid_vendor);
     }
+    // Arm has no such flag: only the firmware can tell.
+    let text = |path: &str| read_text(sysfs.root().join(path));
+    let firmware_names = [
+        "sys/class/dmi/id/sys_vendor",
+        "sys/class/dmi/id/product_name",
+        "sys/firmware/devicetree/base/compatible",
+    ];
+    let is_virtual = |name: &String| {
+        ["qemu", "kvm", "vmware", "virt"].iter().any(|word| name.to_lowercase().contains(word))
+    };
+    text("sys/hypervisor/type")
+        .or_else(|| firmware_names.into_iter().filter_map(text).find(is_virtual))
 }
 
 #[cfg(target_arch = "x86_64")]
