@@ -14,7 +14,8 @@ pub struct BenchmarkArgs {
     /// Events in perf's syntax, separated by commas; repeatable
     #[arg(short, long = "event", value_name = "EVENTS")]
     pub events: Vec<String>,
-    /// A directory of Intel's or perf's JSON event files [default: $XDG_DATA_HOME/pmcwatch/events]
+    /// A directory of Intel's or perf's JSON event files
+    /// [default: $XDG_DATA_HOME/pmcwatch/events]
     #[arg(long, value_name = "DIR")]
     pub event_dir: Option<PathBuf>,
     /// Pin the benchmark to this CPU

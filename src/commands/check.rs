@@ -53,6 +53,10 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
     let baseline = args.against.as_deref().map(baseline::load).transpose()?;
     let destination = args.save.as_deref().map(Destination::new).transpose()?;
 
+    if !commands.is_empty() {
+        check::end_commands_on_signal()?;
+    }
+
     // It is drawn only between measurements, and only on a terminal.
     let progress = ProgressBar::new_spinner();
     let announce = |step: &str| progress.set_message(printable(step));
@@ -64,7 +68,8 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
     let saved = match destination {
         Some(destination) if failed && args.against.as_ref().is_some_and(|a| destination.is(a)) => {
             Err(anyhow::anyhow!(
-                "the baseline is kept, since this run failed against it; to replace it, run --save without --against"
+                "the baseline is kept, since this run failed against it; to replace it, run \
+                 --save without --against"
             ))
         }
         Some(destination) => destination.save(&run),

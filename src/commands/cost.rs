@@ -9,7 +9,8 @@ use crate::report;
 #[derive(Debug, clap::Args)]
 pub struct Args {
     /// Warm reads to time for each method and number of events [default: 10000, or what 2 s allow]
-    #[arg(short = 'n', long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..=MAX_ITERATIONS))]
+    #[arg(short = 'n', long, value_name = "N")]
+    #[arg(value_parser = clap::value_parser!(u64).range(1..=MAX_ITERATIONS))]
     iterations: Option<u64>,
     /// Give the full statistics for every number of events, and not only for two
     #[arg(long)]
@@ -25,9 +26,10 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
     let found = cost::measure(&options, &mut |report| progress.show(report.progress))?;
     let code = progress.finish();
     let mut out = io::BufWriter::new(io::stdout());
-    match json {
-        true => report::cost::write_json(&mut out, &found)?,
-        false => report::cost::write_text(&mut out, &found, args.all)?,
+    if json {
+        report::cost::write_json(&mut out, &found)?;
+    } else {
+        report::cost::write_text(&mut out, &found, args.all)?;
     }
     out.flush()?;
     Ok(code.max(found.agreement.mismatch.is_some().into()))

@@ -7,7 +7,7 @@ use crate::analysis::setup::Target;
 use crate::events::catalogue::{self, Entry, TRACEPOINT};
 use crate::events::{Event, Resolver, nearest};
 use crate::kernel::sysfs::Sysfs;
-use crate::message::Unavailable;
+use crate::message::{ListNote, Unavailable};
 use crate::report::list::{self, Listing, Row};
 use crate::sampler::access::Access;
 
@@ -16,10 +16,12 @@ const MAX_TRIED_TRACEPOINTS: usize = 32;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
-    /// Part of a name or a description, a kind such as `cache` or `tracepoint`, or a name with * and ?
+    /// Part of a name or a description, a kind such as `cache` or `tracepoint`, or a name with *
+    /// and ?
     #[arg(value_name = "PATTERN")]
     patterns: Vec<String>,
-    /// A directory of Intel's or perf's JSON event files [default: $XDG_DATA_HOME/pmcwatch/events]
+    /// A directory of Intel's or perf's JSON event files
+    /// [default: $XDG_DATA_HOME/pmcwatch/events]
     #[arg(long, value_name = "DIR")]
     event_dir: Option<PathBuf>,
     /// Print one JSON object, with each event's encoding
@@ -33,19 +35,22 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
     let mut entries = catalogue::without_tracepoints(&resolver)?;
     let (mut notes, mut no_tracepoints) = (Vec::new(), None);
     match catalogue::tracepoints(&resolver) {
-        Ok(points) if args.patterns.is_empty() => notes.push(format!(
-            "{} tracepoints are left out: `pmcwatch list {TRACEPOINT}` shows them",
-            points.len()
-        )),
+        Ok(points) if args.patterns.is_empty() => {
+            notes.push(ListNote::TracepointsLeftOut { count: points.len() });
+        }
         Ok(points) => entries.extend(points),
-        Err(absence) => no_tracepoints = Some(absence),
+        Err(why) => no_tracepoints = Some(why),
     }
     let wanted = select(&entries, &args.patterns, &resolver, &mut notes);
-    let no_tracepoints = no_tracepoints.filter(|_| args.patterns.is_empty() || !notes.is_empty());
-    notes.extend(no_tracepoints.map(|reason| format!("no tracepoints are listed, since {reason}")));
+    // A pattern that matched nothing may have meant a tracepoint.
+    if let Some(why) = no_tracepoints
+        && (args.patterns.is_empty() || !notes.is_empty())
+    {
+        notes.push(ListNote::NoTracepoints(why));
+    }
 
     let mut access = Access::new(&sysfs, &Target::Command { children: true }, false);
-    notes.extend(access.as_ref().ok().and_then(Access::note).map(|note| note.to_string()));
+    notes.extend(access.as_ref().ok().and_then(Access::note).map(ListNote::Counting));
     let mut vet = |event: &mut Event| match &mut access {
         Ok(access) => access.vet(event),
         Err(_) if event.unavailable.is_some() => {}
@@ -55,9 +60,7 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
     let too_many =
         wanted.iter().filter(|entry| is_tracepoint(entry)).count() > MAX_TRIED_TRACEPOINTS;
     if too_many {
-        notes.push(format!(
-            "tracepoints are slow to try: narrow the pattern to {MAX_TRIED_TRACEPOINTS} or fewer"
-        ));
+        notes.push(ListNote::TracepointsNotTried { limit: MAX_TRIED_TRACEPOINTS });
     }
     let rows = wanted.into_iter().map(|entry| Row {
         verdict: (!too_many || !is_tracepoint(&entry))
@@ -67,9 +70,10 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
     let listing = Listing { rows: rows.collect(), host: &sysfs, notes };
 
     let mut out = BufWriter::new(io::stdout().lock());
-    match args.json {
-        true => list::write_object(&mut out, &listing)?,
-        false => list::write_tables(&mut out, &listing)?,
+    if args.json {
+        list::write_object(&mut out, &listing)?;
+    } else {
+        list::write_tables(&mut out, &listing)?;
     }
     out.flush()?;
     Ok(0)
@@ -80,7 +84,7 @@ fn select(
     entries: &[Entry],
     patterns: &[String],
     resolver: &Resolver<'_>,
-    notes: &mut Vec<String>,
+    notes: &mut Vec<ListNote>,
 ) -> Vec<Entry> {
     let is_wanted = |entry: &&Entry| {
         patterns.is_empty() || patterns.iter().any(|pattern| entry.matches(pattern))
@@ -98,8 +102,11 @@ fn select(
             }),
             _ => {
                 let near = nearest(pattern, entries.iter().map(|entry| entry.name.as_str()));
-                let hint = near.map(|near| format!("; did you mean `{near}`?")).unwrap_or_default();
-                notes.push(format!("no event matches `{pattern}`{hint}"));
+                let note =
+                    ListNote::NoMatch { pattern: pattern.clone(), nearest: near.map(Into::into) };
+                if !notes.contains(&note) {
+                    notes.push(note);
+                }
             }
         }
     }

@@ -9,7 +9,7 @@ use anyhow::bail;
 use super::benchmark::{BenchmarkArgs, Progress};
 use super::counting::parse_interval;
 use crate::error::UsageError;
-use crate::probes::overhead::{self, MIN_ROUNDS, Mode, Options, Workload, keeper};
+use crate::probes::overhead::{self, MIN_ROUNDS, Mode, Options, Workload, supervisor};
 use crate::report;
 
 /// A built-in workload runs for a whole interval, 120 times or more.
@@ -40,15 +40,15 @@ pub struct Args {
     common: BenchmarkArgs,
     /// For pmcwatch itself: be the process that runs the command once
     #[arg(long, hide = true, requires = "command")]
-    keeper: bool,
+    supervisor: bool,
     /// A command to time instead. It runs 41 times or more, with no input and its output discarded
     #[arg(last = true, value_name = "COMMAND")]
     command: Vec<OsString>,
 }
 
 pub fn run(args: Args) -> anyhow::Result<u8> {
-    if args.keeper {
-        return keeper::serve(&args.command, args.common.cpu).map(|()| 0);
+    if args.supervisor {
+        return supervisor::serve(&args.command, args.common.cpu).map(|()| 0);
     }
     let json = args.common.json;
     let options = args.options()?;
@@ -56,9 +56,10 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
     let found = overhead::measure(&options, &mut |report| progress.show(report.progress))?;
     let code = progress.finish();
     let mut out = io::BufWriter::new(io::stdout());
-    match json {
-        true => report::overhead::write_json(&mut out, &found)?,
-        false => report::overhead::write_text(&mut out, &found)?,
+    if json {
+        report::overhead::write_json(&mut out, &found)?;
+    } else {
+        report::overhead::write_text(&mut out, &found)?;
     }
     out.flush()?;
     Ok(code)
@@ -75,9 +76,10 @@ impl Args {
             ));
         }
         let wanted = |workload: &Workload| workloads.is_empty() || workloads.contains(workload);
-        let workloads = match command.is_empty() {
-            true => Workload::BUILT_IN.into_iter().filter(wanted).collect(),
-            false => vec![Workload::Command],
+        let workloads = if command.is_empty() {
+            Workload::BUILT_IN.into_iter().filter(wanted).collect()
+        } else {
+            vec![Workload::Command]
         };
         let modes = if modes.is_empty() { Mode::ALL.into() } else { modes };
         Ok(Options { workloads, command, modes, events, event_dir, interval, rounds, cpu })

@@ -30,7 +30,8 @@ pub struct Args {
     #[arg(long, value_name = "NAME")]
     machine: Option<String>,
     /// With --machine: it has this many general counters, as in a VM or without SMT
-    #[arg(long, value_name = "N", requires = "machine", value_parser = clap::value_parser!(u32).range(1..=i64::from(MOST_COUNTERS)))]
+    #[arg(long, value_name = "N", requires = "machine")]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..=i64::from(MOST_COUNTERS)))]
     counters: Option<u32>,
     /// With --machine: the NMI watchdog holds a counter
     #[arg(long, requires = "machine")]

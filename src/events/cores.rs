@@ -1,5 +1,6 @@
 //! Which core design sits behind a PMU, from `assets/cores.toml`.
 
+use std::fmt;
 use std::sync::LazyLock;
 
 use serde::Deserialize;
@@ -33,6 +34,25 @@ impl CpuId {
             model: field(4, 0xfff),
             stepping: field(20, 0xf) << 4 | field(0, 0xf),
         }
+    }
+}
+
+impl fmt::Display for CpuId {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { vendor, family, model, stepping } = *self;
+        let vendor = match vendor {
+            Vendor::Intel => "Intel",
+            Vendor::Amd => "AMD",
+            Vendor::Other => "unknown vendor",
+            Vendor::Arm => {
+                let (variant, revision) = (stepping >> 4, stepping & 0xf);
+                return write!(
+                    out,
+                    "implementer {family:#x}, part {model:#x}, r{variant}p{revision}"
+                );
+            }
+        };
+        write!(out, "{vendor}, family {family:#x}, model {model:#x}, stepping {stepping}")
     }
 }
 

@@ -17,6 +17,7 @@ use super::descriptor::{Descriptor, Member, Options, Subject};
 use super::registers::{self, CounterRegisters};
 use super::sysfs::{Sysfs, read_text};
 use crate::events::Pmu;
+use crate::message::NoUserSpaceRead;
 
 const CAN_READ_COUNTER: u64 = 1 << 2;
 const CAN_READ_TIME: u64 = 1 << 3;
@@ -95,23 +96,25 @@ pub enum Unreadable {
 }
 
 impl Unreadable {
-    /// A short cause, then after `: ` the detail or the remedy. `pmu` is the event's core PMU, if any.
-    pub fn explain(self, pmu: Option<&Pmu>, sysfs: &Sysfs) -> String {
-        let Some(pmu) = pmu else {
-            return "needs hardware events: the kernel counts software events in memory, with no register to read".into();
-        };
-        let switch = format!("/sys/bus/event_source/devices/{}/rdpmc", pmu.name);
+    /// Finds the setting behind it. `pmu` is the event's core PMU, if it has one.
+    pub fn cause(self, pmu: Option<&Pmu>, sysfs: &Sysfs) -> NoUserSpaceRead {
+        let Some(pmu) = pmu else { return NoUserSpaceRead::SoftwareEvent };
+        let switch = sysfs.pmu_directory(&pmu.name).join("rdpmc").display().to_string();
         let on_arm = cfg!(target_arch = "aarch64");
         match self {
-            Self::TopdownFractions => "not for topdown events: their register holds fractions, which every read() resets".into(),
-            _ if on_arm && !pmu.formats.contains_key("rdpmc") => "not in this kernel: arm64 has user-space reads from Linux 5.17".into(),
-            _ if on_arm && sysfs.sysctl("perf_user_access") == Some(0) => "switched off: run `sudo sysctl kernel.perf_user_access=1`".into(),
-            _ if read_text(&switch).is_some_and(|mode| mode == "0") => format!("switched off: run `echo 1 | sudo tee {switch}`"),
-            // Only root can read the switch.
-            Self::NotOffered if !on_arm => format!("not offered by the kernel: if it is switched off, run `echo 1 | sudo tee {switch}`"),
-            Self::NotOffered => "not offered by the kernel: the driver keeps this event to itself".into(),
-            Self::NoCounter => "the event held no counter: stop other users of the PMU, or ask for fewer events".into(),
-            Self::Trapped => "the CPU refused the instruction: access was withdrawn meanwhile, or the hypervisor forbids it".into(),
+            Self::TopdownFractions => NoUserSpaceRead::TopdownFractions,
+            _ if on_arm && !pmu.formats.contains_key("rdpmc") => NoUserSpaceRead::ArmKernelTooOld,
+            _ if on_arm && sysfs.sysctl("perf_user_access") == Some(0) => {
+                NoUserSpaceRead::ArmSwitchedOff
+            }
+            _ if read_text(&switch).as_deref() == Some("0") => {
+                NoUserSpaceRead::SwitchedOff { switch }
+            }
+            Self::NotOffered if on_arm => NoUserSpaceRead::NotOffered { switch: None },
+            // Only root can read the switch, so it may still be off.
+            Self::NotOffered => NoUserSpaceRead::NotOffered { switch: Some(switch) },
+            Self::NoCounter => NoUserSpaceRead::NoCounter,
+            Self::Trapped => NoUserSpaceRead::Trapped,
         }
     }
 }
@@ -127,14 +130,14 @@ pub struct Page {
 /// One volatile load: the kernel rewrites the page whenever it interrupts this thread.
 macro_rules! load {
     ($page:expr, $($field:ident).+) => {
-        // SAFETY: the page stays mapped while `Page` lives, and the field is an aligned integer in it.
+        // SAFETY: the page is mapped while `Page` lives, and the field is an aligned integer in it.
         unsafe { (&raw const (*$page.address.as_ptr()).$($field).+).read_volatile() }
     };
 }
 
 impl Page {
-    /// The count now, with no system call. Unless `keeps_time`, both times are as they were when the
-    /// event last got its counter, so only their difference is current.
+    /// The count now, with no system call. Unless `keeps_time`, both times are as they were when
+    /// the event last got its counter, so only their difference is current.
     #[inline]
     pub fn read(&self) -> Result<Reading, Unreadable> {
         loop {

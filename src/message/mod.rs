@@ -3,14 +3,22 @@
 //! Code passes these around as enums and matches on them. The words are here and nowhere else, and
 //! only people read them. Scripts read the codes, so a code that was released never changes.
 
+mod benchmark;
+mod check;
 mod denial;
+mod listing;
 mod unavailable;
 mod warning;
 
 use std::borrow::Cow;
 use std::fmt;
 
+pub use benchmark::{
+    BenchmarkWarning, ComparedRead, Mismatch, NoUserSpaceRead, Noise, NotMeasured,
+};
+pub use check::{CheckNote, CheckWarning, NotChecked};
 pub use denial::{Denial, Privilege};
+pub use listing::ListNote;
 pub use unavailable::{ImpossibleTopdown, Unavailable};
 pub use warning::{Holder, Shortage, Warning};
 
@@ -59,6 +67,12 @@ pub trait Message {
     }
 }
 
+/// The words of each message, and its code, in the same order: two lists of a JSON report.
+pub fn texts_and_codes(messages: &[impl Message]) -> (Vec<String>, Vec<Cow<'static, str>>) {
+    let wordings = messages.iter().map(Message::wording);
+    wordings.map(|wording| (wording.to_string(), wording.code)).unzip()
+}
+
 /// Lets a message be printed whole: the summary, then the remedy.
 macro_rules! display_as_worded {
     ($($message:ty),+) => {$(
@@ -69,7 +83,6 @@ macro_rules! display_as_worded {
         }
     )+};
 }
-#[allow(unused_imports)]
 pub(crate) use display_as_worded;
 
 display_as_worded!(Denial, ImpossibleTopdown, Unavailable, Warning);

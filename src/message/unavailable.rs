@@ -46,6 +46,7 @@ pub enum Unavailable {
     // It cannot be counted in the way that was asked for.
     KernelOnly,
     UncoreInBenchmark,
+    UncoreInPlan,
     GroupTooLarge {
         pmu: String,
         general_counters: u32,
@@ -189,6 +190,11 @@ impl Message for Unavailable {
                 "uncore_in_benchmark",
                 "it belongs to a socket",
                 "a benchmark needs events that follow a thread",
+            ),
+            Self::UncoreInPlan => Wording::new(
+                "uncore_in_plan",
+                "not predicted",
+                "it is counted by a PMU outside the cores",
             ),
             Self::GroupTooLarge { pmu, general_counters } => Wording::new(
                 "group_too_large",

@@ -2,5 +2,6 @@
 
 pub mod check;
 pub mod cost;
+mod descendants;
 pub mod overhead;
-mod subjects;
+mod vet;

@@ -1,5 +1,6 @@
 //! What `pmcwatch list` prints.
 
+use std::borrow::Cow;
 use std::io::{self, Write};
 
 use serde::Serialize;
@@ -8,8 +9,7 @@ use super::table::{Align, Table};
 use super::write_json;
 use crate::events::catalogue::Entry;
 use crate::events::{Domain, Event, Host, Source};
-use crate::message::Message;
-use crate::message::Unavailable;
+use crate::message::{ListNote, Message, Unavailable, texts_and_codes};
 use crate::text::{plural, printable};
 
 const VERSION: u32 = 1;
@@ -17,7 +17,7 @@ const VERSION: u32 = 1;
 pub struct Listing<'a> {
     pub rows: Vec<Row>,
     pub host: &'a dyn Host,
-    pub notes: Vec<String>,
+    pub notes: Vec<ListNote>,
 }
 
 pub struct Row {
@@ -51,14 +51,18 @@ impl Row {
     fn status(&self, core_types: usize) -> String {
         let mut words = match &self.verdict {
             None => return "not tried".into(),
-            Some(Err(absence)) => return format!("no ({})", absence.summary()),
+            Some(Err(why)) => return format!("no ({})", why.summary()),
             Some(Ok(_)) => Vec::new(),
         };
         if self.is_in(Domain::Core) && self.sources().len() < core_types {
             words.extend(self.sources().iter().map(|source| source.pmu.as_str()));
         }
-        words.extend(self.is_in(Domain::Uncore).then_some("system-wide"));
-        words.extend(self.is_user_only().then_some("user mode"));
+        if self.is_in(Domain::Uncore) {
+            words.push("system-wide");
+        }
+        if self.is_user_only() {
+            words.push("user mode");
+        }
         if words.is_empty() { "yes".into() } else { format!("yes ({})", words.join(", ")) }
     }
 
@@ -92,22 +96,26 @@ pub fn write_tables(out: &mut impl Write, listing: &Listing<'_>) -> io::Result<(
         let opened = listing.rows.iter().filter_map(Row::event).count();
         writeln!(out, "{} tried, {opened} opened", plural(tried, "event"))?;
     }
-    let mut lines: Vec<String> = Vec::new();
-    let reasons =
-        listing.rows.iter().filter_map(Row::unavailable).filter(|why| why.remedy().is_some());
-    for line in reasons.map(ToString::to_string).chain(listing.notes.iter().cloned()) {
-        if !lines.contains(&line) {
-            lines.push(line);
+    let mut explained = Vec::new();
+    for why in listing.rows.iter().filter_map(Row::unavailable) {
+        if why.remedy().is_some() && !explained.contains(&why) {
+            explained.push(why);
+            writeln!(out, "{}", printable(&why.to_string()))?;
         }
     }
-    lines.iter().try_for_each(|line| writeln!(out, "{}", printable(line)))
+    for note in &listing.notes {
+        writeln!(out, "{}", printable(&note.to_string()))?;
+    }
+    Ok(())
 }
 
 #[derive(Serialize)]
 struct ListObject<'a> {
     version: u32,
     events: Vec<EventObject<'a>>,
-    notes: &'a [String],
+    notes: Vec<String>,
+    /// One for each of `notes`.
+    warning_codes: Vec<Cow<'static, str>>,
 }
 
 #[derive(Serialize)]
@@ -119,6 +127,7 @@ struct EventObject<'a> {
     opens: Option<bool>,
     denied: bool,
     reason: Option<String>,
+    reason_code: Option<Cow<'static, str>>,
     user_only: bool,
     system_wide: bool,
     unit: Option<&'a str>,
@@ -146,13 +155,15 @@ pub fn write_object(out: &mut impl Write, listing: &Listing<'_>) -> io::Result<(
         opens: row.verdict.as_ref().map(Result::is_ok),
         denied: row.unavailable().is_some_and(Unavailable::is_denial),
         reason: row.unavailable().map(ToString::to_string),
+        reason_code: row.unavailable().map(Message::code),
         user_only: row.is_user_only(),
         system_wide: row.is_in(Domain::Uncore),
         unit: row.event().map(|event| event.unit.label.as_str()).filter(|unit| !unit.is_empty()),
         scale: row.event().map(|event| event.unit.scale),
         encodings: row.sources().iter().map(|at| encoding_object(at, listing.host)).collect(),
     });
-    let object = ListObject { version: VERSION, events: events.collect(), notes: &listing.notes };
+    let (notes, warning_codes) = texts_and_codes(&listing.notes);
+    let object = ListObject { version: VERSION, events: events.collect(), notes, warning_codes };
     write_json(out, &object)
 }
 
@@ -162,7 +173,9 @@ fn encoding_object<'a>(source: &'a Source, host: &'a dyn Host) -> EncodingObject
     let r#type = source.encoding.kind;
     // Every PMU that never multiplexes goes by `software` in a source.
     let own = host.other_pmus().iter().find(|pmu| pmu.kind == r#type);
-    let pmu =
-        own.filter(|_| source.domain == Domain::Software).map_or(&source.pmu, |pmu| &pmu.name);
+    let pmu = match own {
+        Some(pmu) if source.domain == Domain::Software => &pmu.name,
+        _ => &source.pmu,
+    };
     EncodingObject { pmu, r#type, config, config1, config2, config3 }
 }

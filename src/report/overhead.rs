@@ -1,5 +1,6 @@
 //! The overhead benchmark's results, for people and for scripts.
 
+use std::borrow::Cow;
 use std::io::{self, Write};
 
 use serde::Serialize;
@@ -7,19 +8,13 @@ use serde::Serialize;
 use super::table::Align::{Left, Right};
 use super::table::Table;
 use super::write_wrapped;
-use crate::analysis::figures::cause;
 use crate::analysis::statistics::Interval;
-use crate::probes::overhead::{CONFIDENCE, MIN_ROUNDS, Mode, Report, Row, Verdict, Workload};
+use crate::message::{Message, Noise, texts_and_codes};
+use crate::probes::overhead::{CONFIDENCE, Mode, Report, Row, Verdict, Workload};
 use crate::text::{self, nanoseconds};
 
 const VERSION: u32 = 1;
 const BAR_COLUMNS: f64 = 12.0;
-
-/// Why a row has no slowdown.
-pub fn absence(row: &Row) -> Option<String> {
-    let too_few = || format!("too few rounds: {} of the {MIN_ROUNDS} needed", row.pairs.len());
-    row.ratio.is_none().then(|| row.reason.clone().unwrap_or_else(too_few))
-}
 
 /// Three decimals where two would show an interval that excludes 1 as ending there.
 fn decimals(ratio: Interval) -> usize {
@@ -57,14 +52,19 @@ pub fn write_text(out: &mut impl Write, report: &Report) -> io::Result<()> {
         workload(out, report, rows)?;
     }
     writeln!(out)?;
-    let mut reasons: Vec<&str> = Vec::new();
+    let mut reasons = Vec::new();
     for row in &report.rows {
-        if let Some(reason) = row.reason.as_deref().filter(|reason| !reasons.contains(reason)) {
+        if let Some(reason) = &row.reason
+            && !reasons.contains(&reason)
+        {
             reasons.push(reason);
             write_wrapped(out, "! ", &format!("{}: {reason}", row.mode.label()))?;
         }
     }
-    report.notes.iter().try_for_each(|note| write_wrapped(out, "! ", note))
+    for note in &report.notes {
+        write_wrapped(out, "! ", &note.to_string())?;
+    }
+    Ok(())
 }
 
 fn workload(out: &mut impl Write, report: &Report, rows: &[Row]) -> io::Result<()> {
@@ -84,7 +84,10 @@ fn workload(out: &mut impl Write, report: &Report, rows: &[Row]) -> io::Result<(
     for row in rows {
         let label = row.mode.label().to_string();
         let (Some(ratio), Some(verdict)) = (row.ratio, report.verdict(row)) else {
-            table.row_with_tail([label], cause(&absence(row).unwrap_or_default()));
+            table.row_with_tail(
+                [label],
+                &row.why_no_ratio().as_ref().map(Message::summary).unwrap_or_default(),
+            );
             continue;
         };
         let added = row.added_ns_per_switch().map(per_switch).unwrap_or_default();
@@ -93,7 +96,13 @@ fn workload(out: &mut impl Write, report: &Report, rows: &[Row]) -> io::Result<(
         let figures = slowdown(ratio).into_iter().chain(added);
         table.row([label].into_iter().chain(figures).chain([format!("{} {bar}", verdict.label())]));
     }
-    table.write(out)
+    table.write(out)?;
+    // The one verdict that the row's own figures do not explain. It is the same for every mode.
+    let mut noises = rows.iter().filter_map(|row| report.verdict(row)?.noise());
+    match noises.find(|noise| matches!(noise, Noise::NoisyControl { .. })) {
+        Some(noise) => write_wrapped(out, "  ! ", &noise.to_string()),
+        None => Ok(()),
+    }
 }
 
 #[derive(Serialize)]
@@ -106,7 +115,8 @@ struct Document<'a> {
     interval_ns: Option<u64>,
     confidence: f64,
     rows: Vec<Entry>,
-    warnings: &'a [String],
+    warnings: Vec<String>,
+    warning_codes: Vec<Cow<'static, str>>,
 }
 
 #[derive(Serialize)]
@@ -116,8 +126,10 @@ struct Entry {
     ratio: Option<f64>,
     low: Option<f64>,
     high: Option<f64>,
-    verdict: Option<Verdict>,
+    verdict: Option<&'static str>,
+    noise_code: Option<Cow<'static, str>>,
     reason: Option<String>,
+    reason_code: Option<Cow<'static, str>>,
     added_ns_per_switch: Option<Interval>,
     run_ns: Option<f64>,
     switches: Option<f64>,
@@ -131,13 +143,20 @@ pub fn write_json(out: &mut impl Write, report: &Report) -> io::Result<()> {
         ratio: row.ratio.map(|ratio| ratio.median),
         low: row.ratio.map(|ratio| ratio.low),
         high: row.ratio.map(|ratio| ratio.high),
-        verdict: report.verdict(row),
-        reason: absence(row),
+        verdict: report.verdict(row).map(|verdict| match verdict {
+            Verdict::Slower => "slower",
+            Verdict::Faster => "faster",
+            Verdict::WithinNoise(_) => "within_noise",
+        }),
+        noise_code: report.verdict(row).and_then(Verdict::noise).map(|noise| noise.code()),
+        reason: row.why_no_ratio().map(|reason| reason.to_string()),
+        reason_code: row.why_no_ratio().map(|reason| reason.code()),
         added_ns_per_switch: row.added_ns_per_switch(),
         run_ns: row.typical(|run| run.wall_ns),
         switches: row.typical(|run| run.switches),
         ratios: row.ratios(),
     };
+    let (warnings, warning_codes) = texts_and_codes(&report.notes);
     let document = Document {
         version: VERSION,
         complete: report.progress >= 1.0,
@@ -147,7 +166,8 @@ pub fn write_json(out: &mut impl Write, report: &Report) -> io::Result<()> {
         interval_ns: report.interval_ns,
         confidence: CONFIDENCE,
         rows: report.rows.iter().map(entry).collect(),
-        warnings: &report.notes,
+        warnings,
+        warning_codes,
     };
     super::write_json(out, &document)
 }

@@ -3,6 +3,7 @@
 use std::fs;
 use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 
+use pmcwatch::message::NotChecked;
 use pmcwatch::probes::check::run::{Cost, CostKind, Outcome, Run, Timing};
 use pmcwatch::store::baseline::{Destination, MAX_BYTES, decode, encode, load};
 use proptest::prelude::*;
@@ -21,6 +22,28 @@ fn version_1_still_reads() {
     // The lab's own figure for this read is 2,441 ns.
     let group_read = run.costs.iter().find(|cost| cost.name == "group_read").unwrap();
     assert!((2_000.0..3_000.0).contains(&group_read.timing.unwrap().median_ns));
+}
+
+/// An older release reads what this one saves only if it finds every field that it wrote itself.
+#[test]
+fn a_saved_baseline_keeps_every_field_of_the_first_release() {
+    fn assert_within(old: &Value, new: &Value) {
+        match old {
+            Value::Object(fields) => {
+                for (name, field) in fields {
+                    assert_within(field, new.get(name).unwrap_or_else(|| panic!("no {name}")));
+                }
+            }
+            Value::Array(items) => {
+                for (index, item) in items.iter().enumerate() {
+                    assert_within(item, &new[index]);
+                }
+            }
+            _ => assert_eq!(old, new),
+        }
+    }
+    let saved = serde_json::from_slice(&encode(&healthy()).unwrap()).unwrap();
+    assert_within(&serde_json::from_str(VERSION_1).unwrap(), &saved);
 }
 
 #[test]
@@ -109,7 +132,7 @@ fn any_run() -> impl Strategy<Value = Run> {
             calibration_ns,
         });
     let text = || prop::collection::vec(any::<char>(), 0..30).prop_map(String::from_iter);
-    let cost = (text(), prop::result::maybe_ok(timing, text()))
+    let cost = (text(), prop::result::maybe_ok(timing, text().prop_map(NotChecked::failed)))
         .prop_map(|(name, timing)| Cost::new(CostKind::Command, &name, "", timing));
     (text(), text(), prop::collection::vec(cost, 0..4)).prop_map(|(kernel, line, costs)| {
         let mut run = healthy();

@@ -7,9 +7,11 @@
  *   dead-sibling  the last member of a larger group stays at 0
  *   unscaled      an event claims to have run whenever it was enabled
  *   starved       some inherited hardware groups never get their turn
+ *   no-guests     hardware events open only with exclude_guest, as on Apple's M1
  */
 #define _GNU_SOURCE
 #include <dlfcn.h>
+#include <errno.h>
 #include <linux/perf_event.h>
 #include <stdarg.h>
 #include <stdint.h>
@@ -42,6 +44,10 @@ long syscall(long number, ...)
 	struct perf_event_attr *attr = number == SYS_perf_event_open ? (void *)words[0] : NULL;
 	if (attr && has("no-inherit"))
 		attr->inherit = attr->inherit_thread = 0;
+	if (attr && has("no-guests") && attr->type != PERF_TYPE_SOFTWARE && !attr->exclude_guest) {
+		errno = EOPNOTSUPP;
+		return -1;
+	}
 	long fd = REAL(syscall)(number, words[0], words[1], words[2], words[3], words[4], words[5]);
 	if (attr && fd >= 0 && fd < DESCRIPTORS)
 		memcpy(&events[fd], attr, PERF_ATTR_SIZE_VER0);

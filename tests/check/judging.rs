@@ -103,9 +103,9 @@ fn rdpmc_fails_on_a_single_value_that_lost_its_sign() {
     assert_gives(judge::rdpmc(&[[300, 0, 400]]), Fail, "saw 0");
 }
 
-#[test]
-fn topdown_fails_when_its_parts_do_not_add_up() {
-    let breakdown = |shares: [f64; 4], problem: Option<i64>| Breakdown {
+/// Retiring, bad speculation, frontend and backend.
+fn breakdown(shares: [f64; 4], problem: Option<i64>) -> Breakdown {
+    Breakdown {
         shares: nodes::built_in()
             .iter()
             .filter(|node| node.level() == 1)
@@ -115,7 +115,21 @@ fn topdown_fails_when_its_parts_do_not_add_up() {
         estimate: false,
         problem: problem.map(|percent| ImpossibleTopdown::Sum { percent }),
         bottleneck: None,
-    };
+    }
+}
+
+#[test]
+fn known_work_fails_when_topdown_misses_its_bottleneck() {
+    let judged = |shares, expected| judge::bottleneck(&breakdown(shares, None), expected);
+    assert_gives(judged([0.02, 0.01, 0.02, 0.95], "backend_bound"), Pass, "saw 95%");
+    assert_gives(judged([0.02, 0.01, 0.95, 0.02], "backend_bound"), Fail, "frontend bound 95%");
+    assert_gives(judged([0.25, 0.45, 0.25, 0.05], "bad_speculation"), Pass, "saw 45%");
+    assert_gives(judged([0.25, 0.30, 0.40, 0.05], "bad_speculation"), Warn, "saw 30%");
+    assert_gives(judged([0.0, 0.0, 0.0, 1.0], "bad_speculation"), Fail, "backend bound 100%");
+}
+
+#[test]
+fn topdown_fails_when_its_parts_do_not_add_up() {
     assert_gives(judge::topdown(&breakdown([0.25, 0.07, 0.32, 0.36], None), false), Pass, "100.0%");
     let impossible = breakdown([0.9, 0.23, 0.32, 0.36], Some(181));
     assert_gives(judge::topdown(&impossible, false), Fail, "181%");

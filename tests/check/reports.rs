@@ -41,7 +41,9 @@ fn a_regression_as_markdown() {
 fn a_regression_as_json() {
     let report = json(&with_slub_debug(), Some(&healthy()));
     assert_eq!(report["result"], "fail");
-    let change = json!({"topic": "debug", "name": "debug option", "before": null, "after": "slub_debug=FZPU"});
+    let change = json!({
+        "topic": "debug", "name": "debug option", "before": null, "after": "slub_debug=FZPU",
+    });
     assert_eq!(report["changes"], json!([change]));
     let cost = &report["costs"][1];
     assert_eq!((&cost["name"], &cost["trend"]), (&json!("group_read"), &json!("regression")));
@@ -63,6 +65,7 @@ fn a_baseline_from_another_cpu_gets_a_warning() {
     run.environment.cpu = "another".into();
     assert_contains(&text(&run, Some(&healthy())), "Warning: the baseline is from another CPU");
     assert_eq!(json(&run, Some(&healthy()))["result"], "warn");
+    assert_eq!(json(&run, Some(&healthy()))["warning_codes"], json!(["other_cpu"]));
 }
 
 #[test]

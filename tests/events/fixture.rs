@@ -32,7 +32,8 @@ impl Fixture {
 
     fn x86(vendor: &str, family: u32, model: u32) -> Self {
         let info = format!(
-            "processor\t: 0\nvendor_id\t: {vendor}\ncpu family\t: {family}\nmodel\t\t: {model}\nstepping\t: 4\n\n"
+            "processor\t: 0\nvendor_id\t: {vendor}\ncpu family\t: {family}\n\
+             model\t\t: {model}\nstepping\t: 4\n\n"
         );
         Self::empty().file("proc/cpuinfo", &info)
     }

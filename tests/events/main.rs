@@ -1,6 +1,7 @@
 //! Event names, topdown and metrics, on sysfs trees that the tests lay out. No counter is opened.
 
 mod directory;
+mod drivers;
 mod families;
 mod fixture;
 mod metrics;

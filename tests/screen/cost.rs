@@ -1,6 +1,7 @@
 //! What the Cost view and the two commands show for scripted results.
 
 use insta::assert_snapshot;
+use pmcwatch::message::{NoUserSpaceRead, NotMeasured};
 use pmcwatch::probes::cost::{self, Method};
 use pmcwatch::probes::overhead::{self, Mode, Run, Workload};
 use pmcwatch::report;
@@ -133,12 +134,12 @@ fn a_refusal_shows_its_cause_and_its_remedy() {
     let (mut rig, mut report) = (idle(), reads());
     for row in report.rows.iter_mut().filter(|row| row.method == Method::Rdpmc) {
         *row = cost::Row::new(row.method, row.events, row.cold);
-        row.reason = Some("switched off: turn it on".into());
+        row.reason = Some(NotMeasured::UserSpace(NoUserSpaceRead::ArmSwitchedOff));
     }
     rig.press("b").answer("Reads", Reply::Reads(report.into())).answer("Reads", Reply::Done);
     rig.refuse("Overhead", "counting is forbidden").press("Up Down");
-    rig.shows("rdpmc switched off").lacks("turn it on").shows("Counting is forbidden.");
-    rig.press("Down").shows("Switched off: turn it on.");
+    rig.shows("rdpmc switched off").lacks("sudo sysctl").shows("Counting is forbidden.");
+    rig.press("Down").shows("Switched off: run `sudo sysctl");
 }
 
 #[test]

@@ -4,6 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use nix::sys::signal::Signal;
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -14,6 +15,7 @@ pub fn tests() -> Vec<libtest_mimic::Trial> {
         this_machine_passes_against_itself_and_runs_no_saved_command: [Counting],
         a_slower_command_fails_and_the_baseline_is_kept: [],
         a_command_that_fails_is_reported_even_to_a_closed_pipe: [],
+        a_signal_ends_the_timed_command_and_its_descendants: [],
         unusable_files_and_flags_exit_with_2: [],
         each_software_check_fails_on_its_fault: [KernelMode, Compiler],
         an_upgrade_passes_and_a_debug_option_is_named: [Lab],
@@ -23,13 +25,13 @@ pub fn tests() -> Vec<libtest_mimic::Trial> {
 }
 
 #[track_caller]
-fn named<'a>(report: &'a Value, list: &str, name: &str) -> &'a Value {
+pub fn named<'a>(report: &'a Value, list: &str, name: &str) -> &'a Value {
     let found = report[list].as_array().unwrap().iter().find(|entry| entry["name"] == name);
     found.unwrap_or_else(|| panic!("no {name} in {list} of {report:#}"))
 }
 
 /// The names of the checks with this result, in the report's order.
-fn checks_that(report: &Value, result: &str) -> String {
+pub fn checks_that(report: &Value, result: &str) -> String {
     let checks = report["checks"].as_array().unwrap().iter().filter(|c| c["result"] == result);
     Vec::from_iter(checks.map(|check| check["name"].as_str().unwrap())).join(" ")
 }
@@ -86,6 +88,31 @@ fn a_command_that_fails_is_reported_even_to_a_closed_pipe() {
     assert_eq!(output.stderr, "code 1\n");
 }
 
+fn a_signal_ends_the_timed_command_and_its_descendants() {
+    // The orphan ignores polite signals, in a session of its own. The shell cleans up.
+    const COMMAND: &str = "(trap '' INT TERM HUP; setsid sleep 900 & echo $! >new); \
+        trap 'touch cleaned; exit' INT TERM HUP; sleep 900 & echo $! $$ >>new; mv new pids; wait";
+    let runs = [Signal::SIGTERM, Signal::SIGINT, Signal::SIGHUP].map(|signal| {
+        let folder = TempDir::new().unwrap();
+        // Whoever runs the tests may ignore one of the signals, and pmcwatch would inherit that.
+        let mut command = Command::new("env");
+        command.args(["--default-signal", PRODUCT, "check", "--time", COMMAND]);
+        (signal, command.current_dir(&folder).start(), folder)
+    });
+    for (signal, running, folder) in runs {
+        let file = folder.path().join("pids");
+        wait_until("the command runs", || file.exists());
+        let pids = fs::read_to_string(file).unwrap();
+        let lives = |pid: &&str| Path::new("/proc").join(pid).exists();
+        let living = || pids.split_whitespace().filter(lives).count();
+        assert_eq!(living(), 3);
+        running.signal(signal);
+        assert_eq!(running.finish().exits(-(signal as i32)).stdout, "");
+        assert_eq!(living(), 0, "{signal}");
+        assert!(folder.path().join("cleaned").exists(), "{signal}");
+    }
+}
+
 fn fixture() -> &'static Path {
     Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/check/fixtures/baseline-v1.json"))
 }
@@ -110,7 +137,7 @@ fn unusable_files_and_flags_exit_with_2() {
 }
 
 /// Builds the library that, when preloaded, makes counters look broken.
-fn faults(compiler: &str, folder: &TempDir) -> PathBuf {
+pub fn faults(compiler: &str, folder: &TempDir) -> PathBuf {
     let source = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/check/faults.c");
     let library = folder.path().join("faults.so");
     let flags = ["-shared", "-fPIC", "-Wall", source, "-ldl", "-o"];
@@ -130,7 +157,9 @@ fn each_software_check_fails_on_its_fault() {
         let report = output.exits(1).json();
         // The hardware checks differ from one machine to the next.
         let failed = checks_that(&report, "fail");
-        failures.split(' ').for_each(|name| assert_contains(&failed, name));
+        for name in failures.split(' ') {
+            assert_contains(&failed, name);
+        }
         assert_eq!(failed.contains("page_faults"), failures.contains("page_faults"));
     }
 }
@@ -140,7 +169,10 @@ fn an_upgrade_passes_and_a_debug_option_is_named() {
     let old = arm().kernel("6.1").step("save", "pmcwatch check --json --save /out/old").boot();
     let saved = old["save"].success().json();
     // The emulator has no event for branches, and none for pipeline slots.
-    assert_eq!(checks_that(&saved, "skip"), "branches topdown");
+    assert_eq!(
+        checks_that(&saved, "skip"),
+        "branches topdown topdown_pointer_chase topdown_random_branches"
+    );
     assert_eq!(saved["result"], "pass", "{saved:#}");
     let instructions = named(&saved, "checks", "instructions")["seen"].as_f64().unwrap();
     assert_near("instructions", instructions, 2e6, 0.002);
@@ -165,22 +197,41 @@ fn an_upgrade_passes_and_a_debug_option_is_named() {
 }
 
 fn a_hybrid_cpu_passes_on_both_core_types() {
-    let results = Guest::new("model-alderlake")
+    let results = Guest::new("alderlake")
+        .icount(2)
         .step("root", "pmcwatch check --json")
+        .step("markdown", "pmcwatch check --markdown")
         .user_step("forbidden", "pmcwatch check --json")
         .prepare("sysctl kernel.perf_event_paranoid=2")
         .user_step("user", "taskset 2 pmcwatch check --json")
+        .prepare("echo 0 >/sys/devices/system/cpu/cpu1/online")
+        .step("offline", "pmcwatch list --json cpu_atom/cycles/")
         .boot();
     let root = results["root"].success().json();
     assert_eq!(checks_that(&root, "skip"), "");
     // The model counts at a fixed rate, whatever the loop does.
     assert_contains(&checks_that(&root, "warn"), "branches");
     assert_eq!(checks_that(&root, "pass").matches("rotation topdown").count(), 2, "{root:#}");
-    let pmus = &root["environment"]["pmus"];
-    assert_eq!(
-        [&pmus["cpu_core"]["usable_counters"], &pmus["cpu_atom"]["usable_counters"]],
-        [8, 6]
-    );
+    for core in LabMachine::named("alderlake").cores {
+        let pmu = &root["environment"]["pmus"][&core.pmu];
+        assert_eq!([&pmu["general_counters"], &pmu["usable_counters"]], [core.general; 2]);
+        assert_topdown_is_the_machines(&root, &core);
+    }
+    let markdown = &results["markdown"].success().stdout;
+    for part in [
+        "| cpu_atom | CPU id | Intel, family 0x6, model 0x97, stepping 2 |",
+        "| cpu_atom | core | Gracemont |",
+        "pmu_name=alderlake_hybrid",
+        "| cpu_core | fixed counters | instructions, cycles, ref-cycles, slots |",
+        "| cpu_atom | fixed counters | instructions, cycles, ref-cycles |",
+        "iTLB-loads",
+        "| topdown pointer chase (cpu_core) | Intel PERF_METRICS, corrected | retiring 4",
+        "| topdown random branches (cpu_core) | topdown-mem-bound |",
+    ] {
+        assert_contains(markdown, part);
+    }
+    let offline = results["offline"].success().json();
+    assert_eq!(offline["events"][0]["reason_code"], "core_type_offline");
 
     let forbidden = results["forbidden"].success().json();
     assert_eq!(
@@ -188,6 +239,7 @@ fn a_hybrid_cpu_passes_on_both_core_types() {
         ("", &"warn".into())
     );
     assert_skipped(&forbidden, "page_faults", "sysctl kernel.perf_event_paranoid=2");
+    assert_eq!(named(&forbidden, "checks", "page_faults")["reason_code"], "paranoid");
 
     let user = results["user"].success().json();
     assert_skipped(&user, "context_switches", "sysctl kernel.perf_event_paranoid=1");
@@ -196,28 +248,45 @@ fn a_hybrid_cpu_passes_on_both_core_types() {
     assert_eq!(checks_that(&user, "pass").matches("rotation topdown").count(), 1, "{user:#}");
 }
 
-/// Ice Lake with dead cycles and too many retiring slots. It also hides that it is emulated, so the
-/// model's counts of instructions and branches, which ignore the work, stand as real ones.
+/// The emulated counters ignore the work, so both kinds of it get the machine's own shares.
+#[track_caller]
+fn assert_topdown_is_the_machines(report: &Value, core: &LabCore) {
+    let largest = core.expected.shares(1).max_by(|one, other| one.1.total_cmp(&other.1)).unwrap().0;
+    for (name, node) in
+        [("topdown_pointer_chase", "backend_bound"), ("topdown_random_branches", "bad_speculation")]
+    {
+        let mut checks = report["checks"].as_array().unwrap().iter();
+        let check = checks.find(|check| check["name"] == name && check["pmu"] == core.pmu).unwrap();
+        let (_, percent) = core.expected.shares(1).find(|(name, _)| *name == node).unwrap();
+        assert!((check["seen"].as_f64().unwrap() * 100.0 - percent).abs() < 1.0, "{check:#}");
+        assert_eq!(check["result"], if node == largest { "pass" } else { "warn" }, "{check:#}");
+    }
+}
+
+/// Ice Lake with dead branches and too many retiring slots. It also hides that it is emulated, so
+/// its counts, which ignore the work, stand as real ones.
 fn each_hardware_check_fails_on_its_fault() {
-    let healthy = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/lab/machines/model-icelake.toml");
-    let broken = (fs::read_to_string(healthy).unwrap())
-        .replace("hypervisor = true", "")
-        .replace("per_us = 3000,", "per_us = 0,")
-        .replace("per_us = 3600,", "per_us = 360000,")
-        .replace("per_us = 400,", "per_us = 40000,")
-        .replace("per_us = 3750,", "per_us = 15900,");
+    let healthy = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/lab/machines/icelake.toml");
+    let disguised =
+        fs::read_to_string(healthy).unwrap().replace("vendor=", "model-id=Xeon,vendor=");
     let folder = TempDir::new().unwrap();
-    let machine = folder.path().join("broken.toml");
-    fs::write(&machine, broken).unwrap();
-    let guest = Guest::new(machine.to_str().unwrap());
+    let machine = folder.path().join("disguised.toml");
+    fs::write(&machine, disguised).unwrap();
+    let guest = Guest::new(machine.to_str().unwrap())
+        .icount(2)
+        .rate("br_inst_retired.all_branches", 0.0)
+        .rate("topdown-retiring", 12_000.0)
+        .rate("topdown-be-bound", 300.0);
     let check = "FAULTS='half-singles unscaled starved' LD_PRELOAD=./faults.so pmcwatch check -j";
     let results =
         guest.file(faults("x86_64-linux-gnu-gcc-12", &folder)).step("check", check).boot();
     let report = results["check"].exits(1).json();
     assert_eq!(
         checks_that(&report, "fail"),
-        "dead_counters instructions branches rdpmc multiplexed_estimate rotation topdown"
+        "dead_counters instructions branches rdpmc multiplexed_estimate rotation topdown \
+         topdown_pointer_chase topdown_random_branches"
     );
-    assert_contains(&report["failures"].to_string(), "still at 0: cycles");
-    assert_contains(&report["failures"].to_string(), "add up to 181%");
+    assert_contains(&report["failures"].to_string(), "still at 0: branches");
+    // Retiring 80, bad speculation 6, frontend 35 and backend 2.
+    assert_contains(&report["failures"].to_string(), "add up to 12");
 }

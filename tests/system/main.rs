@@ -7,6 +7,7 @@ mod support;
 mod check;
 mod cost;
 mod counting;
+mod drivers;
 mod events;
 mod families;
 mod faults;
@@ -25,6 +26,7 @@ fn main() -> std::process::ExitCode {
         check::tests(),
         cost::tests(),
         counting::tests(),
+        drivers::tests(),
         events::tests(),
         families::tests(),
         faults::tests(),

@@ -2,7 +2,7 @@
 
 /// Parameters that move costs or what can be counted, and whose values name nobody.
 #[rustfmt::skip]
-const WEIGHTY: &[&str] = &[
+const RELEVANT: &[&str] = &[
     "mitigations", "pti", "nopti", "kpti", "spectre_v2", "spectre_v2_user", "spectre_bhi",
     "nospectre_v1", "nospectre_v2", "spec_store_bypass_disable", "spec_rstack_overflow", "ssbd",
     "retbleed", "mds", "l1tf", "tsx", "tsx_async_abort", "mmio_stale_data", "nosmt", "nopcid",
@@ -23,8 +23,8 @@ pub struct Parameter {
 }
 
 impl Parameter {
-    pub fn is_weighty(&self) -> bool {
-        WEIGHTY.contains(&self.name.as_str())
+    pub fn is_relevant(&self) -> bool {
+        RELEVANT.contains(&self.name.as_str())
     }
 }
 

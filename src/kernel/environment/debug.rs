@@ -127,7 +127,10 @@ fn is_switched_off(option: &str, parameters: &[Parameter], config: Option<&Confi
 
 /// Every user may read the symbols' names; only their addresses are hidden.
 fn from_symbols(root: &Path) -> Option<Vec<&'static str>> {
-    let mut found = Vec::from_iter(root.join("proc/lockdep").exists().then_some("LOCKDEP"));
+    let mut found = Vec::new();
+    if root.join("proc/lockdep").exists() {
+        found.push("LOCKDEP");
+    }
     let symbols = File::open(root.join("proc/kallsyms")).into_iter();
     let mut readable = false;
     for line in symbols.flat_map(|file| BufReader::new(file).lines()).map_while(Result::ok) {

@@ -58,7 +58,27 @@ pub struct PmuFacts {
     pub generic_events: Option<BTreeSet<String>>,
     /// The general counters that a trial found free.
     pub usable_counters: Option<u32>,
+    /// This and all below are for core PMUs only.
     pub rotation_ms: Option<u64>,
+    pub cpu_id: Option<String>,
+    /// The name of the core design, if pmcwatch knows it.
+    pub core: Option<String>,
+    /// Absent if it serves every CPU.
+    pub cpus: Option<String>,
+    /// The files of its `caps` directory.
+    #[serde(default)]
+    pub caps: BTreeMap<String, String>,
+    /// The files of its `format` directory, without their text.
+    #[serde(default)]
+    pub terms: Vec<String>,
+    /// The general counters that one group may have, free or not.
+    pub general_counters: Option<u32>,
+    /// The events that have a counter of their own.
+    #[serde(default)]
+    pub fixed_counters: Vec<String>,
+    /// Each generic or topdown event that does not open, with the reason in words.
+    #[serde(default)]
+    pub refused_events: BTreeMap<String, String>,
 }
 
 impl Environment {
@@ -71,8 +91,8 @@ impl Environment {
         let config = debug::Config::find(root, &kernel);
         let info = sysfs.first_cpu_info();
         let cores = sysfs.registered_core_pmus();
-        let cores = cores.iter().map(|pmu| facts(pmu, Some(pmu.rotation_ms)));
-        let others = sysfs.other_pmus().iter().map(|pmu| facts(pmu, None));
+        let cores = cores.iter().map(|pmu| (pmu.name.clone(), core_facts(pmu, &sysfs)));
+        let others = sysfs.other_pmus().iter().map(|pmu| (pmu.name.clone(), facts(pmu)));
         Self {
             debug: debug::options(root, config.as_ref(), &command_line),
             config: config.map(|config| config.that_move_costs()).unwrap_or_default(),
@@ -106,9 +126,21 @@ impl Environment {
     }
 }
 
-fn facts(pmu: &Pmu, rotation_ms: Option<u64>) -> (String, PmuFacts) {
-    let events = pmu.aliases.keys().cloned().collect();
-    (pmu.name.clone(), PmuFacts { events, rotation_ms, ..PmuFacts::default() })
+fn facts(pmu: &Pmu) -> PmuFacts {
+    PmuFacts { events: pmu.aliases.keys().cloned().collect(), ..PmuFacts::default() }
+}
+
+fn core_facts(pmu: &Pmu, sysfs: &Sysfs) -> PmuFacts {
+    let cpus = |cpus: &[u32]| if cpus.is_empty() { "none".into() } else { format_ranges(cpus) };
+    PmuFacts {
+        rotation_ms: Some(pmu.rotation_ms),
+        cpu_id: Some(pmu.cpu.to_string()),
+        core: pmu.core().map(|core| core.name.clone()),
+        cpus: pmu.cpus.as_deref().map(cpus),
+        caps: files_in(sysfs.pmu_directory(&pmu.name).join("caps")),
+        terms: pmu.formats.keys().cloned().collect(),
+        ..facts(pmu)
+    }
 }
 
 /// A cloud gives many generations one name, so the numbers go with it.

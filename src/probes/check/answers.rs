@@ -1,12 +1,11 @@
 //! Runs every known-answer check, on every core type that it depends on.
 
-use super::core_type::CoreType;
+use super::core_type::{CoreType, Machine};
 use super::judge::Answer;
 use super::launched;
-use super::own_thread::{self, Halt, Observed};
+use super::own_thread::{self, Observed};
 use super::run::{Check, Outcome};
 use crate::kernel::environment::Environment;
-use crate::kernel::sysfs::Sysfs;
 
 /// A preemption or another user of the PMU can spoil one try; a broken counter spoils them all.
 const TRIES: usize = 3;
@@ -22,28 +21,31 @@ const SOFTWARE: [(&str, Observe); 6] = [
     ("inherited_by_children", launched::inherited_by_children),
 ];
 
-pub fn check_all(sysfs: &Sysfs, environment: &Environment) -> Vec<Check> {
-    let cores = CoreType::all(sysfs);
-    let check = |name: &str, pmu, Answer { result, expected, seen, detail }| Check {
-        name: name.into(),
-        pmu,
-        result,
-        expected,
-        seen,
-        detail,
+pub fn check_all<'a>(machine: &'a Machine<'a>, environment: &Environment) -> Vec<Check> {
+    let cores = machine.core_types();
+    let mut checks = Vec::new();
+    let mut add = |name: &str, pmu, answer| {
+        let Answer { result, expected, seen, detail, reason_code, topdown } = answer;
+        let name = name.into();
+        checks.push(Check { name, pmu, result, expected, seen, detail, reason_code, topdown });
     };
-    let software = SOFTWARE.map(|(name, observe)| {
-        let [answer] = best_of_tries(|| [settle(observe(cores[0]))]);
-        check(name, None, answer)
-    });
-    let hardware = cores.iter().flat_map(|core| {
-        on_core_type(*core, environment).map(|(name, answer)| check(name, core.label(), answer))
-    });
-    software.into_iter().chain(hardware).collect()
+    for (name, observe) in SOFTWARE {
+        let [answer] = best_of_tries(|| [observe(cores[0]).unwrap_or_else(Answer::from)]);
+        add(name, None, answer);
+    }
+    for core in cores {
+        for (name, answer) in on_core_type(core, environment) {
+            add(name, core.label(), answer);
+        }
+    }
+    checks
 }
 
-fn on_core_type(core: CoreType<'_>, environment: &Environment) -> [(&'static str, Answer); 8] {
-    let once = |observe: Observe| core.visit(|| settle(observe(core))).unwrap_or_else(Answer::skip);
+fn on_core_type(core: CoreType<'_>, environment: &Environment) -> [(&'static str, Answer); 10] {
+    let once = |observe: Observe| match core.visit(|| observe(core)) {
+        Ok(observed) => observed.unwrap_or_else(Answer::from),
+        Err(why) => Answer::skip(&why),
+    };
     let tried = |observe| {
         let [answer] = best_of_tries(|| [once(observe)]);
         answer
@@ -52,8 +54,16 @@ fn on_core_type(core: CoreType<'_>, environment: &Environment) -> [(&'static str
     let usable = core.pmu.and_then(|pmu| environment.pmus.get(&pmu.name)?.usable_counters);
     let [estimate, rotation] = best_of_tries(|| {
         let answers = core.visit(|| launched::multiplexing(core, usable)).flatten();
-        answers.unwrap_or_else(|reason| [Answer::skip(&reason), Answer::skip(&reason)])
+        answers.unwrap_or_else(|why| [Answer::skip(&why), Answer::skip(&why)])
     });
+    let topdown = tried(launched::topdown);
+    let bottleneck = |observe| match topdown.topdown {
+        // Without a method, the first topdown check has said why.
+        None => Answer { result: Outcome::Skip, ..topdown.clone() },
+        // An emulator gives the same shares at each try.
+        Some(_) if emulated => once(observe).allowing_for_emulation(true),
+        Some(_) => tried(observe),
+    };
     [
         ("dead_counters", tried(own_thread::dead_counters)),
         ("group_members", tried(own_thread::group_members)),
@@ -63,12 +73,10 @@ fn on_core_type(core: CoreType<'_>, environment: &Environment) -> [(&'static str
         ("rdpmc", once(own_thread::rdpmc)),
         ("multiplexed_estimate", estimate),
         ("rotation", rotation),
-        ("topdown", tried(launched::topdown)),
+        ("topdown", topdown.clone()),
+        ("topdown_pointer_chase", bottleneck(launched::pointer_chase)),
+        ("topdown_random_branches", bottleneck(launched::random_branches)),
     ]
-}
-
-fn settle(observed: Observed) -> Answer {
-    observed.unwrap_or_else(|Halt(answer)| answer)
 }
 
 /// A skip on a later try does not wipe out what an earlier one saw.
@@ -95,8 +103,8 @@ mod tests {
     #[test]
     fn only_a_better_observation_replaces_a_failure() {
         let outcome = |tries: &[Outcome]| {
-            let mut tries = tries.iter();
-            let [best] = best_of_tries(|| [Answer::without_values(*tries.next().unwrap(), "")]);
+            let (mut tries, why) = (tries.iter(), crate::message::NotChecked::CountersTaken);
+            let [best] = best_of_tries(|| [Answer::without_values(*tries.next().unwrap(), &why)]);
             best.result
         };
         assert_eq!([outcome(&[Pass]), outcome(&[Skip])], [Pass, Skip]);

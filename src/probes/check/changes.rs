@@ -51,8 +51,11 @@ impl Change {
             Symptom::Slower => &[Debug, Machine, Boot, Mitigation, Tuning, Config, Kernel, Program],
             Symptom::Counting => &[Rights, Machine, Boot, Kernel, Pmu, Program],
         };
-        let harmless = self.topic == Debug && self.after.is_none();
-        order.iter().position(|topic| *topic == self.topic).filter(|_| !harmless)
+        // A debug option that is gone harms nothing.
+        if self.topic == Debug && self.after.is_none() {
+            return None;
+        }
+        order.iter().position(|topic| *topic == self.topic)
     }
 }
 
@@ -65,7 +68,17 @@ pub fn between(before: &Run, after: &Run) -> Vec<Change> {
     let (mut old, mut new) = (facts(before), facts(after));
     // A config that cannot be read any more is no change to each of its options.
     if before.environment.config.is_empty() || after.environment.config.is_empty() {
-        [&mut old, &mut new].into_iter().for_each(|f| f.retain(|key, _| key.0 != Topic::Config));
+        old.retain(|key, _| key.0 != Topic::Config);
+        new.retain(|key, _| key.0 != Topic::Config);
+    }
+    // Counters that only one of the runs could try have not changed.
+    for (name, pmu) in &before.environment.pmus {
+        let now = after.environment.pmus.get(name).and_then(|pmu| pmu.usable_counters);
+        if let (Some(then), Some(now)) = (pmu.usable_counters, now) {
+            let key = (Topic::Pmu, format!("{name}: usable counters"), String::new());
+            old.insert(key.clone(), then.to_string());
+            new.insert(key, now.to_string());
+        }
     }
     let keys: BTreeSet<_> = old.keys().chain(new.keys()).collect();
     let change = |key: &(Topic, String, String)| Change {
@@ -74,11 +87,7 @@ pub fn between(before: &Run, after: &Run) -> Vec<Change> {
         before: old.get(key).cloned(),
         after: new.get(key).cloned(),
     };
-    let untried = |change: &Change| {
-        change.name.ends_with("usable counters")
-            && change.before.is_some() != change.after.is_some()
-    };
-    keys.into_iter().map(change).filter(|c| c.before != c.after && !untried(c)).collect()
+    keys.into_iter().map(change).filter(|change| change.before != change.after).collect()
 }
 
 fn facts(Run { environment, pmcwatch, .. }: &Run) -> Facts {
@@ -103,12 +112,16 @@ fn facts(Run { environment, pmcwatch, .. }: &Run) -> Facts {
         (Topic::Other, "online CPUs", Some(&environment.online_cpus)),
     ];
     for (topic, name, value) in singles {
-        value.into_iter().for_each(|value| add(topic, name, "", value));
+        if let Some(value) = value {
+            add(topic, name, "", value);
+        }
     }
     let debug: BTreeSet<&String> = environment.debug_options().collect();
-    debug.iter().for_each(|option| add(Topic::Debug, "debug option", option, option));
+    for option in &debug {
+        add(Topic::Debug, "debug option", option, option);
+    }
     for parameter in boot::parameters(&environment.command_line) {
-        let topic = if parameter.is_weighty() { Topic::Boot } else { Topic::Other };
+        let topic = if parameter.is_relevant() { Topic::Boot } else { Topic::Other };
         let word = parameter.to_string();
         if !debug.contains(&word) {
             add(topic, BOOT_PARAMETER, &parameter.name, &word);
@@ -128,11 +141,8 @@ fn facts(Run { environment, pmcwatch, .. }: &Run) -> Facts {
         let topic = if grants { Topic::Rights } else { Topic::Other };
         add(topic, &format!("kernel.{name}"), "", &value.to_string());
     }
-    for (name, pmu) in &environment.pmus {
+    for name in environment.pmus.keys() {
         add(Topic::Pmu, "PMU", name, name);
-        if let Some(counters) = pmu.usable_counters {
-            add(Topic::Pmu, &format!("{name}: usable counters"), "", &counters.to_string());
-        }
     }
     facts
 }
@@ -142,7 +152,10 @@ pub fn lost_events(before: &Environment, after: &Environment) -> Vec<String> {
     // A kernel can rename its one core PMU, as from `armv8_pmuv3` to `armv8_pmuv3_0`.
     let only_core = |environment: &Environment| {
         let mut cores = environment.pmus.iter().filter(|(_, pmu)| pmu.rotation_ms.is_some());
-        cores.next().filter(|_| cores.next().is_none()).map(|(name, _)| name.clone())
+        match (cores.next(), cores.next()) {
+            (Some((name, _)), None) => Some(name.clone()),
+            _ => None,
+        }
     };
     let renamed = only_core(before).zip(only_core(after));
     let mut lost = BTreeSet::new();

@@ -1,14 +1,22 @@
 //! Times the commands of `--time`.
 
-use std::process::{Command, Stdio};
+use std::io;
+use std::process::{Command, ExitStatus, Stdio};
+use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
+
+use nix::sys::signal::Signal;
+use signal_hook::iterator::Signals;
 
 use super::costs::Samples;
 use super::run::{Cost, CostKind, Timing};
 use crate::kernel::known_work::calibration_loop;
 use crate::kernel::process::restore_descriptor_limit;
+use crate::kernel::signals::is_ignored;
 use crate::kernel::trial::on_cpus;
-use crate::probes::subjects::usable_cpus;
+use crate::message::NotChecked;
+use crate::probes::descendants;
+use crate::probes::vet::usable_cpus;
 
 const MOST_RUNS: usize = 5;
 /// No further run starts after this long, so a command that has become very slow runs only once.
@@ -17,11 +25,47 @@ const BUDGET: Duration = Duration::from_secs(2);
 const CALIBRATION: Duration = Duration::from_millis(25);
 const CALIBRATED_CPUS: usize = 8;
 
+/// How long a command gets to clean up after a signal, before it is killed.
+const TIME_TO_CLEAN_UP: Duration = Duration::from_secs(1);
+
+/// Held for good once a signal has come: no command starts, and no result is reported, after it.
+static ENDING: Mutex<()> = Mutex::new(());
+
+/// From now on, a signal that ends pmcwatch first ends the timed command and its descendants.
+pub fn end_commands_on_signal() -> io::Result<()> {
+    let ending = [Signal::SIGHUP, Signal::SIGINT, Signal::SIGQUIT, Signal::SIGTERM];
+    // Under nohup, a hangup must end neither.
+    let caught = ending.map(|signal| signal as i32).into_iter().filter(|at| !is_ignored(*at));
+    let mut signals = Signals::new(caught)?;
+    descendants::adopt_orphans()?;
+    std::thread::Builder::new().name("signals".into()).spawn(move || {
+        let Some(number) = signals.forever().next() else { return };
+        let _ending = ENDING.lock();
+        if let Ok(signal) = Signal::try_from(number) {
+            descendants::ask_to_end(signal, TIME_TO_CLEAN_UP);
+        }
+        descendants::kill_all();
+        let _ = signal_hook::low_level::emulate_default_handler(number);
+    })?;
+    Ok(())
+}
+
+fn run(command: &mut Command) -> io::Result<ExitStatus> {
+    let unless_ending = || ENDING.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut child = {
+        let _starting = unless_ending();
+        command.spawn()?
+    };
+    let status = child.wait();
+    drop(unless_ending());
+    status
+}
+
 pub fn time(command: &str) -> Cost {
     Cost::new(CostKind::Command, command, "", timing(command))
 }
 
-fn timing(text: &str) -> Result<Timing, String> {
+fn timing(text: &str) -> Result<Timing, NotChecked> {
     let mut command = Command::new("/bin/sh");
     command.args(["-c", "--", text]);
     command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
@@ -29,10 +73,11 @@ fn timing(text: &str) -> Result<Timing, String> {
     let (mut samples, mut spent) = (Samples::default(), Duration::ZERO);
     for _ in 0..MOST_RUNS {
         let start = Instant::now();
-        let status = command.status().map_err(|error| format!("did not start: {error}"))?;
+        let status = run(&mut command)
+            .map_err(|error| NotChecked::CommandNotStarted { error: error.to_string() })?;
         let took = start.elapsed();
         if !status.success() {
-            return Err(format!("did not succeed ({status}): run it by hand to see why"));
+            return Err(NotChecked::CommandFailed { status: status.to_string() });
         }
         samples.add(took.as_nanos() as f64, contended_calibration_ns());
         spent += took;

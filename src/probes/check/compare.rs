@@ -38,11 +38,10 @@ pub struct Shift {
 impl Shift {
     /// `None` unless both have a timing of the same thing.
     pub fn between(before: &Cost, after: &Cost, other_cpu: bool) -> Option<Self> {
-        let (old, new) = before
-            .timing
-            .zip(after.timing)
-            .filter(|_| before.conditions() == after.conditions())?;
-        Some(Self::of(after.kind, old, new, other_cpu))
+        if (&before.events, &before.pmu) != (&after.events, &after.pmu) {
+            return None;
+        }
+        Some(Self::of(after.kind, before.timing?, after.timing?, other_cpu))
     }
 
     fn of(kind: CostKind, old: Timing, new: Timing, other_cpu: bool) -> Self {
@@ -55,7 +54,7 @@ impl Shift {
             CostKind::Own => 2.0 * LIMIT,
         };
         let tolerated = if other_cpu { limit.max(OTHER_CPU_LIMIT) } else { limit };
-        // A slower host excuses; a faster one does not accuse.
+        // A slower host raises the limit, but a faster one does not lower it.
         let excess = ratio / host_ratio.max(1.0) / (tolerated * (1.0 + old.spread + new.spread));
         let trend = match ratio {
             _ if excess > 1.0 => Trend::Regression,

@@ -1,88 +1,87 @@
 //! One type of core: the CPUs that this process may use there, and the events that it can count.
 
-use crate::events::{Encoding, Host, Modifiers, Pmu, Resolver, Source};
-use crate::kernel::descriptor::{Descriptor, Member, Subject};
-use crate::kernel::refusal;
+use std::cell::RefCell;
+
+use crate::events::{Domain, Event, Host, Pmu, Resolver};
+use crate::kernel::descriptor::Member;
 use crate::kernel::sysfs::Sysfs;
 use crate::kernel::trial::on_cpus;
-use crate::message::Privilege;
-use crate::message::Unavailable;
-use crate::probes::subjects::usable_cpus;
+use crate::message::{Denial, NotChecked, Unavailable};
+use crate::probes::vet;
+use crate::sampler::access::Access;
 
-const NO_CPU: &str =
-    "no CPU of this type is allowed: bring one online, or widen taskset or the cpuset";
+/// This machine, and what this user may count on it.
+pub struct Machine<'a> {
+    pub sysfs: &'a Sysfs,
+    /// For user mode, so that every user gets the same figures.
+    access: Result<RefCell<Access<'a>>, Denial>,
+}
 
-/// Every `Err` here is a cause with its remedy.
+impl<'a> Machine<'a> {
+    pub fn new(sysfs: &'a Sysfs) -> Self {
+        Self { sysfs, access: Access::new(sysfs, &vet::OWN_THREADS, true).map(RefCell::new) }
+    }
+
+    /// One for each core type, the large cores first, or one without a PMU.
+    pub fn core_types(&'a self) -> Vec<CoreType<'a>> {
+        match self.sysfs.core_pmus() {
+            [] => vec![CoreType { machine: self, pmu: None }],
+            pmus => pmus.iter().map(|pmu| CoreType { machine: self, pmu: Some(pmu) }).collect(),
+        }
+    }
+
+    pub fn vet(&self, event: &mut Event) -> Result<(), NotChecked> {
+        let access = self.access.as_ref().map_err(|rule| NotChecked::Denied(rule.clone()))?;
+        vet::try_each(std::slice::from_mut(event), &mut access.borrow_mut());
+        Ok(())
+    }
+}
+
 #[derive(Clone, Copy)]
 pub struct CoreType<'a> {
-    pub sysfs: &'a Sysfs,
+    pub machine: &'a Machine<'a>,
     pub pmu: Option<&'a Pmu>,
 }
 
 impl<'a> CoreType<'a> {
-    /// One for each core type, the large cores first, or one without a PMU.
-    pub fn all(sysfs: &'a Sysfs) -> Vec<Self> {
-        match sysfs.core_pmus() {
-            [] => vec![Self { sysfs, pmu: None }],
-            pmus => pmus.iter().map(|pmu| Self { sysfs, pmu: Some(pmu) }).collect(),
-        }
+    pub fn core_pmu(self) -> Result<&'a Pmu, NotChecked> {
+        self.pmu.ok_or(NotChecked::NoPmu)
     }
 
-    pub fn core_pmu(self) -> Result<&'a Pmu, String> {
-        let remedy = "give the machine a virtual PMU, or run on bare metal";
-        self.pmu.ok_or_else(|| format!("{}; {remedy}", Unavailable::NoPmu))
-    }
-
-    /// Its PMU's name, where there are several types to tell apart.
+    /// Its PMU's name, where the driver has several types to tell apart. A baseline's checks and
+    /// costs are found by it, so it stays when a CPU's E-cores are switched off.
     pub fn label(self) -> Option<String> {
-        self.pmu.filter(|_| self.sysfs.core_pmus().len() > 1).map(|pmu| pmu.name.clone())
+        let name = &self.pmu?.name;
+        (self.machine.sysfs.core_pmus().len() > 1 || name == "cpu_core").then(|| name.clone())
     }
 
     /// Those of this type that the process may use.
-    pub fn cpus(self) -> Result<Vec<u32>, String> {
-        let mut cpus = usable_cpus(None).unwrap_or_default();
-        if let Some(own) = self.pmu.and_then(|pmu| pmu.cpus.as_ref()) {
-            cpus.retain(|cpu| own.contains(cpu));
-        }
-        if cpus.is_empty() { Err(NO_CPU.into()) } else { Ok(cpus) }
+    pub fn cpus(self) -> Result<Vec<u32>, NotChecked> {
+        let mut cpus = vet::usable_cpus(None).unwrap_or_default();
+        cpus.retain(|cpu| self.pmu.is_none_or(|pmu| pmu.serves(*cpu)));
+        if cpus.is_empty() { Err(NotChecked::NoCpuOfType) } else { Ok(cpus) }
     }
 
     /// Does `work` on CPUs of this type, as do the threads and processes that it starts.
-    pub fn visit<T>(self, work: impl FnOnce() -> T) -> Result<T, String> {
-        on_cpus(&self.cpus()?, work).ok_or_else(|| NO_CPU.into())
+    pub fn visit<T>(self, work: impl FnOnce() -> T) -> Result<T, NotChecked> {
+        on_cpus(&self.cpus()?, work).ok_or(NotChecked::NoCpuOfType)
     }
 
-    pub fn require(self, privilege: Privilege) -> Result<(), String> {
-        refusal::require(privilege, self.sysfs).map_err(|rule| rule.to_string())
-    }
-
-    /// A generic event in user mode, which has been seen to open.
-    pub fn member(self, name: &str) -> Result<Member, String> {
-        let list = Resolver::new(self.sysfs).resolve(&[name]).map_err(|error| error.message)?;
-        let event = &list.events[0];
-        let source = match event.source_on("software") {
-            Some(source) => Some(source),
-            None => event.source_on(&self.core_pmu()?.name),
-        };
-        self.vet(source.ok_or_else(|| format!("{name} is not on this CPU"))?)
-    }
-
-    pub fn software(self, encoding: Encoding) -> Result<Member, String> {
-        self.vet(&Source::software(encoding))
-    }
-
-    pub fn with_kernel_mode(self, member: Member) -> Result<Member, String> {
-        self.require(Privilege::KernelMode)?;
-        Ok(Member { modifiers: Modifiers::default(), ..member })
-    }
-
-    fn vet(self, source: &Source) -> Result<Member, String> {
-        let member = Member::user_mode(source.encoding);
-        match Descriptor::probe(member, Subject::THIS_THREAD) {
-            Ok(_) => Ok(member),
-            Err(error) => {
-                self.require(Privilege::OwnUserMode)?;
-                Err(refusal::why_unavailable(source, &error, self.sysfs).to_string())
+    /// One event in perf's syntax, as it opens on this core type.
+    pub fn member(self, name: &str) -> Result<Member, NotChecked> {
+        let list = Resolver::new(self.machine.sysfs).resolve(&[name]);
+        let mut event = list.map_err(|error| NotChecked::failed(error.message))?.events.remove(0);
+        if event.unavailable == Some(Unavailable::NoPmu) {
+            return Err(NotChecked::NoPmu);
+        }
+        event.sources.retain(|source| {
+            source.domain == Domain::Software || self.pmu.is_some_and(|pmu| pmu.name == source.pmu)
+        });
+        self.machine.vet(&mut event)?;
+        match event.sources.first() {
+            Some(source) => Ok(vet::member(&event, source)),
+            None => {
+                Err(NotChecked::Unavailable(event.unavailable.unwrap_or(Unavailable::NotOnThisCpu)))
             }
         }
     }

@@ -3,13 +3,12 @@
 //! Each round times a short batch of every operation, with the calibration loop beside it. A batch
 //! is far shorter than a time slice, so a busy host spoils few of them and leaves the median alone.
 
-use std::fmt::Display;
 use std::ops::{ControlFlow, RangeInclusive};
 use std::sync::mpsc;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use super::core_type::CoreType;
+use super::core_type::{CoreType, Machine};
 use super::run::{Cost, CostKind, Timing};
 use crate::analysis::setup::Target;
 use crate::analysis::statistics::median;
@@ -17,10 +16,10 @@ use crate::kernel::descriptor::{Descriptor, Group, Member, Options, Subject};
 use crate::kernel::known_work::calibration_loop;
 use crate::kernel::page::{self, OwnEvent, Unreadable};
 use crate::kernel::process::own_cpu_ns;
-use crate::kernel::sysfs::Sysfs;
 use crate::kernel::timer::null_system_call;
 use crate::kernel::trial::on_cpus;
-use crate::probes::overhead::{Crew, Workload};
+use crate::message::NotChecked;
+use crate::probes::overhead::{Workers, Workload};
 use crate::sampler::{Choice, Request, Sampler, Schedule, Update};
 
 const ROUNDS: usize = 40;
@@ -43,23 +42,18 @@ impl Samples {
         self.calibration_ns.push(calibration_ns);
     }
 
-    pub fn timing(&self) -> Result<Timing, String> {
+    pub fn timing(&self) -> Result<Timing, NotChecked> {
         let timing = median(&self.ns).and_then(|median_ns| {
             let deviations: Vec<f64> = self.ns.iter().map(|ns| (ns - median_ns).abs()).collect();
             let spread = median(&deviations)? / median_ns;
             Some(Timing { median_ns, spread, calibration_ns: median(&self.calibration_ns)? })
         });
-        let coarse = "the clock is too coarse to time it: choose a finer clock source";
-        timing.filter(Timing::is_possible).ok_or_else(|| coarse.into())
+        timing.filter(Timing::is_possible).ok_or(NotChecked::CoarseClock)
     }
 }
 
 /// Times one batch, and gives the nanoseconds of one operation.
-type Batch<'a> = Box<dyn FnMut() -> Result<f64, String> + 'a>;
-
-fn failed(error: impl Display) -> String {
-    format!("it failed: {error}")
-}
+type Batch<'a> = Box<dyn FnMut() -> Result<f64, NotChecked> + 'a>;
 
 /// The first calls are not timed: they refill the caches.
 fn per_call<T, E>(calls: u32, mut operation: impl FnMut() -> Result<T, E>) -> Result<f64, E> {
@@ -80,23 +74,22 @@ fn calibration_ns() -> f64 {
 
 /// On the first type of core that is allowed. Each attempt takes another CPU of that type, in case
 /// the last one had a noisy neighbour.
-pub fn measure(sysfs: &Sysfs, attempt: usize) -> Vec<Cost> {
-    let cores = CoreType::all(sysfs);
+pub fn measure<'a>(machine: &'a Machine<'a>, attempt: usize) -> Vec<Cost> {
+    let cores = machine.core_types();
     let core = *cores.iter().find(|core| core.cpus().is_ok()).unwrap_or(&cores[0]);
     let cpu = core.cpus().ok().map(|cpus| cpus[cpus.len() - 1 - attempt % cpus.len()]);
     let costs = cpu.and_then(|cpu| on_cpus(&[cpu], || measure_on(core, Ok(cpu))));
-    let unpinned = "pmcwatch cannot pin itself to a CPU: allow it sched_setaffinity";
-    let costs = costs.unwrap_or_else(|| measure_on(core, Err(unpinned.into())));
+    let costs = costs.unwrap_or_else(|| measure_on(core, Err(NotChecked::CannotPin)));
     costs.into_iter().map(|cost| Cost { pmu: core.label(), ..cost }).collect()
 }
 
-fn measure_on(core: CoreType<'_>, cpu: Result<u32, String>) -> Vec<Cost> {
+fn measure_on(core: CoreType<'_>, cpu: Result<u32, NotChecked>) -> Vec<Cost> {
     let pair = |[first, second]: [&str; 2]| Ok([core.member(first)?, core.member(second)?]);
     let (hardware, software) = (["cycles", "instructions"], ["task-clock", "page-faults"]);
     let names = if pair(hardware).is_ok() { hardware } else { software };
     let members = cpu.clone().and_then(|_| pair(names));
     let (one, both) = (names[0], &names.join(","));
-    let with = |prepare: &dyn Fn([Member; 2]) -> Result<Batch<'static>, String>| {
+    let with = |prepare: &dyn Fn([Member; 2]) -> Result<Batch<'static>, NotChecked>| {
         members.clone().and_then(prepare)
     };
     let null: Batch<'_> = Box::new(|| {
@@ -131,7 +124,7 @@ fn measure_on(core: CoreType<'_>, cpu: Result<u32, String>) -> Vec<Cost> {
     });
     let own = members.and_then(|_| attach_and_tick(both));
     let own = [("attach", 0), ("tick", 1)].map(|(name, at)| {
-        let timing = own.as_ref().map_err(String::clone).and_then(|own| own[at].timing());
+        let timing = own.as_ref().map_err(NotChecked::clone).and_then(|own| own[at].timing());
         Cost::new(CostKind::Own, name, both, timing)
     });
     kernel.into_iter().chain(own).collect()
@@ -140,38 +133,41 @@ fn measure_on(core: CoreType<'_>, cpu: Result<u32, String>) -> Vec<Cost> {
 /// Each bench counts only during its own batch, so that none takes another's counters.
 fn while_counting(
     leader: &Descriptor,
-    batch: impl FnOnce() -> Result<f64, String>,
-) -> Result<f64, String> {
-    leader.enable().map_err(failed)?;
+    batch: impl FnOnce() -> Result<f64, NotChecked>,
+) -> Result<f64, NotChecked> {
+    leader.enable().map_err(NotChecked::failed)?;
     let ns = batch();
-    leader.disable().map_err(failed)?;
+    leader.disable().map_err(NotChecked::failed)?;
     ns
 }
 
-fn open_group(members: &[Member], subject: Subject) -> Result<Group, String> {
-    Group::open(members, subject, Options::default()).map_err(failed)
+fn open_group(members: &[Member], subject: Subject) -> Result<Group, NotChecked> {
+    Group::open(members, subject, Options::default()).map_err(NotChecked::failed)
 }
 
-fn read(member: Member) -> Result<Batch<'static>, String> {
-    let event = OwnEvent::open(member, None, false).map_err(failed)?;
+fn read(member: Member) -> Result<Batch<'static>, NotChecked> {
+    let event = OwnEvent::open(member, None, false).map_err(NotChecked::failed)?;
     Ok(Box::new(move || {
-        while_counting(event.descriptor(), || per_call(50, || event.read()).map_err(failed))
+        while_counting(event.descriptor(), || {
+            per_call(50, || event.read()).map_err(NotChecked::failed)
+        })
     }))
 }
 
-fn group_read(members: [Member; 2]) -> Result<Batch<'static>, String> {
+fn group_read(members: [Member; 2]) -> Result<Batch<'static>, NotChecked> {
     let (group, mut buffer) = (open_group(&members, Subject::THIS_THREAD)?, Vec::new());
     Ok(Box::new(move || {
         let read = || group.read(&mut buffer).map(|counts| counts.running_ns);
-        while_counting(group.leader(), || per_call(50, read).map_err(failed))
+        while_counting(group.leader(), || per_call(50, read).map_err(NotChecked::failed))
     }))
 }
 
-fn rdpmc(core: CoreType<'_>) -> Result<Batch<'_>, String> {
+fn rdpmc(core: CoreType<'_>) -> Result<Batch<'_>, NotChecked> {
     let member = page::readable(core.member("cycles")?, core.core_pmu()?);
-    let event = OwnEvent::open(member, None, false).map_err(failed)?;
-    let page = event.map().map_err(failed)?;
-    let explain = move |why: Unreadable| why.explain(core.pmu, core.sysfs);
+    let event = OwnEvent::open(member, None, false).map_err(NotChecked::failed)?;
+    let page = event.map().map_err(NotChecked::failed)?;
+    let explain =
+        move |why: Unreadable| NotChecked::UserSpace(why.cause(core.pmu, core.machine.sysfs));
     Ok(Box::new(move || {
         while_counting(event.descriptor(), || per_call(100, || page.read()).map_err(explain))
     }))
@@ -182,29 +178,33 @@ fn open_and_close(member: Member) -> Batch<'static> {
     Box::new(move || per_call(8, || open_group(&[member], Subject::THIS_THREAD)))
 }
 
-fn start_and_stop(members: [Member; 2]) -> Result<Batch<'static>, String> {
+fn start_and_stop(members: [Member; 2]) -> Result<Batch<'static>, NotChecked> {
     let group = open_group(&members, Subject::THIS_THREAD)?;
     Ok(Box::new(move || per_call(12, || while_counting(group.leader(), || Ok(0.0)))))
 }
 
 /// Half a round trip through two pipes on one CPU, with `members` counting on each thread.
-fn context_switch(cpu: u32, members: &[Member]) -> Result<Batch<'static>, String> {
+fn context_switch(cpu: u32, members: &[Member]) -> Result<Batch<'static>, NotChecked> {
     const ROUND_TRIPS: u64 = 12;
-    let mut crew = Crew::start(Workload::Pipe, cpu).map_err(failed)?;
-    let counted = crew.tids().iter().filter(|_| !members.is_empty());
-    let groups: Vec<Group> =
-        counted.map(|tid| open_group(members, Subject::Task(*tid))).collect::<Result<_, _>>()?;
-    groups.iter().try_for_each(|group| group.leader().enable()).map_err(failed)?;
+    let mut workers = Workers::start(Workload::Pipe, cpu).map_err(NotChecked::failed)?;
+    let mut groups = Vec::new();
+    if !members.is_empty() {
+        for tid in workers.tids() {
+            let group = open_group(members, Subject::Task(*tid))?;
+            group.leader().enable().map_err(NotChecked::failed)?;
+            groups.push(group);
+        }
+    }
     Ok(Box::new(move || {
         let _counting = &groups;
-        crew.run(ROUND_TRIPS / 4).map_err(failed)?;
-        let run = crew.run(ROUND_TRIPS).map_err(failed)?;
+        workers.run(ROUND_TRIPS / 4).map_err(NotChecked::failed)?;
+        let run = workers.run(ROUND_TRIPS).map_err(NotChecked::failed)?;
         Ok(run.wall_ns as f64 / (2 * ROUND_TRIPS) as f64)
     }))
 }
 
 /// CPU time, since the wall time of either is mostly waiting. The target is this sleeping thread.
-fn attach_and_tick(events: &str) -> Result<[Samples; 2], String> {
+fn attach_and_tick(events: &str) -> Result<[Samples; 2], NotChecked> {
     let choice =
         Choice { events: vec![events.into()], topdown: 0, user_only: true, ..Choice::default() };
     let target = Target::Threads(vec![nix::unistd::gettid().as_raw() as u32]);
@@ -223,7 +223,7 @@ fn attach_and_tick(events: &str) -> Result<[Samples; 2], String> {
             ControlFlow::Continue(())
         };
         let (calibration_ns, start) = (calibration_ns(), own_cpu_ns());
-        Sampler::start(request.clone(), schedule, None, sink).map_err(failed)?.wait();
+        Sampler::start(request.clone(), schedule, None, sink).map_err(NotChecked::failed)?.wait();
         let marks: Vec<u64> = [start].into_iter().chain(marks.try_iter()).collect();
         for (at, pair) in marks.windows(2).enumerate() {
             let samples = if at == 0 { &mut attaches } else { &mut ticks };

@@ -11,20 +11,15 @@ mod costs;
 pub mod judge;
 mod launched;
 mod own_thread;
+mod pmu_facts;
 pub mod run;
 pub mod work;
 
-use std::collections::BTreeSet;
-use std::path::Path;
 use std::time::Duration;
 
-use crate::events::generic::{GENERIC, cache_events};
-use crate::kernel::environment::Environment;
-use crate::kernel::refusal;
 use crate::kernel::sysfs::Sysfs;
-use crate::kernel::trial;
-use crate::message::Privilege;
-use core_type::CoreType;
+pub use commands::end_commands_on_signal;
+use core_type::Machine;
 use run::{Cost, CostKind, Run};
 
 /// Lets a burst of other work pass before a suspect cost is measured again.
@@ -33,11 +28,12 @@ const PAUSE: Duration = Duration::from_millis(300);
 /// With a baseline, whatever looks slower is measured again. `announce` hears what comes next.
 pub fn measure(commands: &[String], baseline: Option<&Run>, announce: &dyn Fn(&str)) -> Run {
     let sysfs = Sysfs::system();
+    let machine = Machine::new(&sysfs);
     announce("checking known answers");
-    let environment = survey(&sysfs);
-    let checks = answers::check_all(&sysfs, &environment);
+    let environment = pmu_facts::environment(&machine);
+    let checks = answers::check_all(&machine, &environment);
     announce("measuring costs");
-    let mut costs = costs::measure(&sysfs, 0);
+    let mut costs = costs::measure(&machine, 0);
     for command in commands {
         announce(&format!("timing `{command}`"));
         costs.push(commands::time(command));
@@ -47,39 +43,15 @@ pub fn measure(commands: &[String], baseline: Option<&Run>, announce: &dyn Fn(&s
         compare::confirm(&mut run, baseline, |attempt, suspects: &[&Cost]| {
             announce("measuring again what looks slower");
             std::thread::sleep(PAUSE);
-            let (own, built_in): (Vec<&Cost>, Vec<&Cost>) =
-                suspects.iter().partition(|cost| cost.kind == CostKind::Command);
-            let built_in = (!built_in.is_empty()).then(|| costs::measure(&sysfs, attempt));
-            let own = own.iter().map(|cost| commands::time(&cost.name));
-            built_in.into_iter().flatten().chain(own).collect()
+            let mut again = Vec::new();
+            if suspects.iter().any(|cost| cost.kind != CostKind::Command) {
+                again = costs::measure(&machine, attempt);
+            }
+            for cost in suspects.iter().filter(|cost| cost.kind == CostKind::Command) {
+                again.push(commands::time(&cost.name));
+            }
+            again
         });
     }
     run
-}
-
-/// The environment, with what only a trial can tell.
-fn survey(sysfs: &Sysfs) -> Environment {
-    let mut environment = Environment::read(Path::new("/"));
-    let rights = [
-        (Privilege::SystemWide, "whole CPUs"),
-        (Privilege::KernelMode, "kernel mode"),
-        (Privilege::OwnUserMode, "user mode"),
-    ];
-    let most = rights.into_iter().find(|(privilege, _)| refusal::probe(*privilege, sysfs).is_ok());
-    environment.rights = most.map_or("nothing", |(_, right)| right).into();
-    for core in CoreType::all(sysfs).into_iter().filter(|_| most.is_some()) {
-        let Some(pmu) = core.pmu else { continue };
-        let Some(facts) = environment.pmus.get_mut(&pmu.name) else { continue };
-        facts.generic_events = Some(generic_events(core));
-        facts.usable_counters = core.visit(|| trial::usable_counters(pmu)).ok().flatten();
-    }
-    environment
-}
-
-fn generic_events(core: CoreType<'_>) -> BTreeSet<String> {
-    let hardware = GENERIC.iter().filter(|event| event.is_hardware());
-    (hardware.map(|event| event.names[0].to_string()))
-        .chain(cache_events().map(|event| event.name))
-        .filter(|name| core.member(name).is_ok())
-        .collect()
 }

@@ -1,48 +1,54 @@
-//! The known-answer checks in which a thread counts its own work.
+//! The known-answer checks of the kernel's interface, in which a thread counts its own work.
 
-use std::io;
 use std::num::NonZeroU64;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use nix::sys::resource::{UsageWho, getrusage};
-use perf_event_open_sys::bindings::{HW_BREAKPOINT_W, PERF_TYPE_BREAKPOINT};
 
 use super::core_type::CoreType;
 use super::judge::{self, Answer};
 use super::run::Outcome;
-use super::work::{spin, thread_cpu_time};
-use crate::events::Encoding;
+use super::work::{BATCH, spin, thread_cpu_time};
 use crate::kernel::descriptor::{Group, Member, Options, Subject};
-use crate::kernel::known_work::{self, INSTRUCTIONS_PER_TURN};
+use crate::kernel::known_work::{self, INSTRUCTIONS_PER_TURN, PointerChase};
 use crate::kernel::page::{self, OwnEvent, Unreadable};
+use crate::message::{CheckNote, NotChecked};
 
 const TURNS: NonZeroU64 = NonZeroU64::new(1_000_000).unwrap();
 const PAGES: u64 = 256;
 const NAP: Duration = Duration::from_micros(200);
 
-pub const COUNTERS_TAKEN: &str =
-    "the counters are taken: stop other users of the PMU, such as `perf stat -a`";
-
 /// Why a check ended before there was anything to judge.
-pub struct Halt(pub Answer);
+pub enum Halt {
+    Skipped(NotChecked),
+    /// An open counter gave an error.
+    Broken(CheckNote),
+}
 
-/// What the machine or the user's rights cannot do.
-impl From<String> for Halt {
-    fn from(reason: String) -> Self {
-        Self(Answer::skip(reason))
+impl From<NotChecked> for Halt {
+    fn from(why: NotChecked) -> Self {
+        Self::Skipped(why)
+    }
+}
+
+impl From<Halt> for Answer {
+    fn from(halt: Halt) -> Self {
+        match halt {
+            Halt::Skipped(why) => Self::skip(&why),
+            Halt::Broken(note) => Self::without_values(Outcome::Fail, &note),
+        }
     }
 }
 
 pub type Observed = Result<Answer, Halt>;
 
-fn unable(error: impl Into<io::Error>) -> Halt {
-    format!("it could not be set up: {}", error.into()).into()
+fn unable(error: impl std::fmt::Display) -> Halt {
+    NotChecked::failed(error).into()
 }
 
 fn broken(error: impl std::fmt::Display) -> Halt {
-    let detail = format!("expected a count from an open counter, saw an error: {error}");
-    Halt(Answer::without_values(Outcome::Fail, detail))
+    Halt::Broken(CheckNote::ReadFailed { error: error.to_string() })
 }
 
 /// What a group counted during `work`. A scaled count would prove nothing, so there is none.
@@ -65,7 +71,7 @@ fn count<const N: usize, T>(
     let result = work()?;
     let (after, missed_after) = read()?;
     if missed_after != missed_before {
-        return Err(String::from(COUNTERS_TAKEN).into());
+        return Err(NotChecked::CountersTaken.into());
     }
     Ok((std::array::from_fn(|at| after[at].wrapping_sub(before[at])), result))
 }
@@ -95,7 +101,7 @@ pub fn page_faults(core: CoreType<'_>) -> Observed {
 }
 
 pub fn context_switches(core: CoreType<'_>) -> Observed {
-    let member = core.with_kernel_mode(core.member("context-switches")?)?;
+    let member = core.member("context-switches")?;
     let switches = || {
         let usage = getrusage(UsageWho::RUSAGE_THREAD).map_err(unable)?;
         let switches = usage.voluntary_context_switches() + usage.involuntary_context_switches();
@@ -104,7 +110,9 @@ pub fn context_switches(core: CoreType<'_>) -> Observed {
     let first = switches()?;
     let ([seen], inside) = count([member], || {
         let first = switches()?;
-        (0..20).for_each(|_| sleep(NAP));
+        for _ in 0..20 {
+            sleep(NAP);
+        }
         Ok(switches()? - first)
     })?;
     Ok(judge::context_switches(inside..=switches()? - first, seen))
@@ -128,12 +136,8 @@ pub fn breakpoint(core: CoreType<'_>) -> Observed {
     const WRITES: u64 = 100;
     // Arm can report a store that is only near the address, so the neighbours stay unused too.
     let mut cells = Box::new([0u64; 33]);
-    let address = std::ptr::from_ref(&cells[16]).addr() as u64;
-    let member = core.software(Encoding {
-        kind: PERF_TYPE_BREAKPOINT,
-        config: [0, address, size_of::<u64>() as u64, 0],
-        breakpoint_access: HW_BREAKPOINT_W,
-    })?;
+    let address = std::ptr::from_ref(&cells[16]).addr();
+    let member = core.member(&format!("mem:{address:#x}/8:w"))?;
     let ([seen], ()) = count([member], || {
         known_work::write_repeatedly(&mut cells[16], WRITES);
         Ok(())
@@ -156,7 +160,9 @@ pub fn group_members(core: CoreType<'_>) -> Observed {
 pub fn rdpmc(core: CoreType<'_>) -> Observed {
     let pmu = core.core_pmu()?;
     let member = page::readable(core.member("instructions")?, pmu);
-    let explain = |why: Unreadable| Halt::from(why.explain(Some(pmu), core.sysfs));
+    let explain = |why: Unreadable| {
+        Halt::from(NotChecked::UserSpace(why.cause(Some(pmu), core.machine.sysfs)))
+    };
     let event = OwnEvent::open(member, None, false).map_err(unable)?;
     let page = event.map().map_err(unable)?;
     event.descriptor().enable().map_err(broken)?;
@@ -183,7 +189,7 @@ pub fn rdpmc(core: CoreType<'_>) -> Observed {
 }
 
 pub fn dead_counters(core: CoreType<'_>) -> Observed {
-    // Cache misses are not here: a small job can truly have none.
+    // Cache misses are not here: a large last-level cache can hold all of the work.
     const EVENTS: [&str; 9] = [
         "task-clock",
         "page-faults",
@@ -196,18 +202,25 @@ pub fn dead_counters(core: CoreType<'_>) -> Observed {
         "L1-dcache-loads",
     ];
     core.member(EVENTS[0])?;
+    // Warm code can run without one wrong guess, and without leaving the second-level cache.
+    let mut chase = PointerChase::default();
+    let mut move_every_event = || {
+        chase.follow(BATCH);
+        known_work::random_branches(BATCH);
+        touch_pages()
+    };
     let mut counts = Vec::new();
     for name in EVENTS {
         let Ok(member) = core.member(name) else { continue };
-        match count([member], touch_pages) {
+        match count([member], &mut move_every_event) {
             Ok(([seen], ())) => counts.push((name, seen)),
             // The watchdog can hold the only counter that takes ref-cycles.
-            Err(Halt(answer)) if answer.result == Outcome::Skip => {}
-            Err(failure) => return Err(failure),
+            Err(Halt::Skipped(_)) => {}
+            Err(broken) => return Err(broken),
         }
     }
     if counts.is_empty() {
-        return Err(unable(io::Error::other("no event stayed open")));
+        return Err(NotChecked::CountersTaken.into());
     }
     Ok(judge::dead_counters(&counts))
 }

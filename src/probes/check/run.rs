@@ -1,8 +1,11 @@
 //! What one run of `check` found. A baseline is one of these, so its fields are a file format.
+//!
+//! Older releases skip fields that they do not know. A new one needs a default, and no new version.
 
 use serde::{Deserialize, Serialize};
 
 use crate::kernel::environment::Environment;
+use crate::message::{Message, NotChecked};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Run {
@@ -44,6 +47,27 @@ pub struct Check {
     pub seen: Option<f64>,
     /// Both values in words; for a skip, the cause and the remedy.
     pub detail: String,
+    /// The code of that cause, or of a note on the result.
+    pub reason_code: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub topdown: Option<TopdownCounts>,
+}
+
+/// What a topdown check's result rests on.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct TopdownCounts {
+    pub method: String,
+    /// Each node's name and fraction, parents first. Empty if level 1 has no value.
+    pub shares: Vec<(String, f64)>,
+    pub counts: Vec<RawCount>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct RawCount {
+    pub event: String,
+    pub raw: u64,
+    /// The share of the time in which it had a counter.
+    pub counted: Option<f64>,
 }
 
 impl Check {
@@ -76,12 +100,26 @@ pub struct Cost {
     pub timing: Option<Timing>,
     /// Why there is no timing.
     pub reason: Option<String>,
+    pub reason_code: Option<String>,
 }
 
 impl Cost {
-    pub fn new(kind: CostKind, name: &str, events: &str, timing: Result<Timing, String>) -> Self {
-        let (timing, reason) = (timing.as_ref().ok().copied(), timing.err());
-        Self { name: name.into(), kind, events: events.into(), pmu: None, timing, reason }
+    pub fn new(
+        kind: CostKind,
+        name: &str,
+        events: &str,
+        timing: Result<Timing, NotChecked>,
+    ) -> Self {
+        let why = timing.as_ref().err();
+        Self {
+            name: name.into(),
+            kind,
+            events: events.into(),
+            pmu: None,
+            reason: why.map(ToString::to_string),
+            reason_code: why.map(|why| why.code().into()),
+            timing: timing.ok(),
+        }
     }
 
     pub fn title(&self) -> String {
@@ -94,8 +132,10 @@ impl Cost {
 
     /// The events and the core type, in words. Timings compare only if this is the same.
     pub fn conditions(&self) -> String {
-        let place = self.pmu.iter().map(|pmu| format!(" on {pmu}"));
-        (self.events.clone() + &place.collect::<String>()).trim_start().into()
+        match &self.pmu {
+            Some(pmu) => format!("{} on {pmu}", self.events).trim_start().into(),
+            None => self.events.clone(),
+        }
     }
 
     pub fn is_same_as(&self, other: &Self) -> bool {

@@ -4,18 +4,19 @@
 //! and once the counters stop, all must be equal.
 
 use std::io;
+use std::ops::RangeInclusive;
 use std::thread;
 use std::time::{Duration, Instant};
 
 use nix::sys::resource::{UsageWho, getrusage};
-use serde::Serialize;
 
-use super::lineup::Lineup;
+use super::event_set::EventSet;
 use super::reader::{read_buffer, read_fully};
 use crate::events::generic;
 use crate::kernel::descriptor::Member;
 use crate::kernel::page::{OwnEvent, Page, Reading, Unreadable};
 use crate::kernel::sysfs::Sysfs;
+use crate::message::{ComparedRead, Mismatch, NotMeasured};
 
 /// The page's times come from another clock than read()'s.
 const CLOCK_SLACK_NS: u64 = 100_000;
@@ -25,7 +26,7 @@ const EXTRA_COMPARISONS: u32 = 2_000;
 const ROTATIONS: u64 = 12;
 const LONGEST_MULTIPLEXING: Duration = Duration::from_millis(250);
 
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Agreement {
     /// Counts from a group read that were held against read().
     pub comparisons: u64,
@@ -36,12 +37,12 @@ pub struct Agreement {
     /// User-space reads that found the event multiplexed out, and left it to read().
     pub multiplexed_out: u64,
     /// Why user-space reads were not compared.
-    pub no_user_space: Option<String>,
+    pub no_user_space: Option<NotMeasured>,
     /// The first disagreement.
-    pub mismatch: Option<String>,
+    pub mismatch: Option<Mismatch>,
 }
 
-struct Witness<'a> {
+struct Comparer<'a> {
     names: &'a [String],
     events: Vec<OwnEvent>,
     /// A last member that counts nothing. Reading it gives the whole group.
@@ -50,40 +51,40 @@ struct Witness<'a> {
     found: Agreement,
 }
 
-pub fn check(lineup: &Lineup, sysfs: &Sysfs) -> anyhow::Result<Agreement> {
+pub fn check(event_set: &EventSet, sysfs: &Sysfs) -> anyhow::Result<Agreement> {
     let switches = || {
         getrusage(UsageWho::RUSAGE_THREAD).map(|usage| {
             (usage.voluntary_context_switches() + usage.involuntary_context_switches()) as u64
         })
     };
     let switches_before = switches()?;
-    let mut witness = Witness::open(lineup, sysfs)?;
+    let mut comparer = Comparer::open(event_set, sysfs)?;
     for _ in 0..NAPS {
-        witness.compare()?;
+        comparer.compare()?;
         thread::sleep(Duration::from_micros(200));
     }
-    if let Some(pmu) = &lineup.pmu {
+    if let Some(pmu) = &event_set.pmu {
         // Copies of the group, until they cannot all have counters and must take turns.
         let mut rivals = Vec::new();
-        while rivals.len() * lineup.members.len() < 16 {
-            let Ok(rival) = start(&lineup.members, true) else { break };
+        while rivals.len() * event_set.members.len() < 16 {
+            let Ok(rival) = start(&event_set.members, true) else { break };
             rivals.push(rival);
         }
         let enough =
             Duration::from_millis(pmu.rotation_ms * ROTATIONS.max(2 * rivals.len() as u64));
         let begun = Instant::now();
         while begun.elapsed() < enough.min(LONGEST_MULTIPLEXING) {
-            witness.compare()?;
+            comparer.compare()?;
         }
         for _ in 0..EXTRA_COMPARISONS {
-            if !witness.pages.is_empty() && witness.found.multiplexed_out == 0 {
-                witness.compare()?;
+            if !comparer.pages.is_empty() && comparer.found.multiplexed_out == 0 {
+                comparer.compare()?;
             }
         }
     }
-    witness.events[0].descriptor().disable()?;
-    witness.compare_stopped()?;
-    Ok(Agreement { reschedules: switches()? - switches_before, ..witness.found })
+    comparer.events[0].descriptor().disable()?;
+    comparer.compare_stopped()?;
+    Ok(Agreement { reschedules: switches()? - switches_before, ..comparer.found })
 }
 
 /// A group that is not pinned, so that it can be multiplexed.
@@ -99,23 +100,23 @@ fn start(members: &[Member], enabled: bool) -> io::Result<Vec<OwnEvent>> {
     Ok(events)
 }
 
-impl<'a> Witness<'a> {
-    fn open(lineup: &'a Lineup, sysfs: &Sysfs) -> io::Result<Self> {
-        let events = start(&lineup.members, false)?;
+impl<'a> Comparer<'a> {
+    fn open(event_set: &'a EventSet, sysfs: &Sysfs) -> io::Result<Self> {
+        let events = start(&event_set.members, false)?;
         let tail = OwnEvent::open(Member::user_mode(generic::DUMMY), events.first(), true)?;
         let mut found = Agreement::default();
         let mut pages = Vec::new();
-        match super::user_space_obstacle(lineup, lineup.leading_hardware.max(1), sysfs) {
+        match super::user_space_obstacle(event_set, event_set.leading_hardware.max(1), sysfs) {
             Some(reason) => found.no_user_space = Some(reason),
             None => {
-                pages = events[..lineup.leading_hardware]
+                pages = events[..event_set.leading_hardware]
                     .iter()
                     .map(OwnEvent::map)
                     .collect::<io::Result<_>>()?
             }
         }
         events[0].descriptor().enable()?;
-        Ok(Self { names: &lineup.names, events, tail, pages, found })
+        Ok(Self { names: &event_set.names, events, tail, pages, found })
     }
 
     fn read_singly(&self) -> io::Result<Vec<Reading>> {
@@ -136,17 +137,12 @@ impl<'a> Witness<'a> {
         let after = self.read_singly()?;
         for (event, (before, after)) in before.into_iter().zip(after).enumerate() {
             self.found.comparisons += 1;
-            self.expect(event, "a group read", together[event], before.value, after.value);
+            self.expect(event, ComparedRead::Group, together[event], before.value..=after.value);
             match direct.get(event) {
                 Some((Ok(reading), keeps_time)) => {
                     self.found.user_space_comparisons += 1;
-                    self.expect(
-                        event,
-                        "a user-space read",
-                        reading.value,
-                        together[event],
-                        after.value,
-                    );
+                    let allowed = together[event]..=after.value;
+                    self.expect(event, ComparedRead::UserSpace, reading.value, allowed);
                     let times: [fn(&Reading) -> u64; 2] = [|at| at.enabled_ns, |at| at.running_ns];
                     for time in times {
                         let earliest = if *keeps_time {
@@ -154,13 +150,8 @@ impl<'a> Witness<'a> {
                         } else {
                             0
                         };
-                        self.expect(
-                            event,
-                            "the page's clock",
-                            time(reading),
-                            earliest,
-                            time(&after) + CLOCK_SLACK_NS,
-                        );
+                        let allowed = earliest..=time(&after) + CLOCK_SLACK_NS;
+                        self.expect(event, ComparedRead::PageClock, time(reading), allowed);
                     }
                 }
                 Some((Err(Unreadable::NoCounter), _)) => self.found.multiplexed_out += 1,
@@ -174,17 +165,22 @@ impl<'a> Witness<'a> {
         let together = self.read_together()?;
         for (event, single) in self.read_singly()?.into_iter().enumerate() {
             self.found.comparisons += 1;
-            self.expect(event, "a group read at rest", together[event], single.value, single.value);
+            let allowed = single.value..=single.value;
+            self.expect(event, ComparedRead::StoppedGroup, together[event], allowed);
         }
         Ok(())
     }
 
-    fn expect(&mut self, event: usize, source: &str, seen: u64, low: u64, high: u64) {
-        if !(low..=high).contains(&seen) {
-            let name = &self.names[event];
-            self.found.mismatch.get_or_insert_with(|| {
-                format!("for {name}, {source} gave {seen} where read() allows only {low} to {high}")
-            });
+    fn expect(
+        &mut self,
+        event: usize,
+        read: ComparedRead,
+        seen: u64,
+        allowed: RangeInclusive<u64>,
+    ) {
+        if !allowed.contains(&seen) && self.found.mismatch.is_none() {
+            let event = self.names[event].clone();
+            self.found.mismatch = Some(Mismatch { event, read, seen, allowed });
         }
     }
 }

@@ -4,7 +4,7 @@
 //! sample, and after a warm-up the rest are warm ones.
 
 mod agreement;
-mod lineup;
+mod event_set;
 mod reader;
 mod remote;
 mod results;
@@ -21,13 +21,13 @@ use perf_event_open_sys::bindings::PERF_TYPE_BREAKPOINT;
 pub use agreement::Agreement;
 pub use results::{Method, Report, Row};
 
-use self::lineup::Lineup;
+use self::event_set::EventSet;
 use self::reader::{Failure, Reader};
 use crate::analysis::histogram::Histogram;
-use crate::kernel::page::{OwnEvent, Unreadable};
+use crate::kernel::page::OwnEvent;
 use crate::kernel::sysfs::{Sysfs, read_text};
 use crate::kernel::timer;
-use crate::text;
+use crate::message::{BenchmarkWarning, NoUserSpaceRead, NotMeasured};
 
 /// Each round leaves one figure in each row, so this bounds the memory.
 pub const MAX_ITERATIONS: u64 = 100_000_000;
@@ -53,7 +53,7 @@ pub struct Options {
 /// Sees the results after each round, and may end the run there.
 pub type Watch<'a> = dyn FnMut(&Report) -> ControlFlow<()> + Send + 'a;
 
-/// Runs on a thread of its own, which it pins. If `watch` ends it, the finished rounds are reported.
+/// Runs on a pinned thread of its own. If `watch` ends it, the finished rounds are reported.
 pub fn measure(options: &Options, watch: &mut Watch<'_>) -> anyhow::Result<Report> {
     thread::scope(|scope| {
         let worker = thread::Builder::new().name("cost".into());
@@ -64,12 +64,13 @@ pub fn measure(options: &Options, watch: &mut Watch<'_>) -> anyhow::Result<Repor
 
 fn all_rounds(options: &Options, watch: &mut Watch<'_>) -> anyhow::Result<Report> {
     let (start, sysfs) = (Instant::now(), Sysfs::system());
-    let lineup = Lineup::choose(options, &sysfs)?;
+    let (event_set, _access) = EventSet::choose(options, &sysfs)?;
     // The first event of a kind makes the kernel patch its own code, which takes milliseconds.
     // An idle one of each keeps that out of every open. Breakpoints are too scarce to spare.
-    let kinds = lineup.members.iter().filter(|member| member.encoding.kind != PERF_TYPE_BREAKPOINT);
+    let kinds =
+        event_set.members.iter().filter(|member| member.encoding.kind != PERF_TYPE_BREAKPOINT);
     let _idle: Vec<_> = kinds.map(|member| OwnEvent::open(*member, None, false)).collect();
-    let mut bench = Bench::new(&lineup, &sysfs)?;
+    let mut bench = Bench::new(&event_set, &sysfs)?;
     let iterations = options.iterations.unwrap_or(DEFAULT_ITERATIONS);
     let rounds = (iterations / 20).clamp(iterations.min(10), 100).max(iterations / LONGEST_ROUND);
     // A round that is thrown away takes the first-call costs, and lets the clock speed rise.
@@ -93,24 +94,27 @@ fn all_rounds(options: &Options, watch: &mut Watch<'_>) -> anyhow::Result<Report
 }
 
 /// Why the first `width` events cannot be read from user space.
-fn user_space_obstacle(lineup: &Lineup, width: usize, sysfs: &Sysfs) -> Option<String> {
-    if lineup.registers(width).is_none() {
-        return Some(Unreadable::NotOffered.explain(None, sysfs));
+fn user_space_obstacle(event_set: &EventSet, width: usize, sysfs: &Sysfs) -> Option<NotMeasured> {
+    if event_set.registers(width).is_none() {
+        return Some(NotMeasured::UserSpace(NoUserSpaceRead::SoftwareEvent));
     }
-    let reader = Reader::open(&lineup.members[..width], Method::Rdpmc).map_err(Failure::from);
+    let reader = Reader::open(&event_set.members[..width], Method::Rdpmc).map_err(Failure::from);
     reader
         .and_then(|mut reader| reader.time())
         .err()
-        .map(|failure| explain(failure, lineup, width, sysfs))
+        .map(|failure| explain(failure, event_set, width, sysfs))
 }
 
-fn explain(failure: Failure, lineup: &Lineup, width: usize, sysfs: &Sysfs) -> String {
+fn explain(failure: Failure, event_set: &EventSet, width: usize, sysfs: &Sysfs) -> NotMeasured {
     match failure {
-        Failure::Page(_) if lineup.first_fraction.is_some_and(|position| position < width) => {
-            Unreadable::TopdownFractions.explain(lineup.pmu.as_ref(), sysfs)
+        Failure::Page(_) if event_set.first_fraction.is_some_and(|position| position < width) => {
+            NotMeasured::UserSpace(NoUserSpaceRead::TopdownFractions)
         }
-        Failure::Page(unreadable) => unreadable.explain(lineup.registers(width), sysfs),
-        other => other.to_string(),
+        Failure::Page(unreadable) => {
+            NotMeasured::UserSpace(unreadable.cause(event_set.registers(width), sysfs))
+        }
+        Failure::Evicted => NotMeasured::Evicted,
+        Failure::System(error) => NotMeasured::SystemCallFailed { error: error.to_string() },
     }
 }
 
@@ -119,7 +123,7 @@ fn page_faults() -> u64 {
 }
 
 struct Bench<'a> {
-    lineup: &'a Lineup,
+    event_set: &'a EventSet,
     sysfs: &'a Sysfs,
     report: Report,
     /// Measured again in each round, since it moves with the core's frequency.
@@ -127,19 +131,19 @@ struct Bench<'a> {
 }
 
 impl<'a> Bench<'a> {
-    fn new(lineup: &'a Lineup, sysfs: &'a Sysfs) -> anyhow::Result<Self> {
+    fn new(event_set: &'a EventSet, sysfs: &'a Sysfs) -> anyhow::Result<Self> {
         let report = Report {
-            cpu: lineup.cpu,
+            cpu: event_set.cpu,
             timer: timer::NAME,
             ns_per_tick: timer::ns_per_tick(),
-            events: lineup.names.clone(),
-            hardware: lineup.pmu.is_some(),
-            agreement: agreement::check(lineup, sysfs)
+            events: event_set.names.clone(),
+            hardware: event_set.pmu.is_some(),
+            agreement: agreement::check(event_set, sysfs)
                 .context("cannot compare the methods' counts")?,
-            notes: lineup.notes.clone(),
-            ..Report::blank(lineup.widths())
+            notes: event_set.notes.clone(),
+            ..Report::blank(event_set.widths())
         };
-        Ok(Self { lineup, sysfs, report, timer_ticks: 0 })
+        Ok(Self { event_set, sysfs, report, timer_ticks: 0 })
     }
 
     fn round(&mut self, samples: u64) {
@@ -155,20 +159,20 @@ impl<'a> Bench<'a> {
                 Method::NullCall => {
                     self.sample(method, 0, samples, || Ok(timer::time(timer::null_system_call).0))
                 }
-                _ => self.life_of_a_group(method, width, samples),
+                _ => self.time_fresh_group(method, width, samples),
             };
             if let Err(failure) = outcome {
-                let reason = explain(failure, self.lineup, width, self.sysfs);
-                self.excuse(method, width, &reason);
+                let reason = explain(failure, self.event_set, width, self.sysfs);
+                self.set_reason(method, width, &reason);
                 if method == Method::Rdpmc {
-                    self.excuse(Method::Mmap, width, &reason);
+                    self.set_reason(Method::Mmap, width, &reason);
                 }
             }
         }
         self.remote_reads(&widths, samples.min(REMOTE_READS_A_ROUND) as usize);
     }
 
-    fn life_of_a_group(
+    fn time_fresh_group(
         &mut self,
         method: Method,
         width: usize,
@@ -176,7 +180,7 @@ impl<'a> Bench<'a> {
     ) -> Result<(), Failure> {
         let mut steps = Vec::with_capacity(Method::OPERATIONS.len());
         let mut took = |step: Method, ticks: u64| steps.push((step, ticks));
-        let mut reader = Reader::open_timed(&self.lineup.members[..width], method, &mut took)?;
+        let mut reader = Reader::open_timed(&self.event_set.members[..width], method, &mut took)?;
         let faults_before = page_faults();
         let cold = reader.time();
         let faults = page_faults() - faults_before;
@@ -195,31 +199,32 @@ impl<'a> Bench<'a> {
     }
 
     fn remote_reads(&mut self, widths: &[usize], samples: usize) {
-        let lineup = self.lineup;
-        let spun = lineup.other_cpu.map(|cpu| {
+        let event_set = self.event_set;
+        let spun = event_set.other_cpu.map(|cpu| {
             remote::with_spinner(cpu, |spinner| {
                 for &width in widths {
-                    match spinner.time_reads(&lineup.members[..width], samples) {
+                    match spinner.time_reads(&event_set.members[..width], samples) {
                         Ok(ticks) => {
                             let mut round = Histogram::default();
                             self.record(Method::RemoteRead, width, false, &ticks, &mut round);
                             self.end_round(Method::RemoteRead, width, false, &round);
                         }
                         Err(failure) => {
-                            self.excuse(Method::RemoteRead, width, &failure.to_string())
+                            let reason = explain(failure, event_set, width, self.sysfs);
+                            self.set_reason(Method::RemoteRead, width, &reason);
                         }
                     }
                 }
             })
         });
         let reason = match spun {
-            None => "needs a second CPU: no other of this type is usable".into(),
-            Some(Err(error)) => format!("no thread starts on the other CPU: {error}"),
-            Some(Ok(())) => {
-                "the two threads never ran at once: the other CPU is busy, or emulated".into()
-            }
+            None => NotMeasured::NeedsSecondCpu,
+            Some(Err(error)) => NotMeasured::SecondThreadFailed { error: error.to_string() },
+            Some(Ok(())) => NotMeasured::NeverRanTogether,
         };
-        widths.iter().for_each(|width| self.excuse(Method::RemoteRead, *width, &reason));
+        for &width in widths {
+            self.set_reason(Method::RemoteRead, width, &reason);
+        }
     }
 
     fn sample(
@@ -287,22 +292,24 @@ impl<'a> Bench<'a> {
     }
 
     /// Gives the method's rows a reason, if they have neither samples nor one already.
-    fn excuse(&mut self, method: Method, width: usize, reason: &str) {
+    fn set_reason(&mut self, method: Method, width: usize, reason: &NotMeasured) {
         let empty =
             |row: &&mut Row| (row.method, row.events, row.ticks.count()) == (method, width, 0);
         for row in self.report.rows.iter_mut().filter(empty) {
-            row.reason.get_or_insert_with(|| reason.into());
+            row.reason.get_or_insert_with(|| reason.clone());
         }
     }
 
     /// What would make another run give other figures.
-    fn caveats(&self) -> Vec<String> {
+    fn caveats(&self) -> Vec<BenchmarkWarning> {
         let mut caveats = Vec::new();
         let Report { cpu, ns_per_tick, .. } = self.report;
         let governor =
             read_text(format!("/sys/devices/system/cpu/cpu{cpu}/cpufreq/scaling_governor"));
-        if let Some(governor) = governor.filter(|governor| governor != "performance") {
-            caveats.push(format!("the {governor} governor varies the clock speed: for figures that repeat, run `sudo cpupower -c {cpu} frequency-set -g performance`"));
+        if let Some(name) = governor
+            && name != "performance"
+        {
+            caveats.push(BenchmarkWarning::Governor { name, cpu });
         }
         let reference = self.report.row(Method::GroupRead, self.report.usual_width(), false);
         let rounds: Histogram =
@@ -310,17 +317,13 @@ impl<'a> Bench<'a> {
         if let (Some(fast), Some(slow)) = (rounds.quantile(0.1), rounds.quantile(0.9))
             && slow as f64 > fast as f64 * 1.2 + ns_per_tick
         {
-            let [fast, slow] = [fast, slow].map(|ns| text::nanoseconds(ns as f64));
-            caveats.push(format!("the machine's speed varied: from round to round, the same group read took {fast} to {slow}"));
+            caveats.push(BenchmarkWarning::SpeedVaried { fast_ns: fast, slow_ns: slow });
         }
         if ns_per_tick > 5.0 {
-            caveats.push(format!("the timer is coarse: each sample is a multiple of {}, so for short spans trust the mean", text::nanoseconds(ns_per_tick)));
+            caveats.push(BenchmarkWarning::CoarseTimer { tick_ns: ns_per_tick.round() as u64 });
         }
         if cfg!(debug_assertions) {
-            caveats.push(
-                "this is a debug build, whose own code slows every read: build with --release"
-                    .into(),
-            );
+            caveats.push(BenchmarkWarning::DebugBuild);
         }
         caveats
     }

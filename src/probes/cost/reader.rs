@@ -7,14 +7,15 @@ use super::Method;
 use crate::kernel::descriptor::{Descriptor, Member};
 use crate::kernel::page::{OwnEvent, Page, Unreadable};
 use crate::kernel::timer;
+use crate::message::NotMeasured;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Failure {
-    #[error("the events lost their counters: stop other users of the PMU")]
+    #[error("{}", NotMeasured::Evicted)]
     Evicted,
     #[error("the page gave no count")]
     Page(Unreadable),
-    #[error("a system call failed: {0}")]
+    #[error(transparent)]
     System(#[from] io::Error),
 }
 
@@ -60,13 +61,17 @@ impl Reader {
         };
         let Self { events, pages, .. } = &mut reader;
         step(Method::Open, took, || {
-            members.iter().try_for_each(|member| {
-                OwnEvent::open(*member, events.first(), whole_group).map(|event| events.push(event))
-            })
+            for member in members {
+                events.push(OwnEvent::open(*member, events.first(), whole_group)?);
+            }
+            Ok(())
         })?;
         if method == Method::Rdpmc {
             step(Method::Mmap, took, || {
-                events.iter().try_for_each(|event| event.map().map(|page| pages.push(page)))
+                for event in events.iter() {
+                    pages.push(event.map()?);
+                }
+                Ok(())
             })?;
         }
         let leader = events.first().ok_or(io::ErrorKind::InvalidInput)?.descriptor();

@@ -56,7 +56,9 @@ impl Spinner<'_> {
             if self.is_running() {
                 let (ticks, outcome) = timer::time(|| read_fully(group.leader(), &mut buffer));
                 outcome?;
-                samples.extend(self.is_running().then_some(ticks));
+                if self.is_running() {
+                    samples.push(ticks);
+                }
             }
         }
         Ok(samples.split_off(WARM_UP.min(samples.len())))

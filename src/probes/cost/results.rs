@@ -1,11 +1,10 @@
 //! What the read benchmark has found so far.
 
-use std::collections::BTreeSet;
-
 use serde::Serialize;
 
 use super::Agreement;
 use crate::analysis::statistics::{Distribution, Interval, Summary};
+use crate::message::{BenchmarkWarning, NotMeasured};
 
 /// What is timed.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -60,8 +59,8 @@ pub struct Row {
     pub round_medians_ns: Vec<f64>,
     /// Taken inside all the cold samples together.
     pub page_faults: u64,
-    /// Why there are no samples: a short cause, then after `: ` the detail or the remedy.
-    pub reason: Option<String>,
+    /// Why there are no samples.
+    pub reason: Option<NotMeasured>,
 }
 
 impl Row {
@@ -74,7 +73,7 @@ impl Row {
         format!("{}{}", self.method.label(), if self.cold { ", cold" } else { "" })
     }
 
-    /// Samples of one round share the machine's mood, so only rounds count as independent.
+    /// Samples of one round share the machine's state, so only rounds count as independent.
     pub fn interval_ns(&self) -> Option<Interval> {
         Interval::of_median(&self.round_medians_ns, 0.95)
     }
@@ -94,7 +93,7 @@ pub struct Report {
     /// From 0 to 1.
     pub progress: f64,
     pub agreement: Agreement,
-    pub notes: Vec<String>,
+    pub notes: Vec<BenchmarkWarning>,
 }
 
 impl Report {
@@ -129,10 +128,16 @@ impl Report {
     }
 
     /// The first row of each reason for having no samples.
-    pub fn absences(&self) -> impl Iterator<Item = (&Row, &str)> {
-        let mut seen = BTreeSet::new();
-        let reasons = self.rows.iter().filter_map(|row| Some((row, row.reason.as_deref()?)));
-        reasons.filter(move |(_, reason)| seen.insert(*reason))
+    pub fn reasons(&self) -> Vec<(&Row, &NotMeasured)> {
+        let mut reasons: Vec<(&Row, &NotMeasured)> = Vec::new();
+        for row in &self.rows {
+            if let Some(reason) = &row.reason
+                && reasons.iter().all(|(_, known)| *known != reason)
+            {
+                reasons.push((row, reason));
+            }
+        }
+        reasons
     }
 
     /// Two events where there are two, as in PAPI's benchmark.
@@ -160,9 +165,9 @@ impl Report {
     /// A row's samples, in bins of equal ratio across a span of ns. Slower ones are left out.
     pub fn bins(&self, row: &Row, (low, high): (f64, f64), columns: usize) -> Vec<u64> {
         let mut bins = vec![0; columns];
-        for (ticks, count) in row.ticks.histogram().buckets().filter(|_| columns > 0) {
+        for (ticks, count) in row.ticks.histogram().buckets() {
             let position = (ticks as f64 * self.ns_per_tick / low).ln() / (high / low).ln();
-            if position <= 1.0 {
+            if position <= 1.0 && columns > 0 {
                 bins[((position * columns as f64) as usize).min(columns - 1)] += count;
             }
         }

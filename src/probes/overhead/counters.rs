@@ -2,14 +2,14 @@
 
 use std::io;
 
-use anyhow::bail;
-
 use super::Options;
-use crate::events::{Domain, EventList, Host};
+use crate::events::{Domain, EventList, Host, Resolver};
 use crate::kernel::descriptor::{self, Group, Member, Subject};
 use crate::kernel::process;
 use crate::kernel::sysfs::Sysfs;
-use crate::probes::subjects;
+use crate::message::BenchmarkWarning;
+use crate::probes::vet;
+use crate::sampler::access::Access;
 
 const DEFAULT_EVENTS: &str =
     "task-clock,context-switches,cpu-migrations,page-faults,cycles,instructions";
@@ -38,23 +38,26 @@ enum Bond {
 }
 
 impl Layout {
-    pub fn choose(
+    pub fn choose<'a>(
         options: &Options,
-        sysfs: &Sysfs,
-        notes: &mut Vec<String>,
-    ) -> anyhow::Result<Self> {
-        let vetted =
-            |lists: &[String]| subjects::vetted(lists, options.event_dir.as_deref(), sysfs);
-        if !options.events.is_empty() {
-            let list = vetted(&options.events)?;
-            subjects::note_absent(&list.events, notes)?;
-            return Ok(Self::of(&list, sysfs));
+        sysfs: &'a Sysfs,
+        notes: &mut Vec<BenchmarkWarning>,
+    ) -> anyhow::Result<(Self, Access<'a>)> {
+        let given = !options.events.is_empty();
+        let lists = if given { &options.events[..] } else { &[DEFAULT_EVENTS.into()] };
+        let event_dir = options.event_dir.as_deref();
+        let mut list = Resolver::new(sysfs).with_event_dir(event_dir).resolve(lists)?;
+        list.events = vet::resolve(lists, event_dir, sysfs)?;
+        let mut access = Access::new(sysfs, &vet::OWN_THREADS, false)?;
+        vet::try_each(&mut list.events, &mut access);
+        notes.extend(access.note().map(BenchmarkWarning::Counting));
+        let cycles = list.events.iter().find(|event| event.generic == Some("cycles"));
+        if given {
+            notes.extend(vet::left_out(&list.events)?);
+        } else if let Some(why) = cycles.and_then(|cycles| cycles.unavailable.clone()) {
+            notes.push(BenchmarkWarning::NoHardwareEvents(why));
         }
-        let list = vetted(&[DEFAULT_EVENTS.into()])?;
-        if let Some(absence) = list.events.iter().find_map(|event| event.unavailable.as_ref()) {
-            notes.push(format!("hardware events are left out, and would cost more ({})", absence));
-        }
-        Ok(Self::of(&list, sysfs))
+        Ok((Self::of(&list, sysfs), access))
     }
 
     /// The software events form one group. A core event is alone, unless braces or topdown bind it.
@@ -67,14 +70,18 @@ impl Layout {
                 let is_slots = pmu.is_some_and(|pmu| pmu.is_slots(source));
                 let bond = match list.groups.iter().position(|group| group.contains(&index)) {
                     _ if source.domain == Domain::Software => Bond::Software,
-                    _ if is_slots || subjects::needs_slots(source, sysfs) => Bond::Topdown,
+                    _ if is_slots || pmu.is_some_and(|pmu| pmu.needs_slots(source)) => {
+                        Bond::Topdown
+                    }
                     Some(braces) => Bond::Braces(braces),
                     None => Bond::Alone(index),
                 };
                 let key = (source.pmu.clone(), bond);
                 let at =
                     layout.groups.iter().position(|group| group.key == key).unwrap_or_else(|| {
-                        let leader = subjects::slots_for(event, source, sysfs)
+                        let leader = pmu
+                            .and_then(|pmu| pmu.encode(&pmu.alias("slots")?.terms).ok())
+                            .map(|encoding| Member { encoding, modifiers: event.modifiers })
                             .filter(|_| key.1 == Bond::Topdown);
                         let cpus = pmu.and_then(|pmu| pmu.cpus.clone());
                         layout.groups.push(Planned {
@@ -84,9 +91,7 @@ impl Layout {
                         });
                         layout.groups.len() - 1
                     });
-                layout.groups[at]
-                    .members
-                    .extend((!is_slots).then(|| subjects::member(event, source)));
+                layout.groups[at].members.extend((!is_slots).then(|| vet::member(event, source)));
             }
         }
         layout
@@ -95,12 +100,12 @@ impl Layout {
 
 /// Everything that is open for one run.
 #[derive(Debug, Default)]
-pub struct Counters {
+pub struct OpenGroups {
     groups: Vec<Group>,
     buffer: Vec<u8>,
 }
 
-impl Counters {
+impl OpenGroups {
     pub fn add(
         &mut self,
         layout: &Layout,
@@ -138,15 +143,5 @@ impl Counters {
         let running =
             |group: &Group| group.read(&mut self.buffer).map_or(0, |counts| counts.running_ns);
         self.groups.iter().map(running).sum()
-    }
-
-    /// Counters that never ran cost nothing, and would pass for cheap ones.
-    pub fn confirm(&mut self) -> anyhow::Result<()> {
-        if self.read() == 0 {
-            bail!(
-                "the counters never ran: the workload ended before they were attached, or other programs hold the PMU"
-            );
-        }
-        Ok(())
     }
 }

@@ -5,10 +5,10 @@
 //! and favours no mode.
 
 mod counters;
-mod crew;
-pub mod keeper;
 mod results;
+pub mod supervisor;
 mod trial;
+mod workloads;
 
 use std::ffi::OsString;
 use std::ops::ControlFlow;
@@ -17,17 +17,17 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, bail};
 
-pub use crew::Crew;
 pub use results::{CONFIDENCE, MIN_ROUNDS, Mode, Report, Row, Run, Verdict, Workload};
+pub use workloads::Workers;
 
 use self::counters::Layout;
-use self::trial::{Setback, Trial};
-use super::subjects;
+use self::trial::{RunError, Trial};
+use super::vet;
 use crate::kernel::sysfs::Sysfs;
 
 const DEFAULT_TIME: Duration = Duration::from_secs(20);
 const MAX_DEFAULT_ROUNDS: u32 = 100;
-/// Of a built-in workload without counters. Many short runs resist noise better than a few long ones.
+/// Of a built-in workload without counters. Many short runs resist noise better than few long ones.
 const RUN_LENGTH: Duration = Duration::from_millis(20);
 
 #[derive(Debug, Clone)]
@@ -44,7 +44,7 @@ pub struct Options {
     pub interval: Option<Duration>,
     /// Without it, as many as fit in the default time, but enough for an interval.
     pub rounds: Option<u32>,
-    /// Without it a built-in workload is pinned to the last usable CPU, and a command is not pinned.
+    /// Without it a built-in workload is pinned to the last usable CPU, and a command to none.
     pub cpu: Option<u32>,
 }
 
@@ -69,9 +69,9 @@ pub type Watch<'a> = dyn FnMut(&Report) -> ControlFlow<()> + 'a;
 /// If `watch` ends it, the report holds the rounds that were finished.
 pub fn measure(options: &Options, watch: &mut Watch<'_>) -> anyhow::Result<Report> {
     let sysfs = Sysfs::system();
-    let cpu = *subjects::usable_cpus(options.cpu)?.last().context("no CPU is usable")?;
+    let cpu = *vet::usable_cpus(options.cpu)?.last().context("no CPU is usable")?;
     let mut notes = Vec::new();
-    let layout = Layout::choose(options, &sysfs, &mut notes)?;
+    let (layout, _access) = Layout::choose(options, &sysfs, &mut notes)?;
     let report = Report {
         command: options.command.iter().map(|word| word.to_string_lossy().into()).collect(),
         events: layout.names.clone(),
@@ -84,9 +84,9 @@ pub fn measure(options: &Options, watch: &mut Watch<'_>) -> anyhow::Result<Repor
     let mut bench = Bench { trial, report, watch, start: Instant::now() };
     match bench.all_rounds() {
         Ok(()) => bench.report.progress = 1.0,
-        Err(Setback::Stopped) => bench.report.progress = bench.report.progress.min(0.99),
-        Err(Setback::Mode(reason)) => bail!(reason),
-        Err(Setback::Fatal(error)) => return Err(error),
+        Err(RunError::Stopped) => bench.report.progress = bench.report.progress.min(0.99),
+        Err(RunError::Mode(reason)) => bail!("{reason}"),
+        Err(RunError::Fatal(error)) => return Err(error),
     }
     bench.report.notes.extend(bench.report.caveats());
     Ok(bench.report)
@@ -100,7 +100,7 @@ struct Bench<'a, 'b> {
 }
 
 impl Bench<'_, '_> {
-    fn all_rounds(&mut self) -> Result<(), Setback> {
+    fn all_rounds(&mut self) -> Result<(), RunError> {
         let options = self.trial.options;
         let sizes: Vec<u64> = options
             .workloads
@@ -126,16 +126,16 @@ impl Bench<'_, '_> {
         options.rounds.map_or(by_time.clamp(of(MAX_DEFAULT_ROUNDS), of(MIN_ROUNDS)), of).min(1.0)
     }
 
-    fn run(&mut self, workload: Workload, mode: Mode, operations: u64) -> Result<Run, Setback> {
-        let mut heed = || (self.watch)(&self.report);
-        if heed().is_break() {
-            return Err(Setback::Stopped);
+    fn run(&mut self, workload: Workload, mode: Mode, operations: u64) -> Result<Run, RunError> {
+        let mut check_stop = || (self.watch)(&self.report);
+        if check_stop().is_break() {
+            return Err(RunError::Stopped);
         }
-        self.trial.run(workload, mode, operations, &mut heed)
+        self.trial.run(workload, mode, operations, &mut check_stop)
     }
 
     /// The operations that make a run of the wanted length. Finding out warms the workload up.
-    fn size(&mut self, workload: Workload) -> Result<u64, Setback> {
+    fn size(&mut self, workload: Workload) -> Result<u64, RunError> {
         let interval = self.trial.options.interval;
         let mut operations = 1;
         loop {
@@ -156,7 +156,7 @@ impl Bench<'_, '_> {
         workload: Workload,
         operations: u64,
         workloads_done: usize,
-    ) -> Result<(), Setback> {
+    ) -> Result<(), RunError> {
         // A mode that has never worked gets a few more chances: a command may end before an attach.
         let hopeful = |row: &Row| !row.pairs.is_empty() || self.report.rounds < 3;
         let rows = self
@@ -177,17 +177,21 @@ impl Bench<'_, '_> {
             match (self.run(workload, mode, operations), *turn) {
                 (Ok(run), None) => bare = run,
                 (Ok(run), Some(index)) => counted.push((index, run)),
-                (Err(Setback::Mode(reason)), Some(index)) => {
+                (Err(RunError::Mode(reason)), Some(index)) => {
                     let row = &mut self.report.rows[index];
-                    row.reason = row.ratio.is_none().then_some(reason);
+                    if row.ratio.is_none() {
+                        row.reason = Some(reason);
+                    }
                 }
-                (Err(setback), _) => return Err(setback),
+                (Err(error), _) => return Err(error),
             }
         }
         for (index, run) in counted {
             let row = &mut self.report.rows[index];
             row.add(bare, run);
-            row.reason.take_if(|_| row.ratio.is_some());
+            if row.ratio.is_some() {
+                row.reason = None;
+            }
         }
         Ok(())
     }

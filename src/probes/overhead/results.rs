@@ -3,12 +3,13 @@
 use serde::{Deserialize, Serialize};
 
 use crate::analysis::statistics::{Interval, median};
+use crate::message::{BenchmarkWarning, Message, Noise, NotMeasured};
 
 /// High, because a report has a dozen intervals and a false alarm in any of them misleads.
 pub const CONFIDENCE: f64 = 0.99;
 /// The fewest rounds that give an interval at that confidence.
 pub const MIN_ROUNDS: u32 = 8;
-/// Modes also differ in what precedes a run, so a smaller difference cannot be laid to counting.
+/// Modes also differ in what precedes a run, so a smaller difference may not come from counting.
 const SMALLEST_DIFFERENCE: f64 = 0.005;
 /// With rarer switches than one a millisecond, any added time has some other cause.
 const MAX_NS_BETWEEN_SWITCHES: f64 = 1e6;
@@ -73,20 +74,26 @@ pub struct Run {
     pub switches: u64,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Verdict {
     Slower,
     Faster,
-    WithinNoise,
+    WithinNoise(Noise),
 }
 
 impl Verdict {
-    pub fn label(self) -> &'static str {
+    pub fn label(self) -> String {
         match self {
-            Self::Slower => "slower",
-            Self::Faster => "faster",
-            Self::WithinNoise => "within noise",
+            Self::Slower => "slower".into(),
+            Self::Faster => "faster".into(),
+            Self::WithinNoise(noise) => noise.summary(),
+        }
+    }
+
+    pub fn noise(self) -> Option<Noise> {
+        match self {
+            Self::WithinNoise(noise) => Some(noise),
+            Self::Slower | Self::Faster => None,
         }
     }
 }
@@ -99,8 +106,8 @@ pub struct Row {
     pub pairs: Vec<(Run, Run)>,
     /// The median, over the rounds, of the second run's wall time to the first's.
     pub ratio: Option<Interval>,
-    /// Why this mode cannot be measured: a short cause, then after `: ` the detail or the remedy.
-    pub reason: Option<String>,
+    /// Why this mode cannot be measured.
+    pub reason: Option<NotMeasured>,
 }
 
 impl Row {
@@ -111,6 +118,14 @@ impl Row {
     pub fn add(&mut self, bare: Run, counted: Run) {
         self.pairs.push((bare, counted));
         self.ratio = Interval::of_median(&self.ratios(), CONFIDENCE);
+    }
+
+    pub fn why_no_ratio(&self) -> Option<NotMeasured> {
+        if self.ratio.is_some() {
+            return None;
+        }
+        let too_few = NotMeasured::TooFewRounds { rounds: self.pairs.len(), needed: MIN_ROUNDS };
+        Some(self.reason.clone().unwrap_or(too_few))
     }
 
     fn each(&self, figure: impl Fn(Run, Run) -> f64) -> Vec<f64> {
@@ -129,12 +144,13 @@ impl Row {
     /// Added CPU time, which waiting and parallel threads do not distort, for each context switch.
     pub fn added_ns_per_switch(&self) -> Option<Interval> {
         let switches = self.typical(|run| run.switches)?;
-        let frequent =
-            switches >= MIN_SWITCHES.max(self.typical(|run| run.cpu_ns)? / MAX_NS_BETWEEN_SWITCHES);
+        if switches < MIN_SWITCHES.max(self.typical(|run| run.cpu_ns)? / MAX_NS_BETWEEN_SWITCHES) {
+            return None;
+        }
         let added = self.each(|bare, counted| {
             (counted.cpu_ns as f64 - bare.cpu_ns as f64) / counted.switches.max(1) as f64
         });
-        Interval::of_median(&added, CONFIDENCE).filter(|_| frequent)
+        Interval::of_median(&added, CONFIDENCE)
     }
 }
 
@@ -150,7 +166,7 @@ pub struct Report {
     pub rounds: u32,
     /// From 0 to 1, which it reaches only if the benchmark was not cut short.
     pub progress: f64,
-    pub notes: Vec<String>,
+    pub notes: Vec<BenchmarkWarning>,
 }
 
 impl Report {
@@ -190,9 +206,13 @@ impl Report {
     pub fn verdict(&self, row: &Row) -> Option<Verdict> {
         let (ratio, control) = (row.ratio?, self.row(row.workload, Mode::None)?.ratio?);
         Some(match ratio.median {
-            _ if ratio.contains(1.0) => Verdict::WithinNoise,
-            median if (median - 1.0).abs() < SMALLEST_DIFFERENCE => Verdict::WithinNoise,
-            median if row.mode != Mode::None && control.contains(median) => Verdict::WithinNoise,
+            _ if ratio.contains(1.0) => Verdict::WithinNoise(Noise::IntervalIncludesOne),
+            median if (median - 1.0).abs() < SMALLEST_DIFFERENCE => {
+                Verdict::WithinNoise(Noise::UnderHalfPercent)
+            }
+            median if row.mode != Mode::None && control.contains(median) => {
+                Verdict::WithinNoise(Noise::NoisyControl { low: control.low, high: control.high })
+            }
             1.0.. => Verdict::Slower,
             _ => Verdict::Faster,
         })
@@ -206,7 +226,7 @@ impl Report {
     }
 
     /// What limits these figures.
-    pub fn caveats(&self) -> Vec<String> {
+    pub fn caveats(&self) -> Vec<BenchmarkWarning> {
         let mut caveats = Vec::new();
         let controls = || self.rows.iter().filter(|row| row.mode == Mode::None);
         let share =
@@ -215,15 +235,17 @@ impl Report {
         if let Some(share) =
             built_in.filter_map(share).reduce(f64::min).filter(|share| *share < 0.9)
         {
-            caveats.push(format!("the machine is busy: a workload got only {:.0}% of its CPU, which widens the intervals", share * 100.0));
+            let cpu_percent = (share * 100.0).round() as u32;
+            caveats.push(BenchmarkWarning::MachineBusy { cpu_percent });
         }
         if self.row(Workload::Command, Mode::Attach).is_some() {
-            caveats.push("the attached mode looks for new threads up to 100 ms apart, so it understates the cost to short-lived ones".into());
+            caveats.push(BenchmarkWarning::AttachMissesShortThreads);
         }
-        let differs =
-            |row: &&Row| self.verdict(row).is_some_and(|verdict| verdict != Verdict::WithinNoise);
-        for control in controls().filter(differs) {
-            caveats.push(format!("the control of {} differs from itself, as chance has it in up to one run of 100: run again before trusting small differences", control.workload.name()));
+        for control in controls() {
+            if matches!(self.verdict(control), Some(Verdict::Slower | Verdict::Faster)) {
+                caveats
+                    .push(BenchmarkWarning::ControlDiffers { workload: control.workload.name() });
+            }
         }
         caveats
     }
@@ -233,7 +255,7 @@ impl Report {
 mod tests {
     use super::*;
 
-    /// Runs of 10 ms and 1,000 switches, on a machine that drifts threefold and stalls one run in ten.
+    /// Runs of 10 ms and 1,000 switches. The machine drifts threefold, and stalls one run in ten.
     fn noisy_report(seed: u64, slowdown: f64) -> Report {
         let mut random = fastrand::Rng::with_seed(seed);
         let mut rows = [Mode::None, Mode::Attach].map(|mode| Row::new(Workload::Pipe, mode));
@@ -266,8 +288,26 @@ mod tests {
     fn noise_alone_is_called_a_difference_in_at_most_one_run_of_a_hundred() {
         let reports = (0..400).map(|seed| noisy_report(seed, 1.0));
         let alarms =
-            reports.filter(|report| report.verdict(&report.rows[1]) != Some(Verdict::WithinNoise));
+            reports.filter(|report| report.verdict(&report.rows[1]).unwrap().noise().is_none());
         assert!(alarms.count() <= 4);
+    }
+
+    #[test]
+    fn a_slowdown_that_only_the_control_hides_says_so() {
+        let mut report = Report::blank(&[Workload::Pipe], &[Mode::Attach]);
+        let run = |percent| Run { wall_ns: percent, cpu_ns: percent, switches: 0 };
+        let controls = [70, 90, 95, 100, 100, 105, 120, 145];
+        for (control, counted) in controls.into_iter().zip([102, 110, 120, 130, 130, 140, 150, 160])
+        {
+            report.rows[0].add(run(100), run(control));
+            report.rows[1].add(run(100), run(counted));
+        }
+        let mut text = Vec::new();
+        crate::report::overhead::write_text(&mut text, &report).unwrap();
+        let text = String::from_utf8(text).unwrap();
+        let row = text.lines().find(|line| line.contains("1.02–1.60")).unwrap();
+        assert!(row.ends_with("control too noisy"), "{text}");
+        assert!(text.contains("0.70–1.45× too"), "{text}");
     }
 
     #[test]

@@ -6,26 +6,26 @@ use std::ops::ControlFlow;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use super::counters::{Counters, Layout};
-use super::keeper::Keeper;
-use super::{Crew, Mode, Options, Run, Workload};
+use super::counters::{Layout, OpenGroups};
+use super::supervisor::Supervisor;
+use super::{Mode, Options, Run, Workers, Workload};
 use crate::kernel::descriptor::{self, Inherit, Subject};
 use crate::kernel::refusal;
 use crate::kernel::sysfs::Sysfs;
 use crate::kernel::tasks::{self, Family};
-use crate::message::Privilege;
+use crate::message::{NotMeasured, Privilege};
 
 /// How soon a run notices that it should stop, and at the latest a command's new thread.
-const ATTENTION: Duration = Duration::from_millis(100);
+const POLL_PERIOD: Duration = Duration::from_millis(100);
 
-pub enum Setback {
+pub enum RunError {
     /// This mode does not work here, for the reason given. Others may.
-    Mode(String),
+    Mode(NotMeasured),
     Stopped,
     Fatal(anyhow::Error),
 }
 
-impl<E: Into<anyhow::Error>> From<E> for Setback {
+impl<E: Into<anyhow::Error>> From<E> for RunError {
     fn from(error: E) -> Self {
         Self::Fatal(error.into())
     }
@@ -39,7 +39,7 @@ pub struct Trial<'a> {
     pub cpu: u32,
 }
 
-type Heed<'a> = dyn FnMut() -> ControlFlow<()> + 'a;
+type CheckStop<'a> = dyn FnMut() -> ControlFlow<()> + 'a;
 
 impl Trial<'_> {
     pub fn run(
@@ -47,9 +47,9 @@ impl Trial<'_> {
         workload: Workload,
         mode: Mode,
         operations: u64,
-        heed: &mut Heed<'_>,
-    ) -> Result<Run, Setback> {
-        let mut counters = Counters::default();
+        check_stop: &mut CheckStop<'_>,
+    ) -> Result<Run, RunError> {
+        let mut counters = OpenGroups::default();
         if mode == Mode::System {
             for cpu in self.sysfs.online_cpus() {
                 counters
@@ -58,11 +58,12 @@ impl Trial<'_> {
             }
         }
         let run = match workload {
-            Workload::Command => self.command(mode, &mut counters, heed),
-            _ => self.built_in(workload, mode, operations, &mut counters, heed),
+            Workload::Command => self.command(mode, &mut counters, check_stop),
+            _ => self.built_in(workload, mode, operations, &mut counters, check_stop),
         }?;
-        if mode != Mode::None {
-            counters.confirm().map_err(|error| Setback::Mode(error.to_string()))?;
+        // OpenGroups that never ran cost nothing, and would pass for cheap ones.
+        if mode != Mode::None && counters.read() == 0 {
+            return Err(RunError::Mode(NotMeasured::NeverCounted));
         }
         Ok(run)
     }
@@ -72,11 +73,11 @@ impl Trial<'_> {
         workload: Workload,
         mode: Mode,
         operations: u64,
-        counters: &mut Counters,
-        heed: &mut Heed<'_>,
-    ) -> Result<Run, Setback> {
+        counters: &mut OpenGroups,
+        check_stop: &mut CheckStop<'_>,
+    ) -> Result<Run, RunError> {
         // A parent of their own, so that the threads inherit its events and nothing else is counted.
-        let launch = || -> Result<Crew, Setback> {
+        let launch = || -> Result<Workers, RunError> {
             if mode == Mode::Launch {
                 let options =
                     descriptor::Options { inherit: Inherit::Everything, ..Default::default() };
@@ -84,31 +85,31 @@ impl Trial<'_> {
                     .add(self.layout, Subject::THIS_THREAD, options)
                     .map_err(|error| self.refusal(&error, Privilege::OwnUserMode))?;
             }
-            Crew::start(workload, self.cpu).map_err(|error| {
+            Workers::start(workload, self.cpu).map_err(|error| {
                 anyhow::anyhow!("cannot start the threads of {}: {error}", workload.name()).into()
             })
         };
         let launched = thread::scope(|scope| {
             thread::Builder::new().spawn_scoped(scope, launch).map(|parent| parent.join())
         })?;
-        let mut crew = launched.unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
-        for tid in crew.tids().iter().filter(|_| mode == Mode::Attach) {
+        let mut workers = launched.unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
+        for tid in workers.tids().iter().filter(|_| mode == Mode::Attach) {
             counters
                 .add(self.layout, Subject::Task(*tid), Default::default())
                 .map_err(|error| self.refusal(&error, Privilege::OwnUserMode))?;
         }
-        crew.run(operations.div_ceil(20))?;
-        crew.begin(operations);
-        self.attend(counters, heed, |_, timeout| Ok(crew.wait(timeout)?))
+        workers.run(operations.div_ceil(20))?;
+        workers.begin(operations);
+        self.attend(counters, check_stop, |_, timeout| Ok(workers.wait(timeout)?))
     }
 
     fn command(
         &self,
         mode: Mode,
-        counters: &mut Counters,
-        heed: &mut Heed<'_>,
-    ) -> Result<Run, Setback> {
-        let mut keeper = Keeper::start(&self.options.command, self.options.cpu)?;
+        counters: &mut OpenGroups,
+        check_stop: &mut CheckStop<'_>,
+    ) -> Result<Run, RunError> {
+        let mut supervisor = Supervisor::start(&self.options.command, self.options.cpu)?;
         if mode == Mode::Launch {
             let options = descriptor::Options {
                 inherit: Inherit::Everything,
@@ -116,16 +117,16 @@ impl Trial<'_> {
                 ..Default::default()
             };
             counters
-                .add(self.layout, Subject::Task(keeper.pid()), options)
+                .add(self.layout, Subject::Task(supervisor.pid()), options)
                 .map_err(|error| self.refusal(&error, Privilege::OwnUserMode))?;
         }
-        let mut family = Family::new(&[keeper.pid()], true);
+        let mut family = Family::new(&[supervisor.pid()], true);
         // The first listing reads every process, so it is done before the clock starts.
         family.processes();
-        let mut known: BTreeSet<u32> = tasks::threads(keeper.pid()).into_iter().collect();
+        let mut known: BTreeSet<u32> = tasks::threads(supervisor.pid()).into_iter().collect();
         let mut pause = Duration::from_millis(1);
-        keeper.begin()?;
-        self.attend(counters, heed, |counters, timeout| {
+        supervisor.begin()?;
+        self.attend(counters, check_stop, |counters, timeout| {
             // Every mode looks for new threads, so that the looking is not billed to one of them.
             for tid in family.processes().into_iter().flat_map(tasks::threads) {
                 if known.insert(tid) && mode == Mode::Attach {
@@ -141,26 +142,26 @@ impl Trial<'_> {
                     }
                 }
             }
-            pause = (pause * 2).min(ATTENTION);
-            Ok(keeper.wait(timeout.min(pause))?)
+            pause = (pause * 2).min(POLL_PERIOD);
+            Ok(supervisor.wait(timeout.min(pause))?)
         })
     }
 
     /// Waits for the run to end, and meanwhile reads the counters at each interval.
     fn attend(
         &self,
-        counters: &mut Counters,
-        heed: &mut Heed<'_>,
-        mut wait: impl FnMut(&mut Counters, Duration) -> Result<Option<Run>, Setback>,
-    ) -> Result<Run, Setback> {
+        counters: &mut OpenGroups,
+        check_stop: &mut CheckStop<'_>,
+        mut wait: impl FnMut(&mut OpenGroups, Duration) -> Result<Option<Run>, RunError>,
+    ) -> Result<Run, RunError> {
         // Starting half an interval in gives a short run its fair number of reads.
         let mut next_read =
             self.options.interval.map(|interval| (Instant::now() + interval / 2, interval));
-        let mut heeded = Instant::now();
+        let mut checked_at = Instant::now();
         loop {
             let until_read = next_read
-                .map_or(ATTENTION, |(due, _)| due.saturating_duration_since(Instant::now()));
-            if let Some(run) = wait(counters, until_read.min(ATTENTION))? {
+                .map_or(POLL_PERIOD, |(due, _)| due.saturating_duration_since(Instant::now()));
+            if let Some(run) = wait(counters, until_read.min(POLL_PERIOD))? {
                 return Ok(run);
             }
             if let Some((due, interval)) =
@@ -169,26 +170,22 @@ impl Trial<'_> {
                 counters.read();
                 *due = (*due + *interval).max(Instant::now());
             }
-            if heeded.elapsed() >= ATTENTION {
-                heeded = Instant::now();
-                if heed().is_break() {
-                    return Err(Setback::Stopped);
+            if checked_at.elapsed() >= POLL_PERIOD {
+                checked_at = Instant::now();
+                if check_stop().is_break() {
+                    return Err(RunError::Stopped);
                 }
             }
         }
     }
 
-    fn refusal(&self, error: &io::Error, privilege: Privilege) -> Setback {
-        Setback::Mode(match error.raw_os_error() {
+    fn refusal(&self, error: &io::Error, privilege: Privilege) -> RunError {
+        RunError::Mode(match error.raw_os_error() {
             _ if refusal::is_denial(error) => {
-                format!("needs more privilege: {}", refusal::explain(privilege, error, self.sysfs))
+                NotMeasured::NeedsPrivilege(refusal::explain(privilege, error, self.sysfs))
             }
-            Some(libc::EMFILE) => {
-                "too many descriptors: raise `ulimit -Hn`, or give fewer events".into()
-            }
-            _ => {
-                format!("the events do not open together: give fewer, or drop the braces ({error})")
-            }
+            Some(libc::EMFILE) => NotMeasured::TooManyDescriptors,
+            _ => NotMeasured::OpenFailed { error: error.to_string() },
         })
     }
 }

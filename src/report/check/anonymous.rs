@@ -50,7 +50,7 @@ impl Names {
     /// another. So a value stays only if it is a small number or is known to name nobody.
     pub(super) fn hide_in_boot_line(&self, command_line: &str) -> String {
         let word = |parameter: Parameter| match &parameter.value {
-            _ if parameter.is_weighty() => parameter.to_string(),
+            _ if parameter.is_relevant() => parameter.to_string(),
             Some(value) if value.parse::<i16>().is_err() => format!("{}=...", parameter.name),
             Some(_) => parameter.to_string(),
             None => self.hide(&parameter.name.replace('_', "-")).replace('-', "_"),

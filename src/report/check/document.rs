@@ -2,6 +2,7 @@
 
 use super::Names;
 use crate::kernel::environment::{Environment, PmuFacts};
+use crate::message::NotChecked;
 use crate::probes::check::changes::{BOOT_PARAMETER, Change, Topic};
 use crate::probes::check::compare::{Comparison, CostRow, Trend};
 use crate::probes::check::run::{Check, Cost, CostKind, Outcome};
@@ -19,13 +20,13 @@ pub struct Section {
     pub rows: Vec<Vec<String>>,
 }
 
-fn section(
+pub fn section(
     title: &'static str,
     headings: &'static [&'static str],
     rows: impl IntoIterator<Item = Vec<String>>,
 ) -> Section {
     let align = |heading: &&str| match *heading {
-        "Time" | "Spread" | "Before" | "After" | "Ratio" => Right,
+        "Time" | "Spread" | "Before" | "After" | "Ratio" | "Count" => Right,
         _ => Left,
     };
     let alignment = headings[..headings.len() - 1].iter().map(align).collect();
@@ -54,7 +55,7 @@ fn hide(text: &str, names: Option<&Names>) -> String {
 }
 
 pub fn cost_title(cost: &Cost, names: Option<&Names>) -> String {
-    hide(&cost.title(), names.filter(|_| cost.kind == CostKind::Command))
+    if cost.kind == CostKind::Command { hide(&cost.title(), names) } else { cost.title() }
 }
 
 pub fn change_text(change: &Change, names: Option<&Names>) -> String {
@@ -98,9 +99,10 @@ fn environment(environment: &Environment, names: Option<&Names>) -> Vec<Vec<Stri
         let is_in = |text: &str| text.trim_start_matches("KVM: ").starts_with(state);
         listed(environment.mitigations.iter().filter(|(_, text)| is_in(text)).map(|(name, _)| name))
     };
-    let mitigations = match environment.mitigations.is_empty() {
-        true => "unknown".into(),
-        false => format!("against {}; vulnerable to {}", flaws("Mitigation"), flaws("Vulnerable")),
+    let mitigations = if environment.mitigations.is_empty() {
+        "unknown".into()
+    } else {
+        format!("against {}; vulnerable to {}", flaws("Mitigation"), flaws("Vulnerable"))
     };
     let boot_line = &environment.command_line;
     let sysctls = environment.sysctls.iter().map(|(name, value)| format!("{name}={value}"));
@@ -188,7 +190,7 @@ fn costs(comparison: &Comparison<'_>, names: Option<&Names>) -> Section {
 }
 
 pub fn cost_note(row: &CostRow<'_>, has_baseline: bool) -> String {
-    let Some(after) = row.after else { return "not measured this time".into() };
+    let Some(after) = row.after else { return NotChecked::OnlyInBaseline.to_string() };
     if let Some(reason) = &after.reason {
         return reason.clone();
     }

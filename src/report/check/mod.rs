@@ -1,6 +1,7 @@
 //! The report of `check`, for a terminal, a bug tracker or a script.
 
 mod anonymous;
+mod details;
 mod document;
 mod json;
 mod verdict;
@@ -58,8 +59,9 @@ pub fn write_markdown(
     for (index, line) in verdict.lines().enumerate() {
         writeln!(out, "{}- {}", if index == 0 { "\n" } else { "" }, escape(&line))?;
     }
-    for Section { title, headings, alignment, rows } in document::sections(comparison, Some(names))
-    {
+    let mut sections = document::sections(comparison, Some(names));
+    sections.extend(details::sections(comparison.run));
+    for Section { title, headings, alignment, rows } in sections {
         writeln!(out, "\n### {title}\n\n| {} |", headings.join(" | "))?;
         let rules =
             alignment.iter().map(|align| if *align == Align::Right { "--:|" } else { "---|" });

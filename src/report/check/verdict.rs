@@ -2,6 +2,7 @@
 
 use super::Names;
 use super::document::{change_text, cost_title, times};
+use crate::message::CheckWarning;
 use crate::probes::check::changes::Symptom;
 use crate::probes::check::compare::{Comparison, CostRow, Trend, is_other_cpu};
 use crate::probes::check::run::{CostKind, Outcome};
@@ -13,17 +14,19 @@ pub struct Verdict {
     pub summary: String,
     pub likely_cause: Option<String>,
     pub failures: Vec<String>,
-    pub warnings: Vec<String>,
+    pub warnings: Vec<CheckWarning>,
 }
 
 impl Verdict {
     pub fn of(comparison: &Comparison<'_>, names: Option<&Names>) -> Self {
         let warnings = warnings(comparison, names);
         Self {
-            result: match comparison.has_failed() {
-                true => Outcome::Fail,
-                false if warnings.is_empty() => Outcome::Pass,
-                false => Outcome::Warn,
+            result: if comparison.has_failed() {
+                Outcome::Fail
+            } else if warnings.is_empty() {
+                Outcome::Pass
+            } else {
+                Outcome::Warn
             },
             summary: summary(comparison),
             likely_cause: likely_cause(comparison, names),
@@ -74,7 +77,8 @@ fn likely_cause(comparison: &Comparison<'_>, names: Option<&Names>) -> Option<St
     if symptom == Symptom::Slower && only_commands && kernel_is_steady() {
         let otherwise = suspect.map_or(String::new(), |suspect| format!("; otherwise {suspect}"));
         return Some(format!(
-            "the command's own version, defaults or input, since the kernel's costs held{otherwise}"
+            "the command's own version, defaults or input, since the kernel's costs \
+             held{otherwise}"
         ));
     }
     suspect.or_else(|| {
@@ -98,45 +102,42 @@ fn failures(comparison: &Comparison<'_>, names: Option<&Names>) -> Vec<String> {
     failures
 }
 
-fn warnings(comparison: &Comparison<'_>, names: Option<&Names>) -> Vec<String> {
+fn warnings(comparison: &Comparison<'_>, names: Option<&Names>) -> Vec<CheckWarning> {
     let run = comparison.run;
     let mut warnings = Vec::new();
-    let debug: Vec<&str> = run.environment.debug_options().map(String::as_str).collect();
-    if !debug.is_empty() {
-        warnings.push(format!(
-            "this is a debug kernel ({}), which can be many times slower: boot one without that before trusting any timing",
-            debug.join(", ")
-        ));
+    let options: Vec<String> = run.environment.debug_options().cloned().collect();
+    if !options.is_empty() {
+        warnings.push(CheckWarning::DebugKernel { options });
     }
-    if let (None, Some(skipped)) =
-        (comparison.checks_that(Outcome::Pass).next(), comparison.checks_that(Outcome::Skip).next())
+    if comparison.checks_that(Outcome::Pass).next().is_none()
+        && let Some(skipped) = comparison.checks_that(Outcome::Skip).next()
     {
-        warnings.push(format!("nothing could be checked: {}", skipped.detail));
+        warnings.push(CheckWarning::NothingChecked { detail: skipped.detail.clone() });
     }
-    let doubtful = comparison.checks_that(Outcome::Warn);
-    warnings.extend(doubtful.map(|check| format!("{}: {}", check.title(), check.detail)));
+    for check in comparison.checks_that(Outcome::Warn) {
+        let (check, detail) = (check.title(), check.detail.clone());
+        warnings.push(CheckWarning::CheckWarned { check, detail });
+    }
     let Some(baseline) = comparison.baseline else { return warnings };
     if is_other_cpu(baseline, run) {
-        warnings.push(format!(
-            "the baseline is from another CPU ({}), so only a tenfold slowdown counts as a regression: save one on this machine",
-            baseline.environment.cpu
-        ));
+        warnings.push(CheckWarning::OtherCpu { cpu: baseline.environment.cpu.clone() });
     }
-    let lost = [(comparison.lost_checks.len(), "check"), (comparison.lost_events.len(), "event")];
-    for (count, noun) in lost.into_iter().filter(|(count, _)| *count > 0) {
-        warnings.push(format!("{} lost since the baseline", plural(count, noun)));
+    if !comparison.lost_checks.is_empty() {
+        warnings.push(CheckWarning::ChecksLost(comparison.lost_checks.len()));
+    }
+    if !comparison.lost_events.is_empty() {
+        warnings.push(CheckWarning::EventsLost(comparison.lost_events.len()));
     }
     let was_timed = |row: &&CostRow<'_>| {
         row.before.is_some_and(|cost| cost.kind != CostKind::Command && cost.timing.is_some())
     };
     let uncompared = comparison.costs.iter().filter(was_timed).filter(|row| row.shift.is_none());
     if let count @ 1.. = uncompared.count() {
-        warnings.push(format!("{} of the baseline could not be compared", plural(count, "cost")));
+        warnings.push(CheckWarning::CostsNotCompared(count));
     }
     for row in comparison.costs.iter().filter(|row| row.after.is_none()) {
         if row.cost.kind == CostKind::Command && names.is_none() {
-            let command = row.cost.title();
-            warnings.push(format!("{command} was not timed: to compare it, give it with --time"));
+            warnings.push(CheckWarning::CommandNotTimed { command: row.cost.title() });
         }
     }
     warnings

@@ -24,7 +24,9 @@ pub fn findings(report: &Report, width: usize) -> Vec<String> {
             found.push(first_touch(report, width, cold, warm < group));
         }
     }
-    if let Some(each) = median(Method::Read, false).filter(|_| width > 1) {
+    if width > 1
+        && let Some(each) = median(Method::Read, false)
+    {
         let relation = relation(group, each);
         found.push(format!("For {events}, one group read() is {relation} a read() of each."));
     }
@@ -51,8 +53,8 @@ fn first_touch(report: &Report, width: usize, cold_ns: f64, wins_warm: bool) -> 
         faults => format!("with {}", text::plural(faults, "page fault")),
     };
     let loses = report.median_ns(Method::GroupRead, width, true).is_some_and(|ns| ns < cold_ns);
-    let moral = if wins_warm && loses { ": timed alone, it would lose to read()" } else { "" };
-    format!("Cold, its first read takes {}, {cause}{moral}.", nanoseconds(cold_ns))
+    let remark = if wins_warm && loses { ": timed alone, it would lose to read()" } else { "" };
+    format!("Cold, its first read takes {}, {cause}{remark}.", nanoseconds(cold_ns))
 }
 
 /// Whether the methods gave the same counts, and what that was tried against.
@@ -67,7 +69,8 @@ pub fn agreement(agreement: &Agreement) -> String {
     };
     let multiplexed = if agreement.multiplexed_out > 0 { " and multiplexing" } else { "" };
     format!(
-        "The counts agree: {} from group reads{user_space} matched read(), across {} reschedules{multiplexed}.",
+        "The counts agree: {} from group reads{user_space} matched read(), across {} \
+         reschedules{multiplexed}.",
         count(agreement.comparisons),
         count(agreement.reschedules),
     )

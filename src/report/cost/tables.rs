@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use super::findings::{agreement, findings, median};
-use crate::analysis::figures::cause;
+use crate::message::Message;
 use crate::probes::cost::{Method, Report, Row};
 use crate::report::table::Align::{self, Left, Right};
 use crate::report::table::Table;
@@ -31,10 +31,10 @@ pub fn write_text(out: &mut impl Write, report: &Report, all_widths: bool) -> io
     for finding in findings(report, usual).into_iter().chain([agreement(&report.agreement)]) {
         write_wrapped(out, "", &finding)?;
     }
-    for (row, reason) in report.absences() {
+    for (row, reason) in report.reasons() {
         write_wrapped(out, "! ", &format!("{}: {reason}", row.method.label()))?;
     }
-    report.notes.iter().try_for_each(|note| write_wrapped(out, "! ", note))
+    report.notes.iter().try_for_each(|note| write_wrapped(out, "! ", &note.to_string()))
 }
 
 fn heading(out: &mut impl Write, report: &Report) -> io::Result<()> {
@@ -69,8 +69,8 @@ fn table(headings: Vec<String>, tail: &str) -> Table {
     table
 }
 
-fn absence(row: &Row) -> &str {
-    cause(row.reason.as_deref().unwrap_or_default())
+fn short_reason(row: &Row) -> String {
+    row.reason.as_ref().map(Message::summary).unwrap_or_default()
 }
 
 fn medians(out: &mut impl Write, report: &Report) -> io::Result<()> {
@@ -81,7 +81,7 @@ fn medians(out: &mut impl Write, report: &Report) -> io::Result<()> {
             |width: &usize| median(report, report.row(first.method, *width, first.cold)?, whole);
         let figures: Vec<_> = report.widths.iter().map(figure).collect();
         if figures.iter().all(Option::is_none) {
-            table.row_with_tail([first.label()], absence(first));
+            table.row_with_tail([first.label()], &short_reason(first));
         } else {
             let figures = figures.into_iter().map(|figure| figure.unwrap_or("-".into()));
             table.row(std::iter::once(first.label()).chain(figures));
@@ -100,7 +100,7 @@ fn in_ns(out: &mut impl Write, report: &Report, width: usize) -> io::Result<()> 
                 std::iter::once(row.label()).chain(ns.figures().map(whole)),
                 &slice(&report.bins(row, span, STRIP_COLUMNS), 0, 1),
             ),
-            None => table.row_with_tail([row.label()], absence(row)),
+            None => table.row_with_tail([row.label()], &short_reason(row)),
         }
     }
     table.write(out)

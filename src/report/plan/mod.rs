@@ -3,16 +3,18 @@
 mod perf_list;
 mod text;
 
+use std::borrow::Cow;
+
 use serde::Serialize;
 
-use crate::analysis::multiplex::{self, Bundle, Forecast, Obstacle, Problem};
+use crate::analysis::multiplex::{self, Bundle, Forecast, Problem};
 use crate::analysis::setup::group_label;
 use crate::events::{Domain, Event, Pmu, Resolver};
+use crate::message::{Message, Unavailable, Wording, texts_and_codes};
 use crate::sampler::layout::Situation;
 use crate::sampler::selection::Selection;
 
 const VERSION: u32 = 1;
-const NOT_PLANNED: &str = "not predicted: it is counted by a PMU outside the cores";
 
 /// Where the knowledge of the counters comes from.
 #[derive(Debug, Clone, Copy)]
@@ -41,8 +43,22 @@ struct Shares {
     planned: Option<f64>,
     exclusive: Option<f64>,
     /// Why there are none.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    reason: Option<String>,
+    #[serde(flatten)]
+    reason: Option<Reason>,
+}
+
+#[derive(Debug, Clone, Serialize)]
+struct Reason {
+    #[serde(rename = "reason")]
+    text: String,
+    #[serde(rename = "reason_code")]
+    code: Cow<'static, str>,
+}
+
+impl From<Wording> for Reason {
+    fn from(wording: Wording) -> Self {
+        Self { text: wording.to_string(), code: wording.code }
+    }
 }
 
 #[derive(Debug, Serialize)]
@@ -55,6 +71,8 @@ struct Core {
     rotation_ms: u64,
     contention: String,
     notes: Vec<String>,
+    /// One for each of `notes`.
+    warning_codes: Vec<Cow<'static, str>>,
     /// With those that only feed a formula.
     events: Vec<Shares>,
     as_given: Layout,
@@ -90,6 +108,7 @@ struct Step {
     /// The group that does not fit, and so holds up the rest of the queue.
     blocked: Option<String>,
     reason: Option<String>,
+    reason_code: Option<Cow<'static, str>>,
 }
 
 impl Report {
@@ -124,8 +143,8 @@ impl Shares {
         Self { event: event.name.clone(), as_given, planned, exclusive, reason: None }
     }
 
-    fn absent(event: &Event, reason: &str) -> Self {
-        Self { reason: Some(reason.into()), ..Self::new(event, [None; 3]) }
+    fn absent(event: &Event, why: &Unavailable) -> Self {
+        Self { reason: Some(why.wording().into()), ..Self::new(event, [None; 3]) }
     }
 
     fn all(&self) -> [Option<f64>; 3] {
@@ -144,8 +163,10 @@ impl Shares {
             }
         };
         on_cores.reduce(lesser).unwrap_or_else(|| match &event.unavailable {
-            Some(absence) => Self::absent(event, &absence.to_string()),
-            None if event.sources[0].domain == Domain::Uncore => Self::absent(event, NOT_PLANNED),
+            Some(why) => Self::absent(event, why),
+            None if event.sources[0].domain == Domain::Uncore => {
+                Self::absent(event, &Unavailable::UncoreInPlan)
+            }
             None => Self::new(event, [Some(1.0); 3]),
         })
     }
@@ -165,7 +186,7 @@ impl Core {
         let forecasts = layouts.map(|bundles| Forecast::of(problem, bundles));
         let shares = |(index, event): (usize, &Event)| {
             if let Some((_, why)) = arrangement.refused.iter().find(|(known, _)| known.0 == index) {
-                return Some((index, Shares::absent(event, &why.to_string())));
+                return Some((index, Shares::absent(event, why)));
             }
             let shares = forecasts.each_ref().map(|forecast| forecast.share(index));
             // A software event that has left its group counts all the time.
@@ -174,6 +195,7 @@ impl Core {
         };
         let (indices, shares) = events.iter().enumerate().filter_map(shares).unzip();
         let layout = |nth: usize| Layout::new(problem, events, layouts[nth], &forecasts[nth]);
+        let (notes, warning_codes) = texts_and_codes(&arrangement.notes);
         Self {
             pmu: pmu.name.clone(),
             name: pmu.core().map_or(&pmu.name, |core| &core.name).clone(),
@@ -187,7 +209,8 @@ impl Core {
             indices,
             joins_ratios: problem.ratios_kept(&plan.bundles) > problem.ratios_kept(&given),
             contention: arrangement.contention,
-            notes: arrangement.notes.iter().map(ToString::to_string).collect(),
+            notes,
+            warning_codes,
         }
     }
 }
@@ -204,13 +227,8 @@ impl Layout {
         let step = |step: multiplex::Step| Step {
             counting: step.counting.into_iter().map(group_label).collect(),
             blocked: step.blocked.map(|(group, _)| group_label(group)),
-            reason: step.blocked.map(|(_, obstacle)| match obstacle {
-                Obstacle::Counters => "too few of the counters that it can use are free".into(),
-                Obstacle::Register(register) => {
-                    format!("it needs another value in {}", register.place())
-                }
-                Obstacle::Exclusive => "an exclusive group runs alone".into(),
-            }),
+            reason: step.blocked.map(|(_, obstacle)| obstacle.to_string()),
+            reason_code: step.blocked.map(|(_, obstacle)| obstacle.code()),
         };
         Self {
             groups: bundles.iter().enumerate().map(group).collect(),

@@ -61,13 +61,13 @@ fn with_modes(name: &str, event: &Event) -> String {
 
 /// perf is strict about case, so a generic event goes by its standard name.
 fn standard<'a>(name: &'a str, event: &'a Event) -> &'a str {
-    generic(event).filter(|_| !name.contains('/')).unwrap_or(name)
+    if name.contains('/') { name } else { generic(event).unwrap_or(name) }
 }
 
 /// Its standard name, if it is opened as a generic event.
 fn generic(event: &Event) -> Option<&str> {
     let by_name = event.sources.iter().all(|source| source.encoding.kind < PERF_TYPE_RAW);
-    event.generic.or(event.cache.as_deref()).filter(|_| by_name)
+    if by_name { event.generic.or(event.cache.as_deref()) } else { None }
 }
 
 fn beside_the_cores(resolver: &Resolver<'_>, event: &Event) -> String {
@@ -84,7 +84,7 @@ fn spell(resolver: &Resolver<'_>, event: &Event, requested: bool, pmu: &Pmu) -> 
     let Some(source) = event.source_on(&pmu.name) else { return beside_the_cores(resolver, event) };
     let hybrid = resolver.host().core_pmus().len() > 1;
     let name = bare_name(resolver, event).map(|name| standard(name, event));
-    // Terms are written anew, since they may be those of `cpu` on a hybrid, or follow an event's name.
+    // Terms are written anew: they may be those of `cpu` on a hybrid, or follow an event's name.
     let own_terms = |name: &str| name.starts_with(&format!("{}/", pmu.name));
     let name = name.filter(|name| own_terms(name) || !name.contains([':', '/']));
     // The user's perf may be too old for a vendor's name that a formula brought.

@@ -19,7 +19,10 @@ impl Report {
         let elsewhere = self.events.iter().enumerate().filter(|(index, _)| !on_a_core(*index));
         let elsewhere: Vec<&Shares> = elsewhere.map(|(_, shares)| shares).collect();
         for shares in &elsewhere {
-            let words = shares.reason.as_deref().unwrap_or("100%: it needs no hardware counter");
+            let words = match &shares.reason {
+                Some(reason) => &reason.text,
+                None => "100%: it needs no hardware counter",
+            };
             others.row_with_tail([&shares.event], words);
         }
         if !elsewhere.is_empty() {
@@ -44,15 +47,17 @@ fn paragraph(out: &mut impl Write, text: &str) -> io::Result<()> {
 
 impl Core {
     fn write(&self, out: &mut impl Write, described: bool) -> io::Result<()> {
-        let name = match self.name == self.pmu {
-            true => self.pmu.clone(),
-            false => format!("{} ({})", self.name, self.pmu),
+        let name = if self.name == self.pmu {
+            self.pmu.clone()
+        } else {
+            format!("{} ({})", self.name, self.pmu)
         };
         let counters = plural(self.general_counters as usize, "general counter");
         let basis = if described { "as described" } else { "found by trial" };
-        let free = match self.free_counters < self.general_counters {
-            true => format!(", of which {} free", self.free_counters),
-            false => String::new(),
+        let free = if self.free_counters < self.general_counters {
+            format!(", of which {} free", self.free_counters)
+        } else {
+            String::new()
         };
         paragraph(out, &format!("{name}: {counters} {basis}{free}"))?;
         paragraph(out, &self.contention)?;
@@ -75,7 +80,7 @@ impl Core {
         table.row(["EVENT", "AS GIVEN", "PLANNED", "ALL EXCLUSIVE"]);
         for shares in &self.events {
             let cells = shares.all().into_iter().flatten().map(share);
-            let reason = shares.reason.as_deref().unwrap_or_default();
+            let reason = shares.reason.as_ref().map_or("", |reason| &reason.text);
             table.row_with_tail([shares.event.clone()].into_iter().chain(cells), reason);
         }
         table.write(out)
@@ -95,10 +100,12 @@ impl Core {
                 format!("The plan lifts the worst share from {before} to {after}")
             }
             gain if gain < 0.0 && self.joins_ratios => format!(
-                "The worst share falls from {before} to {after}, so that the inputs of ratios count at the same moments"
+                "The worst share falls from {before} to {after}, so that the inputs of ratios \
+                 count at the same moments"
             ),
             gain if gain < 0.0 => format!(
-                "The worst share falls from {before} to {after}, so that no group is left without counters"
+                "The worst share falls from {before} to {after}, so that no group is left \
+                 without counters"
             ),
             _ if given[0] == 1.0 => "Everything is counted all the time".into(),
             _ if planned > given => {
@@ -116,11 +123,10 @@ impl Core {
 impl Layout {
     fn write(&self, out: &mut impl Write, title: &str, rotation_ms: u64) -> io::Result<()> {
         let turns = self.steps.iter().any(|step| step.blocked.is_some());
-        let rhythm = match turns {
-            true => {
-                format!("{} of {rotation_ms} ms, over and over", plural(self.steps.len(), "step"))
-            }
-            false => "no rotation".into(),
+        let rhythm = if turns {
+            format!("{} of {rotation_ms} ms, over and over", plural(self.steps.len(), "step"))
+        } else {
+            "no rotation".into()
         };
         writeln!(out, "\n{title}: {rhythm}")?;
         let mut groups = Table::new(&[Left, Right, Left]).indented(2);

@@ -42,7 +42,9 @@ fn the_text_gives_each_mode_a_verdict() {
     for mode in ["none (control)", "attached"] {
         let line = text.lines().find(|line| line.contains(mode)).unwrap();
         assert!(
-            ["slower", "faster", "within noise"].iter().any(|word| line.contains(word)),
+            ["slower", "faster", "within noise", "under 0.5%", "control too noisy"]
+                .iter()
+                .any(|word| line.contains(word)),
             "{text}"
         );
     }
@@ -57,7 +59,8 @@ fn a_failing_command_is_not_timed() {
 
 fn no_signal_leaves_a_process_behind() {
     // Both ignore polite signals, and one is an orphan in a session of its own.
-    const STUBBORN: &str = "trap '' INT TERM HUP; (setsid sleep 900 & echo $! $$ $PPID >new); mv new pids; exec sleep 900";
+    const STUBBORN: &str = "trap '' INT TERM HUP; \
+        (setsid sleep 900 & echo $! $$ $PPID >new); mv new pids; exec sleep 900";
     for (signal, code) in [(Signal::SIGINT, 130), (Signal::SIGTERM, 143), (Signal::SIGKILL, -9)] {
         let folder = TempDir::new().unwrap();
         let file = folder.path().join("pids");
@@ -74,7 +77,7 @@ fn no_signal_leaves_a_process_behind() {
         let output = running.finish();
         output.exits(code);
         if signal == Signal::SIGKILL {
-            wait_until("the keeper has cleaned up", || living() == 0);
+            wait_until("the supervisor has cleaned up", || living() == 0);
         } else {
             assert_eq!(living(), 0);
             assert_eq!(output.json()["complete"], false);

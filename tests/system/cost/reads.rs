@@ -30,9 +30,11 @@ fn every_row_has_statistics_or_a_reason() {
         }
         let user_space = read_row(&report, "rdpmc", events, false);
         assert_contains(user_space["reason"].as_str().unwrap(), "needs hardware events");
+        assert_eq!(user_space["reason_code"], "rdpmc_software_event");
     }
     for row in entries(&report) {
         assert_ne!(row["median_ns"].is_null(), row["reason"].is_null(), "{row}");
+        assert_eq!(row["reason"].is_null(), row["reason_code"].is_null(), "{row}");
         if row["reason"].is_null() {
             statistics_follow_from_the_histogram(row, number(&report["ns_per_tick"]));
         }

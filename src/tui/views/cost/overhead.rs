@@ -5,10 +5,10 @@ use ratatui::layout::Rect;
 use ratatui::style::Style;
 use ratatui::text::Span;
 
-use crate::analysis::figures::cause;
 use crate::format::{self, ABSENT};
+use crate::message::Message;
 use crate::probes::overhead::{CONFIDENCE, MIN_ROUNDS, Mode, Report, Row, Verdict};
-use crate::report::overhead::{absence, full_bar, per_switch, slowdown};
+use crate::report::overhead::{full_bar, per_switch, slowdown};
 use crate::text;
 use crate::tui::spans::{faint, right, strong};
 use crate::tui::view::Explanation;
@@ -55,13 +55,13 @@ pub fn draw(buffer: &mut Buffer, inner: Rect, report: &Report, cursor: Option<us
 fn figures(report: &Report, row: &Row, with_interval: bool, room: usize) -> Vec<Span<'static>> {
     let (Some(ratio), Some(verdict)) = (row.ratio, report.verdict(row)) else {
         return vec![match (&row.reason, row.pairs.len()) {
-            (Some(reason), _) => faint(format!("  {}", cause(reason))),
+            (Some(reason), _) => faint(format!("  {}", reason.summary())),
             (None, 0) => right(ABSENT, RATIO, theme::FAINT),
             (None, rounds) => faint(format!("  {rounds} of {MIN_ROUNDS} rounds")),
         }];
     };
     let [median, interval] = slowdown(ratio);
-    let style = if verdict == Verdict::WithinNoise { theme::PLAIN } else { theme::STRONG };
+    let style = if verdict.noise().is_some() { theme::PLAIN } else { theme::STRONG };
     let mut spans = vec![right(&median, RATIO, style), Span::raw("  ")];
     if with_interval {
         spans.push(faint(format!("{interval:INTERVAL$}")));
@@ -86,7 +86,8 @@ pub fn detail(buffer: &mut Buffer, area: Rect, report: &Report, row: &Row) {
     let note = if row.pairs.is_empty() { "" } else { &rounds };
     let inner = widgets::pane(buffer, area, &title(row), note, false);
     if row.pairs.is_empty() {
-        let words = row.reason.as_deref().map_or(INVITATION.into(), format::sentence);
+        let words =
+            row.reason.as_ref().map_or(INVITATION.into(), |why| format::sentence(&why.to_string()));
         return widgets::excerpt(buffer, inner, &words, theme::PLAIN);
     }
     if let Some([median, interval]) = row.ratio.map(slowdown) {
@@ -149,10 +150,12 @@ pub fn explain(report: &Report, row: &Row) -> Explanation {
     if let (Some([median, interval]), Some(verdict)) =
         (row.ratio.map(slowdown), report.verdict(row))
     {
-        let (confidence, verdict) = (text::share(CONFIDENCE), verdict.label());
+        let confidence = text::share(CONFIDENCE);
+        let verdict =
+            format::sentence(&verdict.noise().map_or(verdict.label(), |why| why.to_string()));
         paragraphs.push(format!(
             "A run took {median} as long as one without counters ({confidence} interval \
-             {interval}): {verdict}."
+             {interval}). {verdict}"
         ));
     }
     if let Some([added, interval]) = row.added_ns_per_switch().map(per_switch) {
@@ -160,19 +163,18 @@ pub fn explain(report: &Report, row: &Row) -> Explanation {
         paragraphs.push(words);
     }
     if report.progress > 0.0
-        && let Some(why) = absence(row)
+        && let Some(why) = row.why_no_ratio()
     {
-        paragraphs.push(format::sentence(&why));
+        paragraphs.push(format::sentence(&why.to_string()));
     }
     paragraphs.push(
         "A round runs the workload once without counters and once in each mode, in shuffled \
-         order. The figure is the median of the rounds' ratios. A difference that the interval or \
-         the control cannot tell from none is within noise."
+         order. The figure is the median of the rounds' ratios."
             .into(),
     );
     if !report.events.is_empty() {
         paragraphs.push(format!("The events: {}.", report.events.join(", ")));
     }
-    paragraphs.extend(report.notes.iter().map(|note| format::sentence(note)));
+    paragraphs.extend(report.notes.iter().map(|note| format::sentence(&note.to_string())));
     Explanation { title: title(row), paragraphs }
 }

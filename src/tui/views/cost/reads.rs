@@ -5,8 +5,8 @@ use ratatui::layout::Rect;
 use ratatui::style::Style;
 use ratatui::text::Span;
 
-use crate::analysis::figures::cause;
 use crate::format::{self, ABSENT};
+use crate::message::Message;
 use crate::probes::cost::{Method, Report, Row};
 use crate::report::cost::{agreement, findings, median};
 use crate::text::{self, nanoseconds};
@@ -75,7 +75,7 @@ pub fn draw(
                     spans.push(Span::styled(bar, colour(row.method)));
                 }
             }
-            (None, Some(reason)) => spans.push(faint(format!("  {}", cause(reason)))),
+            (None, Some(reason)) => spans.push(faint(format!("  {}", reason.summary()))),
             (None, None) => spans.push(right(ABSENT, FIGURE, theme::FAINT)),
         }
         widgets::line(buffer, inner, y, spans);
@@ -107,7 +107,8 @@ pub fn detail(buffer: &mut Buffer, area: Rect, report: &Report, row: &Row) {
     let note = if row.ticks.count() > 0 { samples.as_str() } else { "" };
     let inner = widgets::pane(buffer, area, &row.label(), note, false);
     let (Some(ns), Some(span)) = (report.ns(row), report.own_span_ns(row)) else {
-        let words = row.reason.as_deref().map_or(INVITATION.into(), format::sentence);
+        let words =
+            row.reason.as_ref().map_or(INVITATION.into(), |why| format::sentence(&why.to_string()));
         return widgets::excerpt(buffer, inner, &words, theme::PLAIN);
     };
     let names = ["min", "p50", "mean", "p99", "max", "dev"];
@@ -186,7 +187,7 @@ pub fn explain(report: &Report, row: &Row, event_count: usize) -> Explanation {
                 .into(),
         );
     }
-    paragraphs.extend(row.reason.as_deref().map(format::sentence));
+    paragraphs.extend(row.reason.as_ref().map(|why| format::sentence(&why.to_string())));
     paragraphs.push(
         "This is self-measurement: a pinned thread of pmcwatch reads its own counters, since \
          rdpmc cannot read another process. The methods take turns in shuffled order."
@@ -198,6 +199,6 @@ pub fn explain(report: &Report, row: &Row, event_count: usize) -> Explanation {
             .push(format!("The events: {events}. {}", findings(report, event_count).join(" ")));
         paragraphs.push(agreement(&report.agreement));
     }
-    paragraphs.extend(report.notes.iter().map(|note| format::sentence(note)));
+    paragraphs.extend(report.notes.iter().map(|note| format::sentence(&note.to_string())));
     Explanation { title: row.label(), paragraphs }
 }

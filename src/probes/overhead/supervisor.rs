@@ -1,6 +1,6 @@
-//! Runs the user's command under a keeper: a second pmcwatch process, which times it and ends
-//! whatever it leaves. The keeper also does that when its input closes, as it does however the
-//! first process dies, SIGKILL included.
+//! Runs the user's command under a supervisor: a second pmcwatch process, which times it and ends
+//! whatever it leaves. The supervisor also does that when its input closes, which happens however
+//! the first process dies, SIGKILL included.
 
 use std::ffi::OsString;
 use std::fs::File;
@@ -14,10 +14,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, bail};
 use nix::sys::resource::{UsageWho, getrusage};
-use nix::sys::signal::{Signal, kill};
 use nix::sys::time::TimeValLike;
-use nix::sys::wait::{WaitPidFlag, waitpid};
-use nix::unistd::Pid;
 use serde::{Deserialize, Serialize};
 use signal_hook::consts::TERM_SIGNALS;
 use signal_hook::iterator::Signals;
@@ -25,11 +22,11 @@ use signal_hook::iterator::Signals;
 use super::Run;
 use crate::error::{CommandFailed, LaunchError};
 use crate::kernel::process;
-use crate::kernel::tasks::Family;
+use crate::probes::descendants;
 
 const SHOWN_ERROR_BYTES: u64 = 1_000;
 
-/// From the keeper, one to a line.
+/// From the supervisor, one to a line.
 #[derive(Debug, Serialize, Deserialize)]
 enum News {
     Ready,
@@ -39,41 +36,42 @@ enum News {
 }
 
 /// The first process's side. Dropping it ends the command and all its descendants.
-pub struct Keeper {
+pub struct Supervisor {
     child: Child,
     news: Receiver<News>,
     errors: File,
     program: String,
 }
 
-impl Keeper {
-    /// Returns once the keeper waits for `begin`. Events opened on it then pass to the command.
+impl Supervisor {
+    /// Returns once it waits for `begin`. Events opened on it then pass to the command.
     pub fn start(command: &[OsString], cpu: Option<u32>) -> anyhow::Result<Self> {
         let errors =
             tempfile::tempfile().context("cannot keep the command's error output: check TMPDIR")?;
-        let mut keeper = Command::new("/proc/self/exe");
-        keeper
+        let mut supervisor = Command::new("/proc/self/exe");
+        supervisor
             .arg0("pmcwatch")
-            .args(["overhead", "--keeper"])
+            .args(["overhead", "--supervisor"])
             .args(cpu.map(|cpu| format!("--cpu={cpu}")));
-        keeper
+        supervisor
             .arg("--")
             .args(command)
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .stderr(errors.try_clone()?);
-        process::restore_descriptor_limit(&mut keeper);
-        let mut child = keeper.spawn().context("cannot start the process that runs the command")?;
+        process::restore_descriptor_limit(&mut supervisor);
+        let mut child =
+            supervisor.spawn().context("cannot start the process that runs the command")?;
         let lines = BufReader::new(child.stdout.take().expect("it is piped")).lines();
         let (forward, news) = mpsc::channel();
-        let keeper = Self { child, news, errors, program: command[0].to_string_lossy().into() };
+        let supervisor = Self { child, news, errors, program: command[0].to_string_lossy().into() };
         thread::Builder::new().spawn(move || {
             lines
                 .map_while(|line| serde_json::from_str(&line.ok()?).ok())
                 .try_for_each(|news| forward.send(news))
         })?;
-        keeper.news.recv().context("the process that runs the command did not start")?;
-        Ok(keeper)
+        supervisor.news.recv().context("the process that runs the command did not start")?;
+        Ok(supervisor)
     }
 
     pub fn pid(&self) -> u32 {
@@ -102,14 +100,14 @@ impl Keeper {
                 bail!(CommandFailed {
                     program: self.program.clone(),
                     code,
-                    last_words: self.last_words()?
+                    last_words: self.end_of_errors()?
                 })
             }
             _ => bail!("the process that runs the command was killed"),
         }
     }
 
-    fn last_words(&mut self) -> io::Result<String> {
+    fn end_of_errors(&mut self) -> io::Result<String> {
         let start = self.errors.metadata()?.len().saturating_sub(SHOWN_ERROR_BYTES);
         self.errors.seek(SeekFrom::Start(start))?;
         let mut bytes = Vec::new();
@@ -118,7 +116,7 @@ impl Keeper {
     }
 }
 
-impl Drop for Keeper {
+impl Drop for Supervisor {
     fn drop(&mut self) {
         // This closes its input first.
         let _ = self.child.wait();
@@ -128,16 +126,21 @@ impl Drop for Keeper {
 /// Held while the command starts, so that a sweep cannot miss it.
 static STARTING: Mutex<()> = Mutex::new(());
 
-/// The keeper's side.
+/// The supervisor's side.
 pub fn serve(command: &[OsString], cpu: Option<u32>) -> anyhow::Result<()> {
-    // Out of the terminal's reach, and the new parent of every orphan, however it detaches itself.
+    // Ctrl-C in the terminal then reaches only the first process.
     nix::unistd::setsid()?;
-    nix::sys::prctl::set_child_subreaper(true)?;
+    descendants::adopt_orphans()?;
     let mut signals = Signals::new(TERM_SIGNALS)?;
-    thread::spawn(move || signals.forever().next().map(|_| sweep_and_exit()));
+    thread::spawn(move || {
+        signals.forever().next();
+        sweep_and_exit()
+    });
     let (go, gone) = mpsc::channel();
     thread::spawn(move || {
-        io::stdin().lines().map_while(Result::ok).for_each(|_| _ = go.send(()));
+        for _ in io::stdin().lines().map_while(Result::ok) {
+            let _ = go.send(());
+        }
         sweep_and_exit()
     });
     if let Some(cpu) = cpu {
@@ -180,23 +183,6 @@ fn ending(mut child: Child, start: Instant) -> io::Result<News> {
 
 fn sweep_and_exit() -> ! {
     let _no_more_starts = STARTING.lock();
-    let own = std::process::id();
-    // Every descendant ends up as a child, so no children means that none is left.
-    while waitpid(None, Some(WaitPidFlag::WNOHANG)).is_ok() {
-        let descendants = descendants(own);
-        let killed = descendants
-            .iter()
-            .filter(|pid| kill(Pid::from_raw(**pid as i32), Signal::SIGKILL).is_ok());
-        if killed.count() == 0 && !descendants.is_empty() {
-            // Only processes of another user are left.
-            break;
-        }
-        while waitpid(None, Some(WaitPidFlag::WNOHANG)).is_ok_and(|status| status.pid().is_some()) {
-        }
-    }
+    descendants::kill_all();
     std::process::exit(0)
-}
-
-fn descendants(own: u32) -> Vec<u32> {
-    Family::new(&[own], true).processes().into_iter().filter(|pid| *pid != own).collect()
 }

@@ -24,7 +24,7 @@ const STEPS_AN_OPERATION: u64 = 1_000;
 /// One thread's share of a number of operations.
 type Job = Box<dyn FnMut(u64) -> io::Result<()> + Send>;
 
-struct Shift {
+struct Usage {
     start: Instant,
     end: Instant,
     cpu_ns: u64,
@@ -32,26 +32,26 @@ struct Shift {
 }
 
 /// A workload's threads, pinned to one CPU and waiting for work.
-pub struct Crew {
+pub struct Workers {
     tids: Vec<u32>,
     orders: Vec<Sender<u64>>,
-    shifts: Receiver<io::Result<Shift>>,
-    finished: Vec<Shift>,
+    usages: Receiver<io::Result<Usage>>,
+    finished: Vec<Usage>,
     threads: Vec<JoinHandle<()>>,
 }
 
-impl Crew {
+impl Workers {
     /// The threads inherit whatever inheritable events the calling thread has.
     pub fn start(workload: Workload, cpu: u32) -> io::Result<Self> {
-        let (report, shifts) = mpsc::channel();
+        let (report, usages) = mpsc::channel();
         let (announce, arrivals) = mpsc::channel();
         let (tids, orders, finished, threads) = Default::default();
-        let mut crew = Self { tids, orders, shifts, finished, threads };
+        let mut workers = Self { tids, orders, usages, finished, threads };
         for mut job in jobs(workload)? {
             let (order, orders) = mpsc::channel();
             let (announce, report) = (announce.clone(), report.clone());
-            crew.orders.push(order);
-            crew.threads.push(thread::Builder::new().name(workload.name().into()).spawn(
+            workers.orders.push(order);
+            workers.threads.push(thread::Builder::new().name(workload.name().into()).spawn(
                 move || {
                     let _ = announce
                         .send(process::pin_this_thread(&[cpu]).map(|()| nix::unistd::gettid()));
@@ -60,16 +60,17 @@ impl Crew {
                     }
                 },
             )?);
-            crew.tids.push(arrivals.recv().map_err(io::Error::other)??.as_raw() as u32);
+            workers.tids.push(arrivals.recv().map_err(io::Error::other)??.as_raw() as u32);
         }
-        Ok(crew)
+        Ok(workers)
     }
 
     pub fn tids(&self) -> &[u32] {
         &self.tids
     }
 
-    /// An operation is a round trip, a message from each sender to each of its receivers, or 1,000 steps.
+    /// An operation is a round trip, a message from each sender to each of its receivers, or
+    /// 1,000 steps.
     pub fn run(&mut self, operations: u64) -> io::Result<Run> {
         self.begin(operations);
         loop {
@@ -90,33 +91,35 @@ impl Crew {
     pub(super) fn wait(&mut self, timeout: Duration) -> io::Result<Option<Run>> {
         let deadline = Instant::now() + timeout;
         while self.finished.len() < self.tids.len() {
-            match self.shifts.recv_timeout(deadline.saturating_duration_since(Instant::now())) {
-                Ok(shift) => self.finished.push(shift?),
+            match self.usages.recv_timeout(deadline.saturating_duration_since(Instant::now())) {
+                Ok(usage) => self.finished.push(usage?),
                 Err(_) => return Ok(None),
             }
         }
-        let shifts = || self.finished.iter();
+        let usages = || self.finished.iter();
         let span =
-            shifts().map(|shift| shift.start).min().zip(shifts().map(|shift| shift.end).max());
+            usages().map(|usage| usage.start).min().zip(usages().map(|usage| usage.end).max());
         Ok(span.map(|(start, end)| Run {
             wall_ns: (end - start).as_nanos() as u64,
-            cpu_ns: shifts().map(|shift| shift.cpu_ns).sum(),
-            switches: shifts().map(|shift| shift.switches).sum(),
+            cpu_ns: usages().map(|usage| usage.cpu_ns).sum(),
+            switches: usages().map(|usage| usage.switches).sum(),
         }))
     }
 }
 
-impl Drop for Crew {
+impl Drop for Workers {
     fn drop(&mut self) {
         self.orders.clear();
         // A run that was cut short ends by itself; nobody need wait for it.
         if self.finished.len() == self.tids.len() {
-            self.threads.drain(..).for_each(|thread| drop(thread.join()));
+            for thread in self.threads.drain(..) {
+                let _ = thread.join();
+            }
         }
     }
 }
 
-fn work(job: &mut Job, operations: u64) -> io::Result<Shift> {
+fn work(job: &mut Job, operations: u64) -> io::Result<Usage> {
     let used = || -> io::Result<(Duration, i64)> {
         let usage = getrusage(UsageWho::RUSAGE_THREAD)?;
         let switches = usage.voluntary_context_switches() + usage.involuntary_context_switches();
@@ -125,7 +128,7 @@ fn work(job: &mut Job, operations: u64) -> io::Result<Shift> {
     let (before, start) = (used()?, Instant::now());
     job(operations)?;
     let (end, after) = (Instant::now(), used()?);
-    Ok(Shift {
+    Ok(Usage {
         start,
         end,
         cpu_ns: (after.0 - before.0).as_nanos() as u64,
@@ -165,7 +168,7 @@ fn hackbench() -> io::Result<Vec<Job>> {
         let mut outlets = Vec::new();
         for _ in 0..GROUP_SIZE {
             let (mut inlet, outlet) = io::pipe()?;
-            // A larger pipe would take a short run's messages whole, and hardly a thread would switch.
+            // A larger pipe would take a short run's messages whole, with hardly a switch.
             fcntl(&outlet, FcntlArg::F_SETPIPE_SZ(PIPE_BYTES))?;
             outlets.push(outlet);
             jobs.push(Box::new(move |messages| {

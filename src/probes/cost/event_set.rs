@@ -8,8 +8,9 @@ use crate::events::{Domain, Event, Host, Pmu};
 use crate::kernel::descriptor::Member;
 use crate::kernel::sysfs::Sysfs;
 use crate::kernel::{page, process};
-use crate::message::Unavailable;
-use crate::probes::subjects;
+use crate::message::{BenchmarkWarning, Unavailable};
+use crate::probes::vet;
+use crate::sampler::access::Access;
 
 const HARDWARE: &str = "cycles,instructions,branches,branch-misses,cache-references,cache-misses";
 const SOFTWARE: &str = "task-clock,page-faults,context-switches,cpu-migrations,\
@@ -19,7 +20,7 @@ const MOST_COUNTERS: usize = 33;
 
 /// Events that run as one group. A benchmark of `n` events takes the first `n`.
 #[derive(Debug, Clone)]
-pub struct Lineup {
+pub struct EventSet {
     pub members: Vec<Member>,
     pub names: Vec<String>,
     /// The core PMU, if any event is on it.
@@ -31,57 +32,55 @@ pub struct Lineup {
     pub cpu: u32,
     /// Another CPU of the same type.
     pub other_cpu: Option<u32>,
-    pub notes: Vec<String>,
+    pub notes: Vec<BenchmarkWarning>,
 }
 
-impl Lineup {
-    /// Pins the calling thread to the CPU that it chooses.
-    pub fn choose(options: &Options, sysfs: &Sysfs) -> anyhow::Result<Self> {
-        let vetted = |lists: &[String]| {
-            subjects::vetted(lists, options.event_dir.as_deref(), sysfs).map(|list| list.events)
-        };
+impl EventSet {
+    /// Pins the calling thread to the CPU that it chooses. The `Access` keeps the PMU's driver
+    /// ready, so it should live as long as the benchmark.
+    pub fn choose<'a>(options: &Options, sysfs: &'a Sysfs) -> anyhow::Result<(Self, Access<'a>)> {
         let given = !options.events.is_empty();
-        let mut events = if given { vetted(&options.events) } else { vetted(&[HARDWARE.into()]) }?;
-        let (mut lineup, pmu) = Self::place(&events, options.cpu, sysfs)?;
+        let lists = if given { &options.events[..] } else { &[HARDWARE.into()] };
+        let mut events = vet::resolve(lists, options.event_dir.as_deref(), sysfs)?;
+        let mut access = Access::new(sysfs, &vet::OWN_THREADS, false)?;
+        vet::try_each(&mut events, &mut access);
+        let (mut set, pmu) = Self::place(&events, options.cpu, sysfs)?;
         for event in &mut events {
-            let here = |name: &str| name == "software" || pmu.is_some_and(|pmu| pmu.name == name);
-            event.sources.retain(|source| here(&source.pmu));
+            event.sources.retain(|source| {
+                source.domain == Domain::Software || pmu.is_some_and(|pmu| pmu.name == source.pmu)
+            });
             if event.sources.is_empty() && event.unavailable.is_none() {
-                event.rule_out(Unavailable::NotOnCoreType { cpu: lineup.cpu });
+                event.rule_out(Unavailable::NotOnCoreType { cpu: set.cpu });
             }
         }
         if given {
-            subjects::note_absent(&events, &mut lineup.notes)?;
+            set.notes = vet::left_out(&events)?;
             for event in events.iter().filter(|event| event.unavailable.is_none()) {
-                if !lineup.add(event, pmu, sysfs) {
-                    lineup.notes.push(format!(
-                        "{} is left out: no counter is free for it beside the events before it",
-                        event.name
-                    ));
+                if !set.add(event, pmu) {
+                    set.notes.push(BenchmarkWarning::NoCounterLeft { event: event.name.clone() });
                 }
             }
         } else {
             // Repeats fill the counters that are left, since any event costs the same to read.
             for event in events.iter().cycle().take(MOST_COUNTERS * events.len()) {
-                lineup.add(event, pmu, sysfs);
+                set.add(event, pmu);
             }
-            if lineup.members.is_empty() {
-                let cause = events[0]
-                    .unavailable
-                    .as_ref()
-                    .map_or("other programs hold every counter".into(), ToString::to_string);
-                lineup.notes.push(format!("these are software events, which cost less to read than hardware ones ({cause})"));
-                for event in vetted(&[SOFTWARE.into()])? {
-                    lineup.add(&event, None, sysfs);
+            if set.members.is_empty() {
+                set.notes.push(BenchmarkWarning::SoftwareReads(events[0].unavailable.clone()));
+                let mut software = vet::resolve(&[SOFTWARE], None, sysfs)?;
+                vet::try_each(&mut software, &mut access);
+                for event in &software {
+                    set.add(event, None);
                 }
             }
         }
-        if lineup.members.is_empty() {
+        if set.members.is_empty() {
             bail!(
-                "no counter is free for these events: stop other users of the PMU, or use software events such as task-clock"
+                "no counter is free for these events: stop other users of the PMU, or use \
+                 software events such as task-clock"
             );
         }
-        Ok(lineup)
+        Ok((set, access))
     }
 
     /// The first core type that has the events, and its last CPU: the first takes more interrupts.
@@ -90,19 +89,17 @@ impl Lineup {
         wanted: Option<u32>,
         sysfs: &'a Sysfs,
     ) -> anyhow::Result<(Self, Option<&'a Pmu>)> {
-        let on = |pmu: Option<&Pmu>, cpu: &u32| {
-            pmu.and_then(|pmu| pmu.cpus.as_ref()).is_none_or(|cpus| cpus.contains(cpu))
-        };
-        let candidates = subjects::usable_cpus(wanted)?;
+        let on = |pmu: Option<&Pmu>, cpu: &u32| pmu.is_none_or(|pmu| pmu.serves(*cpu));
+        let candidates = vet::usable_cpus(wanted)?;
         let pmu = sysfs.core_pmus().iter().find(|pmu| {
             candidates.iter().any(|cpu| on(Some(pmu), cpu))
                 && events.iter().any(|event| event.source_on(&pmu.name).is_some())
         });
         let cpu = candidates.into_iter().rfind(|cpu| on(pmu, cpu)).context("no CPU is usable")?;
         let other_cpu =
-            subjects::usable_cpus(None)?.into_iter().rfind(|other| *other != cpu && on(pmu, other));
+            vet::usable_cpus(None)?.into_iter().rfind(|other| *other != cpu && on(pmu, other));
         process::pin_this_thread(&[cpu]).with_context(|| format!("cannot move to CPU {cpu}"))?;
-        let lineup = Self {
+        let event_set = Self {
             members: Vec::new(),
             names: Vec::new(),
             pmu: None,
@@ -112,20 +109,21 @@ impl Lineup {
             other_cpu,
             notes: Vec::new(),
         };
-        Ok((lineup, pmu))
+        Ok((event_set, pmu))
     }
 
     /// Keeps the event if the group still runs with it. A group can open and then never run.
-    fn add(&mut self, event: &Event, pmu: Option<&Pmu>, sysfs: &Sysfs) -> bool {
+    fn add(&mut self, event: &Event, pmu: Option<&Pmu>) -> bool {
         let Some(source) = event.sources.first() else { return false };
-        let is_fraction = subjects::needs_slots(source, sysfs);
-        if self.members.is_empty() && is_fraction {
-            let slots = subjects::slots_for(event, source, sysfs);
-            slots.map(|slots| self.push(slots, "slots", pmu));
+        let pmu = if source.domain == Domain::Core { pmu } else { None };
+        let slots = pmu.and_then(|pmu| pmu.leader_for(source));
+        if self.members.is_empty()
+            && let Some(encoding) = slots
+        {
+            self.push(Member { encoding, modifiers: event.modifiers }, "slots", pmu);
         }
-        let pmu = pmu.filter(|_| source.domain == Domain::Core);
-        let kept = self.push(subjects::member(event, source), &event.name, pmu);
-        if kept && is_fraction {
+        let kept = self.push(vet::member(event, source), &event.name, pmu);
+        if kept && slots.is_some() {
             self.first_fraction.get_or_insert(self.members.len() - 1);
         }
         kept
@@ -149,9 +147,9 @@ impl Lineup {
         true
     }
 
-    /// The PMU whose registers hold the first `width` events, unless one of them is a software event.
+    /// The PMU whose registers hold the first `width` events, unless one is a software event.
     pub fn registers(&self, width: usize) -> Option<&Pmu> {
-        self.pmu.as_ref().filter(|_| width <= self.leading_hardware)
+        if width <= self.leading_hardware { self.pmu.as_ref() } else { None }
     }
 
     /// 1, 2, 3 and 4 events, then wider steps up to all of them.
