@@ -26,7 +26,8 @@ impl Entry {
         own.map_or(&[], |generic| &generic.names[1..])
     }
 
-    /// In any case: its kind, part of a name or of its description, or a whole name with `*` and `?`.
+    /// Its kind, part of a name or of its description, or a whole name with `*` and `?`. Upper
+    /// and lower case are the same.
     pub fn matches(&self, pattern: &str) -> bool {
         let pattern = pattern.trim().to_lowercase();
         let mut names = self.aliases().iter().copied().chain([self.name.as_str()]);

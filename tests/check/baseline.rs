@@ -172,12 +172,18 @@ fn any_edit() -> impl Strategy<Value = Value> {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(6), cases: 256, failure_persistence: None, ..ProptestConfig::default() })]
+    #![proptest_config(ProptestConfig {
+        rng_seed: RngSeed::Fixed(6),
+        cases: 256,
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    })]
 
     #[test]
     fn any_run_survives_saving_and_gives_plain_reports(run in any_run()) {
         prop_assert_eq!(&decode(&encode(&run).unwrap()).unwrap(), &run);
-        for report in [reports::text(&healthy(), Some(&run)), reports::markdown(&run, Some(&healthy()))] {
+        let other = healthy();
+        for report in [reports::text(&other, Some(&run)), reports::markdown(&run, Some(&other))] {
             prop_assert!(!report.contains(|c: char| c.is_control() && c != '\n'));
         }
     }
@@ -201,7 +207,10 @@ proptest! {
     }
 
     #[test]
-    fn a_changed_byte_gives_an_error_or_a_report_with_real_figures(at in 0..VERSION_1.len(), byte: u8) {
+    fn a_changed_byte_gives_an_error_or_a_report_with_real_figures(
+        at in 0..VERSION_1.len(),
+        byte: u8,
+    ) {
         let mut bytes = VERSION_1.as_bytes().to_vec();
         bytes[at] = byte;
         if let Ok(baseline) = decode(&bytes) {

@@ -35,13 +35,19 @@ fn resolve(machine: &Fixture, folder: impl AsRef<Path>, name: &str) -> Result<Ev
 #[test]
 fn every_field_reaches_its_bits() {
     let events = json!([
-        {"EventName": "A", "EventCode": "0XB7, 0xBB", "UMask": "0x01,0x02", "MSRIndex": "0x1a6,0x1a7", "MSRValue": "0x10001", "BriefDescription": "Words."},
-        {"EventName": "B", "EventCode": "0x0e", "UMask": "1", "CounterMask": "10", "Invert": "1", "EdgeDetect": 1, "AnyThread": "0", "Counter": "0,2"},
+        {"EventName": "A", "EventCode": "0XB7, 0xBB", "UMask": "0x01,0x02",
+         "MSRIndex": "0x1a6,0x1a7", "MSRValue": "0x10001", "BriefDescription": "Words."},
+        {"EventName": "B", "EventCode": "0x0e", "UMask": "1", "CounterMask": "10",
+         "Invert": "1", "EdgeDetect": 1, "AnyThread": "0", "Counter": "0,2"},
         {"EventName": "C", "EventCode": "0xc4", "UMask": "0x01", "UMaskExt": "0x02", "Equal": "1"},
-        {"EventName": "D", "EventCode": "0xcd", "UMask": "0x01", "MSRIndex": "0x3F6", "MSRValue": "0x20"},
-        {"EventName": "E", "EventCode": "0xd6", "UMask": "0x01", "MSRIndex": "0x3E0", "MSRValue": "0x1"},
-        {"EventName": "INST_RETIRED.ANY", "EventCode": "0x00", "UMask": "0x01", "Counter": "Fixed counter 0"},
-        {"EventName": "CPU_CLK_UNHALTED.REF_TSC", "EventCode": "0x00", "UMask": "0x03", "Counter": "Fixed counter 2"},
+        {"EventName": "D", "EventCode": "0xcd", "UMask": "0x01", "MSRIndex": "0x3F6",
+         "MSRValue": "0x20"},
+        {"EventName": "E", "EventCode": "0xd6", "UMask": "0x01", "MSRIndex": "0x3E0",
+         "MSRValue": "0x1"},
+        {"EventName": "INST_RETIRED.ANY", "EventCode": "0x00", "UMask": "0x01",
+         "Counter": "Fixed counter 0"},
+        {"EventName": "CPU_CLK_UNHALTED.REF_TSC", "EventCode": "0x00", "UMask": "0x03",
+         "Counter": "Fixed counter 2"},
     ]);
     let (machine, folder) =
         (Fixture::intel(0xFE, "wide-umask"), folder(&[("new_core.json", intels(events))]));
@@ -97,7 +103,8 @@ fn perfs_tree_gives_core_and_uncore_events() {
     let lake = json!([
         {"EventName": "DEMO.EVENT", "EventCode": "0x11", "Unit": "cpu_atom"},
         {"EventName": "DEMO.EVENT", "EventCode": "0x22", "Unit": "cpu_core"},
-        {"EventName": "UNC_DEMO", "EventCode": "0x04", "UMask": "0xc", "Unit": "iMC", "ScaleUnit": "64Bytes"},
+        {"EventName": "UNC_DEMO", "EventCode": "0x04", "UMask": "0xc", "Unit": "iMC",
+         "ScaleUnit": "64Bytes"},
         {"EventName": "UNC_OTHER", "EventCode": "0x04", "Unit": "CBO"},
         {"MetricName": "demo", "MetricExpr": "1"},
     ]);
@@ -159,7 +166,10 @@ fn loose_files_of_other_cores_are_left_out_and_a_clash_is_refused() {
 
 #[test]
 fn a_directory_comes_after_sysfs_and_before_the_built_in_table() {
-    let events = json!([{"EventName": "lsd.uops", "EventCode": "0x11"}, {"EventName": "slots", "EventCode": "0x22"}]);
+    let events = json!([
+        {"EventName": "lsd.uops", "EventCode": "0x11"},
+        {"EventName": "slots", "EventCode": "0x22"},
+    ]);
     let (machine, folder) =
         (Fixture::intel(0x7E, "metrics"), folder(&[("mine.json", events.to_string())]));
     for (name, config) in [("lsd.uops", 0x11), ("slots", 0x400), ("uops_issued.any", 0x10e)] {
@@ -217,7 +227,8 @@ fn a_directory_past_a_limit_is_refused() {
         "large.json is over the limit of 16 MiB",
     );
     let many = TempDir::new().unwrap();
-    (0..=MAX_FILES)
-        .for_each(|index| fs::write(many.path().join(format!("{index}.json")), "[]").unwrap());
+    for index in 0..=MAX_FILES {
+        fs::write(many.path().join(format!("{index}.json")), "[]").unwrap();
+    }
     assert_contains(resolve(&machine, &many, "cs").unwrap_err(), "limit of 64 JSON files");
 }

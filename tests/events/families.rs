@@ -1,4 +1,4 @@
-//! Topdown on each family's sysfs. The counts are round, and each share is worked out by hand
+//! Topdown on each family's sysfs. The counts are round, and each share is worked out
 //! from the vendor's formula.
 
 use std::collections::BTreeMap;
@@ -31,14 +31,14 @@ fn assert_shares(breakdown: &Breakdown, expected: &str) {
 }
 
 #[track_caller]
-fn check(machine: Fixture, counts: &[(u64, u64)], expected: &str) -> Breakdown {
+pub fn check(machine: Fixture, counts: &[(u64, u64)], expected: &str) -> Breakdown {
     let breakdown =
         break_down(&machine, &machine.select(&choice("cs", 2), &PROCESS, |_| false), counts);
     assert_shares(&breakdown, expected);
     breakdown
 }
 
-const LEVEL_1: &str = "retiring 30, bad_speculation 10, frontend_bound 20, backend_bound 40";
+pub const LEVEL_1: &str = "retiring 30, bad_speculation 10, frontend_bound 20, backend_bound 40";
 
 #[test]
 fn sandy_bridge_to_broadwell_reach_level_2() {
@@ -59,14 +59,17 @@ fn sandy_bridge_to_broadwell_reach_level_2() {
     ];
     let shares = |memory, core| {
         format!(
-            "retiring 30, light_operations 25, heavy_operations 5, bad_speculation 10, branch_mispredicts 8, machine_clears 2, \
-             frontend_bound 20, fetch_latency 15, fetch_bandwidth 5, backend_bound 40, memory_bound {memory}, core_bound {core}"
+            "retiring 30, light_operations 25, heavy_operations 5, \
+        bad_speculation 10, branch_mispredicts 8, machine_clears 2, frontend_bound 20, \
+        fetch_latency 15, fetch_bandwidth 5, backend_bound 40, memory_bound {memory}, \
+        core_bound {core}"
         )
     };
     for (model, executed) in [(0x2D, 0x1b1), (0x3E, 0x1b1), (0x3F, 0x2b1), (0x4F, 0x1b1)] {
         let executed =
             [(1 << 24 | executed, 600), (2 << 24 | executed, 400), (3 << 24 | executed, 250)];
-        // 40 * (200 + 100) / (350 + X - 50 + 100), where X is 200 at a low IPC and 350 at a high one.
+        // 40 * (200 + 100) / (350 + X - 50 + 100), where X is 200 at a low IPC,
+        // and 350 at a high one.
         for (instructions, expected) in [(1000, shares(20, 20)), (1900, shares(16, 24))] {
             let counts = [&shared[..], &executed, &[(0xc0, instructions)]].concat();
             check(Fixture::intel(model, "four-wide old-recovery"), &counts, &expected);
@@ -115,8 +118,10 @@ const ICE_LAKE_LEVEL_2: [(u64, u64); 15] = [
     (0x2a6, 90),
     (0x4a6, 200),
 ];
-const ICE_LAKE_SHARES: &str = "retiring 30, light_operations 24, heavy_operations 6, bad_speculation 8, branch_mispredicts 6, \
-    machine_clears 2, frontend_bound 20, fetch_latency 15, fetch_bandwidth 5, backend_bound 42, memory_bound 21, core_bound 21";
+const ICE_LAKE_SHARES: &str = "retiring 30, light_operations 24, heavy_operations 6, \
+        bad_speculation 8, branch_mispredicts 6, machine_clears 2, frontend_bound 20, \
+        fetch_latency 15, fetch_bandwidth 5, backend_bound 42, memory_bound 21, \
+        core_bound 21";
 
 #[test]
 fn ice_lake_gives_the_same_with_and_without_perf_metrics() {
@@ -136,8 +141,10 @@ fn ice_lake_gives_the_same_with_and_without_perf_metrics() {
 fn later_p_cores_work_without_perf_metrics() {
     let level_2 = [(0x10ad, 60), (0x1c2, 300), (0x8a4, 480), (0x10a4, 1800), (0x600019c, 160)];
     let level_1 = |undelivered| [(0x1a4, 6000), (0x19c, undelivered), (0x2a4, 2400), (0x2c2, 1800)];
-    let expected = "retiring 30, light_operations 25, heavy_operations 5, bad_speculation 10, branch_mispredicts 8, machine_clears 2, \
-        frontend_bound 20, fetch_latency 15, fetch_bandwidth 5, backend_bound 40, memory_bound 30, core_bound 10";
+    let expected = "retiring 30, light_operations 25, heavy_operations 5, \
+        bad_speculation 10, branch_mispredicts 8, machine_clears 2, frontend_bound 20, \
+        fetch_latency 15, fetch_bandwidth 5, backend_bound 40, memory_bound 30, \
+        core_bound 10";
     for model in [0x8F, 0xAD] {
         check(Fixture::intel(model, ""), &[&level_1(1260)[..], &level_2].concat(), expected);
     }
@@ -198,8 +205,9 @@ fn the_bottleneck_follows_the_vendors_thresholds() {
 
 #[test]
 fn e_cores_use_their_own_width_and_codes() {
-    let expected = "retiring 30, bad_speculation 10, branch_mispredicts 8, machine_clears 2, frontend_bound 20, \
-        fetch_latency 15, fetch_bandwidth 5, backend_bound 40, core_bound 10, resource_bound 30";
+    let expected = "retiring 30, bad_speculation 10, branch_mispredicts 8, \
+        machine_clears 2, frontend_bound 20, fetch_latency 15, fetch_bandwidth 5, \
+        backend_bound 40, core_bound 10, resource_bound 30";
     let cases = [
         (Fixture::hybrid(0xB7), 5, [0xc2, 0x71, 0x74]),
         // Meteor Lake's sysfs has the wrong code for retiring.
@@ -255,8 +263,9 @@ fn tremont_adds_up_its_frontend_events() {
         (0x871, 6),
         (0x8071, 8),
     ];
-    let expected = "retiring 30, fastpath 25, microcode 5, bad_speculation 10, branch_mispredicts 8, machine_clears 2, \
-        frontend_bound 20, fetch_latency 15, fetch_bandwidth 5, backend_bound 40, memory_bound 30, core_bound 10";
+    let expected = "retiring 30, fastpath 25, microcode 5, bad_speculation 10, \
+        branch_mispredicts 8, machine_clears 2, frontend_bound 20, fetch_latency 15, \
+        fetch_bandwidth 5, backend_bound 40, memory_bound 30, core_bound 10";
     check(Fixture::intel(0x86, "e-core"), &counts, expected);
 }
 
@@ -299,70 +308,6 @@ fn old_atoms_use_the_kernels_scales() {
         &[(0x3c, 1000), (0x10c2, 600), (0x50ca, 200)],
         expected,
     );
-}
-
-#[test]
-fn zen_5_and_later_are_eight_wide() {
-    let counts = [
-        (0x76, 1000),
-        (0xc1, 2400),
-        (0x7aa, 3200),
-        (0x1000001a0, 1600),
-        (0x100001ea0, 2400),
-        (0x1000060a0, 800),
-        (0x1000000c2, 240),
-        (0xc3, 4),
-        (0x19f, 1),
-        (0x1080001a0, 150),
-        (0x2d6, 300),
-        (0xa2d6, 200),
-    ];
-    let expected = "retiring 30, fastpath 27, microcode 3, bad_speculation 10, branch_mispredicts 8, pipeline_restarts 2, frontend_bound 20, \
-        fetch_latency 15, fetch_bandwidth 5, backend_bound 30, memory_bound 20, core_bound 10, smt_contention 10";
-    check(Fixture::amd(0x1A, 0x44), &counts, expected);
-    check(Fixture::amd(0x1A, 0x50), &counts, expected);
-    let level_1 =
-        "retiring 30, bad_speculation 10, frontend_bound 20, backend_bound 30, smt_contention 10";
-    assert!(check(Fixture::amd(0x1B, 0x01), &counts, level_1).estimate);
-}
-
-#[test]
-fn each_neoverse_gets_its_own_correction() {
-    // Before any correction: retiring 30, bad speculation 10, frontend 20, backend 40.
-    let counts = |width: u64, overcount: u64| {
-        vec![
-            (0x11, 100),
-            (0x3f, 60 * width + overcount),
-            (0x3e, 20 * width + overcount),
-            (0x3d, 40 * width),
-            (0x3a, 75),
-            (0x3b, 100),
-            (0x10, 1),
-            (0x8162, 2),
-        ]
-    };
-    let n2 = "retiring 30, bad_speculation 14, frontend_bound 19, backend_bound 37";
-    check(
-        Fixture::arm(0x411fd401, "arm-slots"),
-        &counts(8, 0),
-        "retiring 30, bad_speculation 14, frontend_bound 16, backend_bound 40",
-    );
-    check(Fixture::arm(0x410fd492, "arm-slots"), &counts(5, 100), n2);
-    check(Fixture::arm(0x6d0fd490, "arm-slots"), &counts(5, 100), n2);
-    check(Fixture::arm(0x410fd493, "arm-slots"), &counts(5, 0), n2);
-    check(Fixture::arm(0x410fd4f0, "arm-slots"), &counts(8, 0), n2);
-    check(Fixture::arm(0xc00fac30, "arm-slots six-slots"), &counts(6, 0), LEVEL_1);
-
-    let stalls = [(0x23, 30), (0x8158, 20), (0x8160, 10), (0x24, 40), (0x8164, 30), (0x816a, 10)];
-    let expected = "retiring 30, bad_speculation 12, frontend_bound 18, frontend_memory_bound 12, frontend_core_bound 6, \
-        backend_bound 40, memory_bound 30, core_bound 10";
-    for (midr, width) in [(0x410fd8e0, 5), (0x410fd840, 10)] {
-        check(
-            Fixture::arm(midr, "arm-slots"),
-            &[&counts(width, 0)[..], &stalls].concat(),
-            expected,
-        );
-    }
 }
 
 #[test]

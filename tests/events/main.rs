@@ -1,5 +1,6 @@
 //! Event names, topdown and metrics, on sysfs trees that the tests lay out. No counter is opened.
 
+mod amd_and_arm;
 mod directory;
 mod drivers;
 mod families;

@@ -43,7 +43,8 @@ fn assert_points_into(error: &EventError, text: &str) {
 fn any_list_gives_events_or_a_place() {
     let machine = server();
     let resolver = machine.resolver();
-    let pieces = "cs|cycles|LLC|-loads|r3c|cpu|cpu/|msr/|imc/|tsc|event=|umask|name=|0x|1|99999999999999999999|mem:|sched:|*|,|,|:|/|{|}|=| |u|w|'|\u{1b}|\u{2003}";
+    let pieces = "cs|cycles|LLC|-loads|r3c|cpu|cpu/|msr/|imc/|tsc|event=|umask|name=|0x|1|\
+        99999999999999999999|mem:|sched:|*|,|,|:|/|{|}|=| |u|w|'|\u{1b}|\u{2003}";
     for_all(jumble(pieces), |list| match resolver.resolve(&[&list]) {
         Ok(resolved) => {
             assert!(!resolved.events.is_empty());

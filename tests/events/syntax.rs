@@ -139,7 +139,8 @@ fn a_mistake_gets_its_column_and_a_remedy() {
         assert_contains(&error, remedy);
         assert_eq!(error.column(), column, "{error}");
     }
-    let shown = "column 4: there is no event `fault` here; did you mean `faults`?\n  cs,fault:u\n     ^^^^^";
+    let shown = "column 4: there is no event `fault` here; did you mean `faults`?\
+        \n  cs,fault:u\n     ^^^^^";
     assert_eq!(machine.mistake("cs,fault:u").to_string(), shown);
 }
 

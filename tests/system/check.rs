@@ -198,7 +198,7 @@ fn an_upgrade_passes_and_a_debug_option_is_named() {
 
 fn a_hybrid_cpu_passes_on_both_core_types() {
     let results = Guest::new("alderlake")
-        .icount(2)
+        .icount(3)
         .step("root", "pmcwatch check --json")
         .step("markdown", "pmcwatch check --markdown")
         .user_step("forbidden", "pmcwatch check --json")
@@ -273,7 +273,7 @@ fn each_hardware_check_fails_on_its_fault() {
     let machine = folder.path().join("disguised.toml");
     fs::write(&machine, disguised).unwrap();
     let guest = Guest::new(machine.to_str().unwrap())
-        .icount(2)
+        .icount(3)
         .rate("br_inst_retired.all_branches", 0.0)
         .rate("topdown-retiring", 12_000.0)
         .rate("topdown-be-bound", 300.0);

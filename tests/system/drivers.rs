@@ -25,7 +25,7 @@ fn listed<'a>(listing: &'a Value, event: &str) -> &'a Value {
 
 fn alder_lake_without_e_cores_is_no_hybrid() {
     let results = Guest::new("alderlake-p-only")
-        .icount(2)
+        .icount(3)
         .step("stat", &format!("pmcwatch stat --frames -- {SPIN}"))
         .step("check", "pmcwatch check --json")
         .boot();
@@ -42,7 +42,7 @@ fn alder_lake_without_e_cores_is_no_hybrid() {
 fn a_hybrid_that_the_kernel_does_not_know_gets_no_topdown() {
     let results = Guest::new("meteorlake")
         .kernel("6.1")
-        .icount(2)
+        .icount(3)
         .step("stat", &format!("taskset 2 pmcwatch stat --frames -- {SPIN}"))
         .step("table", &format!("pmcwatch stat --topdown -- {SPIN}"))
         .step("list", "pmcwatch list --json uops_issued.any r1c2")
@@ -68,7 +68,7 @@ fn a_filtering_vm_names_each_cause_and_sets_the_driver_up_once() {
     const COMMANDS: [&str; 3] = ["list", "plan", "cost -n 1"];
     let mut guest = Guest::new("vm-sapphirerapids-filtered")
         .append("nmi_watchdog=0")
-        .icount(2)
+        .icount(3)
         .step("names", "pmcwatch list --json iTLB-loads LLC-loads")
         .prepare("cd /sys/kernel/tracing; echo p reserve_ds_buffers >kprobe_events")
         .prepare("echo 1 >events/kprobes/enable");
@@ -91,15 +91,18 @@ fn a_filtering_vm_names_each_cause_and_sets_the_driver_up_once() {
 fn a_driver_that_cannot_count_guests_still_counts() {
     let folder = TempDir::new().unwrap();
     let results = Guest::new("zen2")
-        .icount(2)
+        .icount(3)
         .file(faults("x86_64-linux-gnu-gcc-12", &folder))
         .prepare("FAULTS=no-guests LD_PRELOAD=/job/faults.so")
         .step("stat", &format!("pmcwatch stat --frames -e cycles,instructions -- {SPIN}"))
         .step("list", "pmcwatch list --json branches cycles:G")
+        .step("check", "pmcwatch check --json")
         .boot();
     let ipc = LabCore::of("zen2").expected.ipc();
     assert_near("IPC", results["stat"].frame().metric("ipc"), ipc, 0.02);
     let listing = results["list"].success().json();
     assert_eq!(listed(&listing, "branches")["opens"], true);
     assert_eq!(listed(&listing, "cycles:G")["opens"], false);
+    let report = results["check"].success().json();
+    assert_contains(&checks_that(&report, "pass"), "rdpmc multiplexed_estimate rotation");
 }

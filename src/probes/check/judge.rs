@@ -52,7 +52,7 @@ impl Answer {
 
     /// For a check that takes the counters to be silicon. An emulator's need not follow the work.
     pub fn allowing_for_emulation(self, emulated: bool) -> Self {
-        if !emulated || self.result != Outcome::Fail {
+        if !emulated || self.result < Outcome::Warn {
             return self;
         }
         Self { result: Outcome::Warn, ..self }.noting(CheckNote::Emulated)

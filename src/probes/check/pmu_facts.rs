@@ -6,6 +6,7 @@ use std::path::Path;
 use super::core_type::{CoreType, Machine};
 use crate::events::generic::{GENERIC, cache_events};
 use crate::events::{Event, Pmu, Resolver};
+use crate::kernel::descriptor::Member;
 use crate::kernel::environment::{Environment, PmuFacts};
 use crate::kernel::refusal;
 use crate::kernel::trial::{self, Draft};
@@ -69,14 +70,16 @@ fn try_topdown_events(machine: &Machine<'_>, pmu: &Pmu, facts: &mut PmuFacts) {
 
 /// An event that joins a group which fills the general counters has a fixed one.
 fn count_counters(core: CoreType<'_>, pmu: &Pmu, facts: &mut PmuFacts) {
-    facts.usable_counters = core.visit(|| trial::usable_counters(pmu)).ok().flatten();
-    let Some(filler) = trial::filler(pmu) else { return };
+    let (Some(filler), Ok(cycles)) = (trial::filler(pmu), core.member("cycles")) else { return };
+    // Vetting may have added a modifier without which nothing opens on this PMU.
+    let filler = Member { modifiers: cycles.modifiers, ..filler };
     let mut full = Draft::default();
     let general = full.fill(filler, trial::MOST_COUNTERS);
     if general == 0 {
         return;
     }
     facts.general_counters = Some(general);
+    facts.usable_counters = core.visit(|| trial::most_that_run(filler, general, false)).ok();
     for name in ["instructions", "cycles", "ref-cycles", "slots"] {
         if core.member(name).is_ok_and(|member| full.would_take(member)) {
             facts.fixed_counters.push(name.into());

@@ -36,7 +36,10 @@ fn arm_reads_cost_what_a_c_loop_measures() {
         .step("off", "pmcwatch cost --json -n 2")
         .prepare("sysctl kernel.perf_user_access=1")
         .step("on", "pmcwatch cost --json -n 100 -e cycles,instructions")
-        .prepare("(while usleep 3000; do for on in 0 1; do echo $on >/proc/sys/kernel/perf_user_access; usleep 300; done; done) & flipper=$!")
+        .prepare(
+            "(while usleep 3000; do for on in 0 1; do \
+             echo $on >/proc/sys/kernel/perf_user_access; usleep 300; done; done) & flipper=$!",
+        )
         .step("withdrawn", "pmcwatch cost --json -n 2000 -e cycles")
         .prepare("kill $flipper")
         .boot();
