@@ -50,25 +50,25 @@ pub struct Count {
 }
 
 impl Count {
-    pub fn new(counter: &Counter, tally: ScaledCount) -> Self {
-        let value = tally
-            .value()
-            .filter(|_| counter.unavailable.is_none())
-            .map(|value| value * counter.unit.scale);
+    pub fn new(counter: &Counter, scaled: ScaledCount) -> Self {
+        let value = match counter.unavailable {
+            Some(_) => None,
+            None => scaled.value().map(|value| value * counter.unit.scale),
+        };
         let state = match (&counter.unavailable, value) {
             (Some(why), _) if why.is_denial() => State::Denied,
             (Some(_), _) => State::Unsupported,
             (None, None) => State::Starved,
-            (None, Some(_)) if !tally.is_exact() => State::Scaled,
-            (None, Some(_)) if tally.enabled_ns == 0 && tally.raw == 0 => State::Idle,
+            (None, Some(_)) if !scaled.is_exact() => State::Scaled,
+            (None, Some(_)) if scaled.enabled_ns == 0 && scaled.raw == 0 => State::Idle,
             (None, Some(_)) => State::Exact,
         };
         Self {
             state,
             value,
-            raw: tally.raw,
-            counted: tally.counted(),
-            running_ns: tally.running_ns,
+            raw: scaled.raw,
+            counted: scaled.counted(),
+            running_ns: scaled.running_ns,
         }
     }
 
@@ -86,11 +86,6 @@ impl Count {
     pub fn figure(&self) -> Option<Figure> {
         Some(Figure { value: self.value?, estimate: self.state == State::Scaled })
     }
-}
-
-/// The short cause at the start of a benchmark's reason.
-pub fn cause(reason: &str) -> &str {
-    reason.split_once(": ").map_or(reason, |(cause, _)| cause)
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -135,7 +130,7 @@ pub struct CoreFigures {
 impl Figures {
     pub fn derive(setup: &Setup, scaled: &ScaledCounts, period: Period) -> Self {
         let everywhere = Evaluator { setup, scaled, period, pmu: None };
-        let count = |(index, counter)| Count::new(counter, scaled.counter(index, &[], None));
+        let count = |(id, counter)| Count::new(counter, scaled.counter(id, &[], None));
         let times: Vec<ScaledCount> =
             setup.cores.iter().map(|core| time_on(scaled, &core.pmu)).collect();
         let total_ns: f64 = times.iter().map(|time| time.enabled_ns as f64).sum();
@@ -192,7 +187,7 @@ fn time_on(scaled: &ScaledCounts, pmu: &str) -> ScaledCount {
         scaled.groups().filter(|group| group.pmu == pmu).filter_map(|group| group.members.first());
     leaders
         .map(|leader| scaled.counter(*leader, &[], Some(pmu)))
-        .max_by_key(|tally| tally.running_ns)
+        .max_by_key(|count| count.running_ns)
         .unwrap_or_default()
 }
 
@@ -213,15 +208,16 @@ impl Evaluator<'_> {
                 .any(|group| group.domain == Domain::Core && group.members.contains(counter))
         };
         let beside: Vec<CounterId> = formula.counters().into_iter().filter(on_core).collect();
-        let tally = |counter: CounterId| self.scaled.counter(counter, &beside, self.pmu);
+        let scaled_count = |counter: CounterId| self.scaled.counter(counter, &beside, self.pmu);
         let mut estimate = false;
         let value = formula.evaluate(&mut |input| {
             let figure = match input {
                 Input::Count(counter) => {
-                    Count::new(self.setup.counters.get(counter.0)?, tally(counter)).figure()?
+                    Count::new(self.setup.counters.get(counter.0)?, scaled_count(counter))
+                        .figure()?
                 }
                 Input::Time(counter) => {
-                    Figure { value: tally(counter).enabled_ns as f64, estimate: false }
+                    Figure { value: scaled_count(counter).enabled_ns as f64, estimate: false }
                 }
                 Input::Ratio(index) => (*ratios.get(index)?)?,
                 Input::Elapsed => Figure { value: self.period.elapsed_ns as f64, estimate: false },

@@ -29,31 +29,24 @@ pub struct Frame {
 }
 
 impl Frame {
-    pub fn new(setup: Arc<Setup>, sample: &Snapshot) -> Self {
-        let scaled = ScaledCounts::of(&setup, &sample.readings, sample.skew_ns);
-        let busy_ns = sample.busy_ns.iter().map(|(_, ns)| *ns).reduce(u64::saturating_add);
-        let period = Period { elapsed_ns: sample.interval_ns, busy_ns };
+    pub fn new(setup: Arc<Setup>, snapshot: &Snapshot) -> Self {
+        let scaled = ScaledCounts::of(&setup, &snapshot.readings, snapshot.skew_ns);
+        let busy_ns = snapshot.busy_ns.iter().map(|(_, ns)| *ns).reduce(u64::saturating_add);
+        let period = Period { elapsed_ns: snapshot.interval_ns, busy_ns };
         let figures = Figures::derive(&setup, &scaled, period);
-        let impossible =
-            figures.cores.iter().filter_map(|core| core.topdown.as_ref()?.problem.as_ref());
-        let mut warnings = sample.warnings.clone();
-        warnings.extend(impossible.cloned().map(Warning::ImpossibleTopdown));
-        let methods = setup.cores.iter().zip(&figures.cores);
-        warnings.extend(methods.filter_map(|(core, figures)| {
-            core.topdown.as_ref()?.omissions(figures.topdown.as_ref()?)
-        }));
-        warnings.extend(undefined_metrics(&setup, &figures));
-        warnings.extend(too_few_rotations(&setup, sample, &scaled));
+        let mut warnings = snapshot.warnings.clone();
+        warnings.extend(warnings_about_formulas(&setup, &figures));
+        warnings.extend(too_few_rotations(&setup, snapshot, &scaled));
         Self {
             setup,
-            time_ns: sample.time_ns,
+            time_ns: snapshot.time_ns,
             period,
             figures,
             scaled,
-            cost: sample.cost.clone(),
-            own_cpu_ns: sample.own_cpu_ns,
-            threads: sample.threads,
-            time_split: sample.time_split.clone(),
+            cost: snapshot.cost.clone(),
+            own_cpu_ns: snapshot.own_cpu_ns,
+            threads: snapshot.threads,
+            time_split: snapshot.time_split.clone(),
             warnings,
         }
     }
@@ -75,16 +68,41 @@ impl Frame {
     }
 }
 
-/// A user's own metric must not vanish unexplained. The setup's notes cover an input that is absent.
-fn undefined_metrics<'a>(
-    setup: &'a Setup,
-    figures: &'a Figures,
-) -> impl Iterator<Item = Warning> + 'a {
-    let opened = |counter: CounterId| setup.counters[counter].unavailable.is_none();
-    (setup.metrics.iter().zip(&figures.metrics))
-        .filter(|(metric, figure)| metric.is_own() && figure.is_none())
-        .filter(move |(metric, _)| metric.formula.counters().into_iter().all(opened))
-        .map(|(metric, _)| Warning::MetricUndefined { metric: metric.name.clone() })
+/// Why a topdown share or a user's metric is wrong or missing in `figures`.
+pub(super) fn warnings_about_formulas(setup: &Setup, figures: &Figures) -> Vec<Warning> {
+    let mut warnings = Vec::new();
+    let mut warn = |warning: Warning| {
+        if !warnings.contains(&warning) {
+            warnings.push(warning);
+        }
+    };
+    for (core, figures) in setup.cores.iter().zip(&figures.cores) {
+        let (Some(method), Some(breakdown)) = (&core.topdown, &figures.topdown) else { continue };
+        if let Some(problem) = &breakdown.problem {
+            warn(Warning::ImpossibleTopdown(problem.clone()));
+        }
+        if let Some(omission) = method.omissions(breakdown) {
+            warn(omission);
+        }
+    }
+    let opened = |counter: &CounterId| setup.counters[*counter].unavailable.is_none();
+    for (metric, figure) in setup.metrics.iter().zip(&figures.metrics) {
+        // The setup's notes already cover an input that did not open.
+        if metric.is_own() && figure.is_none() && metric.formula.counters().iter().all(opened) {
+            warn(Warning::MetricUndefined { metric: metric.name.clone() });
+        }
+    }
+    warnings
+}
+
+/// Whether it is one that `warnings_about_formulas` gives.
+pub(super) fn is_about_formulas(warning: &Warning) -> bool {
+    matches!(
+        warning,
+        Warning::ImpossibleTopdown(_)
+            | Warning::TopdownLevelMissing { .. }
+            | Warning::MetricUndefined { .. }
+    )
 }
 
 fn too_few_rotations(setup: &Setup, snapshot: &Snapshot, scaled: &ScaledCounts) -> Option<Warning> {

@@ -104,55 +104,18 @@ fn pmus(event: &Event) -> Vec<&str> {
 
 /// The built-in metrics whose inputs are among `events`, of which the first `requested` have rows.
 pub fn built_in(events: &[Event], requested: usize, whole_cpus: bool) -> Vec<Metric> {
-    let mut metrics = Vec::new();
-    for definition in BUILT_IN
-        .metric
-        .iter()
-        .filter(|definition| definition.whole_cpus.is_none_or(|wanted| wanted == whole_cpus))
-    {
-        let mut instances: Vec<(&Event, Metric)> = Vec::new();
-        for (row, anchor) in
-            events.iter().enumerate().filter(|(_, event)| answers_to(event, &definition.row))
-        {
-            // Both sides of a ratio must count the same modes on the same core types.
-            let comparable = |other: &Event| {
-                other.modifiers.filters() == anchor.modifiers.filters()
-                    && pmus(other) == pmus(anchor)
-            };
-            let mut meaning = |name: &str| match name {
-                "elapsed" => Ok(Expression::Input(Input::Elapsed)),
-                "busy" => Ok(Expression::Input(Input::Busy)),
-                _ => (events.iter().position(|event| answers_to(event, name) && comparable(event)))
-                    .map(|counter| Expression::Input(Input::Count(CounterId(counter))))
-                    .ok_or_else(String::new),
-            };
-            if (definition.all_modes && anchor.modifiers.is_partial())
-                || instances.iter().any(|(earlier, _)| comparable(earlier))
-            {
-                continue;
-            }
-            if let Ok(formula) = Expression::parse(&definition.formula, 0, &mut meaning) {
-                instances.push((
-                    anchor,
-                    definition.instance((row < requested).then_some(CounterId(row)), formula),
-                ));
-            }
+    let mut metrics: Vec<Metric> = Vec::new();
+    for definition in &BUILT_IN.metric {
+        if definition.whole_cpus.is_some_and(|wanted| wanted != whole_cpus) {
+            continue;
         }
-        let several = instances.len() > 1;
-        let widest = instances.iter().map(|(anchor, _)| anchor.sources.len()).max().unwrap_or(0);
-        let on_several_pmus =
-            instances.iter().any(|(anchor, _)| pmus(anchor) != pmus(instances[0].0));
+        let instances = definition.instances(events, requested);
+        let anchors: Vec<&Event> = instances.iter().map(|(anchor, _)| *anchor).collect();
         for (anchor, mut metric) in instances {
-            let pmu = pmus(anchor)
-                .first()
-                .filter(|_| on_several_pmus && (widest == 1 || anchor.sources.len() < widest))
-                .map(|pmu| pmu.to_string());
-            let suffixes = pmu
-                .into_iter()
-                .chain([anchor.modifiers.filters().to_string()])
-                .filter(|suffix| several && !suffix.is_empty());
-            suffixes.for_each(|suffix| metric.name = format!("{}:{suffix}", metric.name));
-            if !metrics.iter().any(|known: &Metric| known.name == metric.name) {
+            if anchors.len() > 1 {
+                metric.name += &suffix(anchor, &anchors);
+            }
+            if !metrics.iter().any(|known| known.name == metric.name) {
                 metrics.push(metric);
             }
         }
@@ -160,7 +123,59 @@ pub fn built_in(events: &[Event], requested: usize, whole_cpus: bool) -> Vec<Met
     metrics
 }
 
+/// Both sides of a ratio must count the same modes on the same core types.
+fn is_comparable(one: &Event, other: &Event) -> bool {
+    one.modifiers.filters() == other.modifiers.filters() && pmus(one) == pmus(other)
+}
+
+/// What tells the instance beside `anchor` from those beside `all`: `:u`, or `:cpu_atom:u`.
+fn suffix(anchor: &Event, all: &[&Event]) -> String {
+    let mut suffix = String::new();
+    let widest = all.iter().map(|event| event.sources.len()).max().unwrap_or(0);
+    let spans_core_types = widest > 1 && anchor.sources.len() == widest;
+    if let Some(pmu) = pmus(anchor).first()
+        && !spans_core_types
+        && all.iter().any(|other| pmus(other) != pmus(anchor))
+    {
+        suffix += &format!(":{pmu}");
+    }
+    let modes = anchor.modifiers.filters().to_string();
+    if !modes.is_empty() {
+        suffix += &format!(":{modes}");
+    }
+    suffix
+}
+
 impl Definition {
+    /// One for each set of modes and core types in which all its inputs are counted, with the
+    /// event beside which it stands.
+    fn instances<'a>(&self, events: &'a [Event], requested: usize) -> Vec<(&'a Event, Metric)> {
+        let mut instances: Vec<(&Event, Metric)> = Vec::new();
+        for (row, anchor) in CounterId::enumerate(events) {
+            if !answers_to(anchor, &self.row)
+                || (self.all_modes && anchor.modifiers.is_partial())
+                || instances.iter().any(|(earlier, _)| is_comparable(earlier, anchor))
+            {
+                continue;
+            }
+            let mut meaning = |name: &str| {
+                let is_it = |event: &Event| answers_to(event, name) && is_comparable(event, anchor);
+                let input = match (name, events.iter().position(is_it)) {
+                    ("elapsed", _) => Input::Elapsed,
+                    ("busy", _) => Input::Busy,
+                    (_, Some(counter)) => Input::Count(CounterId(counter)),
+                    (_, None) => return Err(String::new()),
+                };
+                Ok(Expression::Input(input))
+            };
+            if let Ok(formula) = Expression::parse(&self.formula, 0, &mut meaning) {
+                let row = (row.0 < requested).then_some(row);
+                instances.push((anchor, self.instance(row, formula)));
+            }
+        }
+        instances
+    }
+
     fn instance(&self, row: Option<CounterId>, formula: Expression) -> Metric {
         Metric {
             name: self.name.clone(),
@@ -227,6 +242,6 @@ pub fn bond(formula: &Expression, events: &[Event], pmu: &str) -> Option<Vec<usi
     let here = |counter: &CounterId| {
         events[*counter].source_on(pmu).is_some_and(|source| source.domain == Domain::Core)
     };
-    Some(formula.counters().into_iter().filter(here).map(|id| id.0).collect::<Vec<_>>())
-        .filter(|counters| counters.len() > 1)
+    let counters: Vec<usize> = formula.counters().into_iter().filter(here).map(|id| id.0).collect();
+    (counters.len() > 1).then_some(counters)
 }

@@ -12,5 +12,6 @@ pub mod scaling;
 pub mod setup;
 pub mod snapshot;
 pub mod statistics;
+pub mod sums;
 pub mod topdown;
 pub mod totals;

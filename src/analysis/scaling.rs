@@ -19,6 +19,8 @@ pub struct ScaledCount {
     /// Enabled time of the descriptors that never ran.
     unseen_ns: u64,
     inexact: bool,
+    /// Some reading did not span its interval exactly.
+    partial: bool,
 }
 
 impl ScaledCount {
@@ -39,6 +41,7 @@ impl ScaledCount {
             },
             unseen_ns: if starved { enabled_ns } else { 0 },
             inexact: partial || !whole,
+            partial,
         }
     }
 
@@ -51,6 +54,7 @@ impl ScaledCount {
             scaled: self.scaled + other.scaled,
             unseen_ns: self.unseen_ns.saturating_add(other.unseen_ns),
             inexact: self.inexact || other.inexact,
+            partial: self.partial || other.partial,
         }
     }
 
@@ -73,6 +77,7 @@ impl ScaledCount {
             scaled: weighted(self) + weighted(other),
             unseen_ns: if running_ns == 0 { enabled_ns } else { 0 },
             inexact: self.inexact || other.inexact,
+            partial: self.partial || other.partial,
         }
     }
 
@@ -91,6 +96,11 @@ impl ScaledCount {
 
     pub fn is_exact(self) -> bool {
         !self.inexact
+    }
+
+    /// Whether a read failed or a descriptor was reopened, which `counted` does not show.
+    pub fn is_partial(self) -> bool {
+        self.partial
     }
 
     /// The share of its time in which it counted. Absent if the target never ran.
@@ -113,7 +123,9 @@ impl GroupCounts {
 
     fn has_same_shape(&self, other: &Self) -> bool {
         let (one, other) = (&self.group, &other.group);
-        one.pmu == other.pmu && one.members == other.members && one.shadowed == other.shadowed
+        Arc::ptr_eq(one, other)
+            || (&one.pmu, &one.members, &one.shadowed)
+                == (&other.pmu, &other.members, &other.shadowed)
     }
 }
 
@@ -136,12 +148,19 @@ impl ScaledCounts {
             counts: vec![ScaledCount::default(); group.members.len()],
         };
         let mut scaled = Self { groups: setup.groups.iter().map(empty).collect() };
-        let readings: Vec<&Reading> = readings.into_iter().collect();
+        scaled.refill(setup, &readings.into_iter().collect::<Vec<_>>(), skew_ns);
+        scaled
+    }
+
+    /// Replaces the counts with those of other readings. It must have been made from this setup.
+    pub fn refill(&mut self, setup: &Setup, readings: &[&Reading], skew_ns: u64) {
+        for group in &mut self.groups {
+            group.counts.fill(ScaledCount::default());
+        }
         let place = |reading: &Reading| (reading.site, setup.group(reading.group).layout);
         for readings in readings.chunk_by(|one, next| place(one) == place(next)) {
-            scaled.add_site(&SiteReadings { setup, readings, skew_ns });
+            self.add_site(&SiteReadings { setup, readings, skew_ns });
         }
-        scaled
     }
 
     fn add_site(&mut self, site: &SiteReadings<'_>) {
@@ -162,7 +181,9 @@ impl ScaledCounts {
                 continue;
             };
             for (sums, added) in self.groups[start..].iter_mut().zip(layout) {
-                sums.group = added.group.clone();
+                if !Arc::ptr_eq(&sums.group, &added.group) {
+                    sums.group = added.group.clone();
+                }
                 for (sum, count) in sums.counts.iter_mut().zip(&added.counts) {
                     *sum = sum.plus(*count);
                 }
@@ -247,27 +268,28 @@ struct SiteReadings<'a> {
 }
 
 impl SiteReadings<'_> {
-    /// The time in which a group should have counted. The kernel's enabled time is wrong for that in two cases.
+    /// The time in which a group should have counted. For a pinned group and on a hybrid CPU, that
+    /// is not the kernel's enabled time.
     fn due_ns(&self, reading: &Reading) -> u64 {
         let group = self.setup.group(reading.group);
         match group.domain {
-            // Nothing multiplexes these, though an heir's two clocks can start a moment apart.
+            // These never take turns, but an inherited counter's clocks can start a moment apart.
             Domain::Software if reading.running_ns > 0 => return reading.running_ns,
             Domain::Software | Domain::Uncore => return reading.enabled_ns,
             Domain::Core => {}
         }
         let mut due_ns = reading.enabled_ns;
         if group.pinned {
-            // A pinned group that loses its counters stops both its clocks, and so would pass for exact.
+            // A pinned group that loses its counters stops both clocks, and would pass for exact.
             let mut longest = 0;
             for other in self.readings {
-                let is_yardstick = match self.setup.group(other.group).domain {
+                let is_comparable = match self.setup.group(other.group).domain {
                     Domain::Core => true,
                     // Software groups count on when a layout closes.
                     Domain::Software => group.layout == self.setup.layout,
                     Domain::Uncore => false,
                 };
-                if is_yardstick {
+                if is_comparable {
                     longest = longest.max(other.enabled_ns);
                 }
             }

@@ -75,7 +75,7 @@ pub struct Counter {
     pub description: String,
     pub unit: Unit,
     pub unavailable: Option<Unavailable>,
-    /// A package event beside a narrower target: it counts the whole machine.
+    /// An uncore event beside a narrower target: it counts the whole machine.
     pub system_wide: bool,
 }
 
@@ -111,7 +111,8 @@ pub struct Group {
     pub layout: u32,
     /// The leader first. A counter may have a copy in several groups.
     pub members: Vec<CounterId>,
-    /// Members that are here for a ratio's sake and can run while another copy does. They add nothing to the count.
+    /// Members that are here only for a ratio, and can run while another copy does. They add
+    /// nothing to the count.
     pub shadowed: Vec<CounterId>,
     pub pinned: bool,
     pub exclusive: bool,

@@ -125,7 +125,9 @@ mod tests {
     fn a_summary_matches_the_textbook_example() {
         let mut distribution = Distribution::default();
         assert_eq!(distribution.summary(), None);
-        [2, 4, 4, 4, 5, 5, 7, 9].into_iter().for_each(|sample| distribution.record(sample));
+        for sample in [2, 4, 4, 4, 5, 5, 7, 9] {
+            distribution.record(sample);
+        }
         let expected = [2.0, 4.0, 5.0, 9.0, 9.0, (32.0f64 / 7.0).sqrt()];
         for (seen, expected) in distribution.summary().unwrap().figures().into_iter().zip(expected)
         {

@@ -87,7 +87,9 @@ impl Message for Denial {
                     "run with sudo"
                 },
             ),
-            Self::Failed { error } => Wording::new("open_failed", "perf_event_open failed", error),
+            Self::Failed { error } => {
+                Wording::new("perf_event_open_failed", "perf_event_open failed", error)
+            }
         }
     }
 }

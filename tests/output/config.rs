@@ -60,7 +60,9 @@ proptest! {
         length in 0..2 * CLEAN.len(),
     ) {
         let mut bytes = CLEAN.as_bytes().to_vec();
-        changes.into_iter().for_each(|(at, byte)| bytes[at] = byte);
+        for (at, byte) in changes {
+            bytes[at] = byte;
+        }
         bytes.truncate(length);
         for preset in parse(&bytes).unwrap_or_default() {
             prop_assert!(!preset.events.is_empty() && !preset.events.contains('\n'));

@@ -1,5 +1,8 @@
-use pmcwatch::analysis::snapshot::{Site, Snapshot};
-use pmcwatch::message::{Warning, Wording};
+use pmcwatch::analysis::ids::CounterId;
+use pmcwatch::analysis::setup::{Group, Setup};
+use pmcwatch::analysis::snapshot::{Site, Snapshot, Thread, ThreadState};
+use pmcwatch::events::Domain;
+use pmcwatch::message::{Unavailable, Warning, Wording};
 use pmcwatch::report::stat::{Format, Options, Report};
 use proptest::prelude::*;
 use serde_json::{Value, json};
@@ -10,10 +13,6 @@ const TASK: Site = Site::Task(10);
 
 fn csv() -> Options {
     options(Format::Csv(",".into()))
-}
-
-fn objects(text: &str) -> Vec<Value> {
-    text.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
 }
 
 /// Half a second on a CPU, with the hardware group counting for `running_ms` of it.
@@ -42,11 +41,19 @@ fn json_has_perfs_keys_and_types() {
     let lines: Vec<&str> = text.lines().collect();
     assert_eq!(
         lines[0],
-        r#"{"interval" : 2.000000000, "counter-value" : "500.000000", "unit" : "msec", "event" : "task-clock", "event-runtime" : 500000000, "pcnt-running" : 100.00, "metric-value" : 0.000000, "metric-unit" : "(null)"}"#
+        concat!(
+            r#"{"interval" : 2.000000000, "counter-value" : "500.000000", "unit" : "msec", "#,
+            r#""event" : "task-clock", "event-runtime" : 500000000, "pcnt-running" : 100.00, "#,
+            r#""metric-value" : 0.000000, "metric-unit" : "(null)"}"#,
+        )
     );
     assert_eq!(
         lines[4],
-        r#"{"interval" : 2.000000000, "counter-value" : "<not supported>", "unit" : "", "event" : "branches", "event-runtime" : 0, "pcnt-running" : 100.00, "metric-value" : 0.000000, "metric-unit" : ""}"#
+        concat!(
+            r#"{"interval" : 2.000000000, "counter-value" : "<not supported>", "unit" : "", "#,
+            r#""event" : "branches", "event-runtime" : 0, "pcnt-running" : 100.00, "#,
+            r#""metric-value" : 0.000000, "metric-unit" : ""}"#,
+        )
     );
     assert_eq!(objects(&text)[3]["metric-value"], 3.0);
 }
@@ -64,10 +71,13 @@ fn a_frame_has_the_documented_keys() {
     assert_eq!(frame["counters"][0]["value"], 5e8, "clocks count nanoseconds");
     assert_eq!(frame["counters"][4]["value"], Value::Null);
     assert_eq!(frame["counters"][4]["reason"], "not on this CPU: its driver refused it");
+    assert_eq!(frame["counters"][4]["reason_code"], "not_on_this_cpu");
     assert_eq!((&frame["metrics"], &frame["estimates"]), (&json!({"ipc": 3.0}), &json!(["ipc"])));
     assert_eq!(
         frame["topdown"][0]["shares"],
-        json!({"retiring": 0.25, "bad_speculation": 0.07, "frontend_bound": 0.32, "backend_bound": 0.36})
+        json!({
+            "retiring": 0.25, "bad_speculation": 0.07, "frontend_bound": 0.32, "backend_bound": 0.36
+        })
     );
     let cost = ["reads", "median_ns", "total_ns"].map(|key| frame["read_cost"][key].as_u64());
     assert_eq!(cost, [Some(3), Some(200), Some(550)]);
@@ -76,27 +86,72 @@ fn a_frame_has_the_documented_keys() {
 
 #[test]
 fn a_starved_event_has_no_number_and_an_idle_one_has_zero() {
-    let samples = [multiplexed(0), second(3, Vec::new())];
-    let text = printed(csv(), setup(), &samples);
+    let snapshots = [multiplexed(0), second(3, Vec::new())];
+    let text = printed(csv(), setup(), &snapshots);
     let lines: Vec<&str> = text.lines().collect();
     assert_eq!(lines[3], "<not counted>,,instructions,0,0.00,,");
     assert_eq!(lines[8], "0,,instructions,0,100.00,,");
-    let frames = objects(&printed(options(Format::Frames), setup(), &samples));
+    let frames = objects(&printed(options(Format::Frames), setup(), &snapshots));
     let state = |frame: &Value| ["state", "value"].map(|key| frame["counters"][3][key].clone());
     assert_eq!(state(&frames[0]), [json!("starved"), Value::Null]);
     assert_eq!(state(&frames[1]), [json!("idle"), json!(0.0)]);
     assert_eq!(frames[0]["metrics"], json!({}));
-    let table = printed(options(Format::Table), setup(), &samples[..1]);
+    let table = printed(options(Format::Table), setup(), &snapshots[..1]);
     assert!(table.contains("instructions  starved\n") && !table.contains("IPC"), "{table}");
 }
 
 #[test]
 fn an_estimate_never_passes_for_exact() {
-    let mut sample = multiplexed(500);
-    sample.readings[1].running_ns -= 1;
-    let samples = [sample];
-    assert!(printed(csv(), setup(), &samples).contains(",cycles,499999999,99.99,"));
-    assert!(printed(options(Format::Table), setup(), &samples).contains("~500,000,001"));
+    let mut snapshot = multiplexed(500);
+    snapshot.readings[1].running_ns -= 1;
+    let snapshots = [snapshot];
+    assert!(printed(csv(), setup(), &snapshots).contains(",cycles,499999999,99.99,"));
+    assert!(printed(options(Format::Table), setup(), &snapshots).contains("~500,000,001"));
+}
+
+#[test]
+fn an_estimate_beside_counted_100_says_why_it_is_one() {
+    let line = |setup: Setup, snapshot: Snapshot, event: &str| {
+        let table = printed(options(Format::Table), setup, &[snapshot]);
+        let line = table.lines().find(|line| line.trim_start().starts_with(event)).unwrap();
+        line.split_once("100%").expect(line).1.trim().to_owned()
+    };
+    let mut reopened = multiplexed(500);
+    reopened.readings[1].partial = true;
+    assert_eq!(line(setup(), reopened.clone(), "page-faults"), "");
+    assert_eq!(
+        line(setup(), reopened, "cycles"),
+        "estimate: its counter opened late or missed a read"
+    );
+
+    let mut twice = setup();
+    twice.add_group(Group::new("cpu", Domain::Core, vec![CounterId(2)]));
+    let mut turns = multiplexed(250);
+    turns.readings.push(reading(TASK, 2, (500, 250), &[250 * MS]));
+    assert_eq!(line(twice, turns, "cycles"), "estimate: joined from groups that took turns");
+
+    let mut beside_exact = setup();
+    beside_exact.metrics[0].row = Some(CounterId(1));
+    assert_eq!(
+        line(beside_exact, multiplexed(250), "page-faults"),
+        "~3.00 IPC (from a scaled count)"
+    );
+}
+
+#[test]
+fn each_warning_and_reason_has_its_code() {
+    let mut setup = setup();
+    setup.notes = vec![Warning::ClockCountsAllModes { event: "task-clock:u".into() }];
+    setup.no_topdown = Some(Unavailable::TopdownOff);
+    setup.cores[0].topdown = topdown([0.9, 0.01, 0.4, 0.5]);
+    let snapshot = Snapshot { warnings: vec![Warning::CpuOffline(3)], ..multiplexed(0) };
+    let frame = &objects(&printed(options(Format::Frames), setup, &[snapshot]))[0];
+    let codes = ["clock_counts_all_modes", "cpu_offline", "impossible_topdown"];
+    assert_eq!(frame["warning_codes"], json!(codes));
+    assert_eq!(frame["warnings"][1], "CPU 3 went offline");
+    assert_eq!(frame["no_topdown_code"], "topdown_off");
+    assert_eq!(frame["topdown"][0]["reason_code"], "impossible_sum");
+    assert_eq!(frame["counters"][2]["reason_code"], "starved");
 }
 
 #[test]
@@ -118,23 +173,23 @@ fn topdown_is_flagged_when_impossible_and_never_clamped() {
 
 #[test]
 fn a_warning_is_given_once_and_leaves_perfs_formats_whole() {
-    let sample = Snapshot {
+    let snapshot = Snapshot {
         warnings: vec![Warning::Recorded(Wording::brief("race", "a race, \"lost\""))],
         ..multiplexed(500)
     };
     let mut report = Report::new(csv());
-    let mut warnings = || report.interval(setup().into(), &sample).unwrap().warnings;
+    let mut warnings = || report.interval(setup().into(), &snapshot).unwrap().warnings;
     assert_eq!(warnings(), ["not on this CPU: its driver refused it", "a race, \"lost\""]);
     assert!(warnings().is_empty());
     let shared = Options { on_stderr: true, ..options(Format::Json) };
-    let lines = objects(&printed(shared, setup(), &[sample]));
+    let lines = objects(&printed(shared, setup(), &[snapshot]));
     assert_eq!((lines.len(), &lines[4]["warnings"]), (5, &json!(["a race, \"lost\""])));
 }
 
 #[test]
 fn the_summary_adds_up_the_intervals() {
-    let samples = [second(1, work(TASK, 100, 7)), second(2, work(TASK, 300, 13))];
-    let text = printed(Options { intervals: true, summary: true, ..csv() }, setup(), &samples);
+    let snapshots = [second(1, work(TASK, 100, 7)), second(2, work(TASK, 300, 13))];
+    let text = printed(Options { intervals: true, summary: true, ..csv() }, setup(), &snapshots);
     assert!(text.contains("\nsummary,20,,page-faults,400000000,100.00,10.000,/sec\n"), "{text}");
 }
 
@@ -143,13 +198,29 @@ fn the_table_shows_every_part() {
     let mut setup = setup();
     setup.cores[0].topdown = topdown([0.25, 0.07, 0.32, 0.36]);
     let threads = vec![thread(10, "main"), thread(11, "worker")];
-    let sample = with_threads(multiplexed(250), threads, &[work(Site::Row(1), 400, 14_000)]);
-    insta::assert_snapshot!(printed(options(Format::Table), setup, &[sample]));
+    let snapshot = with_threads(multiplexed(250), threads, &[work(Site::Row(1), 400, 14_000)]);
+    insta::assert_snapshot!(printed(options(Format::Table), setup, &[snapshot]));
+}
+
+#[test]
+fn a_thread_that_left_the_cgroup_is_not_said_to_have_exited() {
+    let states = [ThreadState::Running, ThreadState::Exited, ThreadState::Left];
+    let threads = (1..).zip(states).map(|(tid, state)| Thread { state, ..thread(tid, "job") });
+    let snapshots = [with_threads(multiplexed(500), threads.collect(), &[])];
+    let print = |format| printed(Options { summary: true, ..options(format) }, setup(), &snapshots);
+    for frame in objects(&print(Format::Frames)) {
+        let flags = |row: usize| ["exited", "left"].map(|key| frame["threads"][row][key].clone());
+        assert_eq!([0, 1, 2].map(flags), [[false, false], [true, false], [false, true]]);
+    }
+    let table = print(Format::Table);
+    let rows = table.lines().filter(|line| line.contains(" job "));
+    let last_words: Vec<_> = rows.filter_map(|line| line.rsplit(' ').next()).collect();
+    assert_eq!(last_words, ["0", "exited", "left"].repeat(2));
 }
 
 fn named(name: &str, format: Format) -> String {
-    let sample = with_threads(multiplexed(500), vec![thread(11, name)], &[]);
-    printed(Options { per_thread: true, ..options(format) }, setup(), &[sample])
+    let snapshot = with_threads(multiplexed(500), vec![thread(11, name)], &[]);
+    printed(Options { per_thread: true, ..options(format) }, setup(), &[snapshot])
 }
 
 #[test]
@@ -170,14 +241,16 @@ proptest! {
         separator in prop::sample::select(b",;\t |.0".as_slice()),
     ) {
         let text = named(&name, Format::Csv(char::from(separator).into()));
-        let mut reader =
-            csv::ReaderBuilder::new().has_headers(false).delimiter(separator).from_reader(text.as_bytes());
+        let mut format = csv::ReaderBuilder::new();
+        format.has_headers(false).delimiter(separator);
+        let mut reader = format.from_reader(text.as_bytes());
         let records: Vec<csv::StringRecord> = reader.records().map(Result::unwrap).collect();
         prop_assert_eq!((records.len(), records[0].len(), &records[0][3]), (10, 8, "task-clock"));
         prop_assert!(!records[0][0].trim_start().starts_with(['=', '+', '-', '@']));
         prop_assert!(!records[0][0].contains(char::is_control));
         prop_assert_eq!(&objects(&named(&name, Format::Json))[0]["thread"], &format!("{name}-11"));
         prop_assert_eq!(&objects(&named(&name, Format::Frames))[0]["threads"][0]["name"], &name);
-        prop_assert!(!named(&name, Format::Table).contains(|c: char| c.is_control() && c != '\n'));
+        let table = named(&name, Format::Table);
+        prop_assert!(!table.contains(|c: char| c.is_control() && c != '\n'));
     }
 }

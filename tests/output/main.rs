@@ -1,10 +1,12 @@
-//! Reports, rows, recordings and the config file, on scripted samples.
+//! Reports, rows, recordings and the config file, on scripted snapshots.
 
+mod codes;
 mod config;
 mod formats;
 mod recording;
 mod rows;
 mod scripted;
+mod summary;
 
 use proptest::test_runner::{Config, RngSeed};
 

@@ -22,13 +22,15 @@ fn shares(rows: &[Row]) -> Vec<f64> {
     rows.iter().map(|row| (row.cpu_share.unwrap().value * 100.0).round()).collect()
 }
 
-fn frame(setup: &Setup, sample: &Snapshot) -> Frame {
-    Frame::new(Arc::new(setup.clone()), sample)
+fn frame(setup: &Setup, snapshot: &Snapshot) -> Frame {
+    Frame::new(Arc::new(setup.clone()), snapshot)
 }
 
-fn totals(setup: &Setup, samples: impl IntoIterator<Item = Snapshot>) -> RowTotals {
+fn totals(setup: &Setup, snapshots: impl IntoIterator<Item = Snapshot>) -> RowTotals {
     let mut totals = RowTotals::default();
-    samples.into_iter().for_each(|sample| totals.add(&frame(setup, &sample), &sample));
+    for snapshot in snapshots {
+        totals.add(&frame(setup, &snapshot), &snapshot);
+    }
     totals
 }
 
@@ -48,8 +50,8 @@ fn other_holds_what_no_row_caught() {
     whole.push(reading(Site::Cpu(0), 2, (1000, 1000), &[55]));
     let threads = vec![thread(10, "main"), thread(11, "busy"), thread(12, "asleep")];
     let own = [work(Site::Row(0), 100, 30), work(Site::Row(1), 600, 45)];
-    let (setup, sample) = (with_energy(setup()), with_threads(second(1, whole), threads, &own));
-    let rows = rows::threads(&frame(&setup, &sample), &sample);
+    let (setup, snapshot) = (with_energy(setup()), with_threads(second(1, whole), threads, &own));
+    let rows = rows::threads(&frame(&setup, &snapshot), &snapshot);
     assert_eq!(values(&rows, FAULTS), [30.0, 45.0, 0.0, 25.0].map(Some));
     assert_eq!(shares(&rows), [10.0, 60.0, 0.0, 30.0]);
     let ipcs: Vec<_> = rows.iter().map(|row| row.ipc(&setup).map(|ipc| ipc.value)).collect();
@@ -61,8 +63,8 @@ fn other_holds_what_no_row_caught() {
 #[test]
 fn rows_that_are_ahead_of_the_total_leave_an_estimate_of_zero() {
     let whole = second(1, work(Site::Task(10), 100, 10));
-    let sample = with_threads(whole, vec![thread(10, "main")], &[work(Site::Row(0), 100, 11)]);
-    let other = rows::threads(&frame(&setup(), &sample), &sample).pop().unwrap();
+    let snapshot = with_threads(whole, vec![thread(10, "main")], &[work(Site::Row(0), 100, 11)]);
+    let other = rows::threads(&frame(&setup(), &snapshot), &snapshot).pop().unwrap();
     let count = other.figures.counts[FAULTS];
     assert_eq!((other.key, count.value, count.state), (Key::Other, Some(0.0), State::Scaled));
 }
@@ -74,12 +76,12 @@ fn an_exited_thread_keeps_its_totals_even_when_its_id_returns() {
         with_threads(whole, vec![thread], &[work(Site::Row(0), 300, faults)])
     };
     let heir = Thread { born: 9, ..thread(11, "heir") };
-    let samples = [
+    let snapshots = [
         one(1, thread(11, "unnamed"), 10),
         one(2, exited(thread(11, "first")), 20),
         one(3, heir, 5),
     ];
-    let rows = totals(&setup(), samples).threads();
+    let rows = totals(&setup(), snapshots).threads();
     let names: Vec<_> = rows.iter().map(|row| (&*row.name, row.ended)).collect();
     assert_eq!(names, [("first", true), ("heir", false), ("other", false)]);
     assert_eq!(values(&rows, FAULTS), [30.0, 5.0, 3.0].map(Some));
@@ -88,7 +90,7 @@ fn an_exited_thread_keeps_its_totals_even_when_its_id_returns() {
 
 #[test]
 fn churn_leaves_a_bounded_table_that_still_adds_up() {
-    let samples = (1..=6).map(|nth| {
+    let snapshots = (1..=6).map(|nth| {
         let tids = nth * 1000..nth * 1000 + 500;
         let threads = tids.clone().map(|tid| exited(thread(tid, "brief"))).collect();
         let own: Vec<_> = tids
@@ -96,10 +98,36 @@ fn churn_leaves_a_bounded_table_that_still_adds_up() {
             .collect();
         with_threads(second(nth.into(), work(Site::Task(10), 600, 1000)), threads, &own)
     });
-    let rows = totals(&setup(), samples).threads();
+    let rows = totals(&setup(), snapshots).threads();
     assert_eq!(rows.len(), MAX_EXITED + 1);
     assert_eq!(values(&rows, FAULTS).into_iter().sum::<Option<f64>>(), Some(6000.0));
     assert_eq!(rows[0].key, Key::Thread { tid: 1007, born: 0 }, "the busiest stays");
+}
+
+#[test]
+fn one_long_interval_has_no_more_exited_rows_than_a_run_of_many() {
+    let mut threads: Vec<_> = (0..1500).map(|tid| exited(thread(tid, "brief"))).collect();
+    threads.push(thread(1500, "asleep"));
+    let own: Vec<_> = (0..1500).map(|row| work(Site::Row(row), (1500 - row).into(), 2)).collect();
+    let snapshot = with_threads(second(1, work(Site::Task(10), 2_000_000, 3000)), threads, &own);
+    let rows = rows::threads(&frame(&setup(), &snapshot), &snapshot);
+    let kept = (0..1000).chain([1500]).map(|tid| Key::Thread { tid, born: 0 });
+    assert!(rows.iter().map(|row| row.key).eq(kept.chain([Key::Other])));
+    assert_eq!(values(&rows, FAULTS).last(), Some(&Some(500.0 * 2.0)));
+}
+
+#[test]
+fn two_threads_with_one_id_in_one_interval_keep_their_own_counts() {
+    let threads = vec![exited(thread(11, "first")), Thread { born: 1, ..thread(11, "second") }];
+    for (own, faults) in [
+        (vec![work(Site::Row(0), 1, 7), work(Site::Row(1), 1, 30)], [7.0, 30.0, 3.0]),
+        (vec![work(Site::Row(1), 1, 30)], [0.0, 30.0, 10.0]),
+    ] {
+        let snapshot = with_threads(second(1, work(Site::Task(10), 2, 40)), threads.clone(), &own);
+        let rows = rows::threads(&frame(&setup(), &snapshot), &snapshot);
+        assert_eq!(values(&rows, FAULTS), faults.map(Some));
+        assert_eq!(totals(&setup(), [snapshot]).threads(), rows);
+    }
 }
 
 /// CPUs 0 and 1 are a big core, CPU 4 is a small one, and CPU 5, on a second socket, is offline.
@@ -126,8 +154,8 @@ fn hybrid() -> (Setup, Snapshot) {
 
 #[test]
 fn a_cpu_has_no_figure_for_what_it_does_not_count() {
-    let (setup, sample) = hybrid();
-    let rows = rows::cpus(&frame(&setup, &sample), &sample, Level::Cpu);
+    let (setup, snapshot) = hybrid();
+    let rows = rows::cpus(&frame(&setup, &snapshot), &snapshot, Level::Cpu);
     assert_eq!(values(&rows, FAULTS), [Some(1.0), Some(20.0), Some(300.0), None]);
     assert_eq!(values(&rows, CYCLES), [Some(1e9), Some(1e9), None, None]);
     assert_eq!(values(&rows, ENERGY), [Some(55.0), None, None, None]);
@@ -137,14 +165,14 @@ fn a_cpu_has_no_figure_for_what_it_does_not_count() {
 
 #[test]
 fn cpus_are_summed_by_core_socket_and_type() {
-    let (setup, sample) = hybrid();
-    let totals = totals(&setup, [sample.clone(), sample.clone()]);
+    let (setup, snapshot) = hybrid();
+    let totals = totals(&setup, [snapshot.clone(), snapshot.clone()]);
     for (level, faults) in [
         (Level::Core, vec![Some(21.0), Some(300.0), None]),
         (Level::Socket, vec![Some(321.0), None]),
         (Level::CoreType, vec![Some(21.0), Some(300.0)]),
     ] {
-        let rows = rows::cpus(&frame(&setup, &sample), &sample, level);
+        let rows = rows::cpus(&frame(&setup, &snapshot), &snapshot, level);
         assert_eq!((values(&rows, FAULTS), shares(&rows[..1])), (faults.clone(), vec![60.0]));
         let doubled: Vec<_> = faults.iter().map(|value| value.map(|value| 2.0 * value)).collect();
         assert_eq!(values(&totals.cpus(level), FAULTS), doubled);
@@ -152,12 +180,22 @@ fn cpus_are_summed_by_core_socket_and_type() {
 }
 
 #[test]
+fn a_cpu_that_never_got_a_counter_does_not_count_as_zero_in_its_core() {
+    let (setup, mut snapshot) = hybrid();
+    snapshot.readings[3] = reading(Site::Cpu(1), 1, (1000, 0), &[0, 0]);
+    let totals = totals(&setup, [snapshot.clone(), snapshot]);
+    assert_eq!(values(&totals.cpus(Level::Cpu), CYCLES)[..2], [Some(2e9), None]);
+    let core = totals.cpus(Level::Core)[0].figures.counts[CYCLES];
+    assert_eq!((core.value, core.state), (Some(4e9), State::Scaled));
+}
+
+#[test]
 fn a_breakdown_of_whole_cores_is_not_given_for_half_of_one() {
-    let (mut setup, sample) = hybrid();
+    let (mut setup, snapshot) = hybrid();
     setup.cores[0].topdown = topdown([0.25, 0.07, 0.32, 0.36]);
     setup.cores[0].topdown.as_mut().unwrap().whole_cores = true;
     let bottleneck = |level| {
-        let rows = rows::cpus(&frame(&setup, &sample), &sample, level);
+        let rows = rows::cpus(&frame(&setup, &snapshot), &snapshot, level);
         rows[0].figures.bottleneck(&setup).map(|node| node.name.clone())
     };
     assert_eq!(

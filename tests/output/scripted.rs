@@ -1,4 +1,4 @@
-//! A small machine whose samples the tests write by hand.
+//! A small machine whose snapshots the tests write by hand.
 
 use std::sync::Arc;
 
@@ -9,8 +9,7 @@ use pmcwatch::analysis::setup::{CoreType, Counter, Group, Setup, Target};
 use pmcwatch::analysis::snapshot::{PerThread, ReadCost, Reading, Site, Snapshot, Thread};
 use pmcwatch::analysis::topdown::Method;
 use pmcwatch::events::{Domain, Unit};
-use pmcwatch::message::Unavailable;
-use pmcwatch::message::Wording;
+use pmcwatch::message::{Unavailable, Wording};
 use pmcwatch::report::stat::{Format, Options, Report};
 
 pub const MS: u64 = 1_000_000;
@@ -28,7 +27,7 @@ pub fn setup() -> Setup {
     counters[0].unit = Unit { label: "ns".into(), ..Unit::default() };
     counters[4].unavailable = Some(Unavailable::Recorded {
         denied: false,
-        wording: Wording::new("recorded", "not on this CPU", "its driver refused it"),
+        wording: Wording::new("not_on_this_cpu", "not on this CPU", "its driver refused it"),
     });
     let count = |counter| Expression::Input(Input::Count(CounterId(counter)));
     Setup {
@@ -102,21 +101,30 @@ pub fn thread(tid: u32, name: &str) -> Thread {
     Thread { tid, name: name.into(), ..Thread::default() }
 }
 
-pub fn with_threads(sample: Snapshot, threads: Vec<Thread>, readings: &[Vec<Reading>]) -> Snapshot {
+pub fn with_threads(
+    snapshot: Snapshot,
+    threads: Vec<Thread>,
+    readings: &[Vec<Reading>],
+) -> Snapshot {
     let own =
         PerThread { threads: threads.into(), readings: readings.concat(), ..Default::default() };
-    Snapshot { per_thread: Some(own), ..sample }
+    Snapshot { per_thread: Some(own), ..snapshot }
 }
 
 pub fn options(format: Format) -> Options {
     Options { format, ..Options::default() }
 }
 
-/// The text of these samples, and of their summary if the options ask for one.
-pub fn printed(options: Options, setup: Setup, samples: &[Snapshot]) -> String {
+/// Each line of JSON.
+pub fn objects(text: &str) -> Vec<serde_json::Value> {
+    text.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+}
+
+/// The text of these snapshots, and of their summary if the options ask for one.
+pub fn printed(options: Options, setup: Setup, snapshots: &[Snapshot]) -> String {
     let (mut report, setup, mut text) = (Report::new(options), Arc::new(setup), Vec::new());
-    for sample in samples {
-        text.extend(report.interval(setup.clone(), sample).unwrap().text);
+    for snapshot in snapshots {
+        text.extend(report.interval(setup.clone(), snapshot).unwrap().text);
     }
     text.extend(report.summary().unwrap().iter().flat_map(|summary| summary.text));
     String::from_utf8(text).unwrap()

@@ -87,5 +87,6 @@ fn a_torn_or_damaged_recording_shows_what_came_before() {
     torn.press("]").shows("PAUSED 00:11").shows("is cut short");
     // A byte inside the figures of an interval near the end.
     let mut damaged = Replay::new(30, |bytes| *bytes.iter_mut().nth_back(1500).unwrap() ^= 1);
-    damaged.press("}").shows("is damaged").shows("PAUSED 00:2");
+    damaged.press("]").shows("is damaged");
+    damaged.press("}").shows("cover the last 29s");
 }

@@ -41,7 +41,7 @@ pub struct Breakdown {
     pub estimate: bool,
     /// Why no real CPU can have done this. The shares are left as they came.
     pub problem: Option<ImpossibleTopdown>,
-    /// The level 1 node that deserves attention, or its child if that does too.
+    /// The deepest node that deserves attention, on the path of the largest shares.
     pub bottleneck: Option<Arc<Node>>,
 }
 
@@ -79,7 +79,7 @@ impl Method {
             }
         }
         breakdown.drop_dead_children();
-        // Formulas that divide by the parts' own sum always add up, so they name the real sum `total`.
+        // Formulas that divide by the parts' own sum always add up. Their `total` is the real sum.
         breakdown.problem =
             breakdown.find_problem(value("total").flatten().map(|total| total.value));
         breakdown.bottleneck =
@@ -136,7 +136,7 @@ impl Breakdown {
         self.shares.iter().find(|(node, _)| node.name == name).map(|(_, share)| *share)
     }
 
-    /// Children that are all 0 under a parent that is not come from events that a hypervisor filters.
+    /// If a parent is above 0 and all its children are 0, a hypervisor filters their events.
     fn drop_dead_children(&mut self) {
         let mut dead = Vec::new();
         for (parent, share) in &self.shares {

@@ -95,21 +95,22 @@ pub struct Recipe {
 pub type Counters<'a> = dyn FnMut(&str, &str) -> Result<CounterId, Unavailable> + 'a;
 
 impl Recipe {
-    /// Fails with the reason if a level 1 event is missing. A level 2 share without its events is left out.
+    /// Fails with the reason if a level 1 event is missing. A deeper share that lacks an event is
+    /// left out.
     pub fn bind(&self, level: u8, counters: &mut Counters<'_>) -> Result<Method, Unavailable> {
         let mut binder = Binder { recipe: self, counters, ratios: Vec::new() };
         let defined = |name: &str| self.blocks.iter().any(|block| block.ratios.contains_key(name));
-        let level_1 = nodes::built_in()
-            .iter()
-            .filter(|node| node.level() == 1)
-            .map(|node| node.name.as_str());
-        for name in level_1.chain(["total"]).filter(|name| defined(name)) {
-            binder.meaning(name)?;
+        let nodes = || nodes::built_in().iter().filter(|node| defined(&node.name));
+        for node in nodes().filter(|node| node.level() == 1) {
+            binder.meaning(&node.name)?;
         }
-        let level_2 = nodes::built_in()
-            .iter()
-            .filter(|node| (2..=level.into()).contains(&node.level()) && defined(&node.name));
-        let bound = level_2.filter(|node| binder.meaning(&node.name).is_ok()).count();
+        if defined("total") {
+            binder.meaning("total")?;
+        }
+        let mut has_deeper_share = false;
+        for node in nodes().filter(|node| (2..=level.into()).contains(&node.level())) {
+            has_deeper_share |= binder.meaning(&node.name).is_ok();
+        }
         Ok(Method {
             title: self.blocks[0].title.clone().unwrap_or_default(),
             tree: Method::built_in_tree(&binder.ratios),
@@ -122,7 +123,7 @@ impl Recipe {
                 .collect(),
             approximate: self.blocks.iter().any(|block| block.approximate),
             whole_cores: self.blocks[0].whole_cores == Some(true),
-            lacks_level_2: level > 1 && bound == 0,
+            lacks_level_2: level > 1 && !has_deeper_share,
         })
     }
 }

@@ -10,7 +10,7 @@ use crate::analysis::figures::Figures;
 use crate::analysis::frame::Frame;
 use crate::analysis::rows::{Key, Level, Row};
 use crate::analysis::setup::Setup;
-use crate::message::{Message, Wording};
+use crate::message::{Message, texts_and_codes};
 use crate::report::write_json;
 
 const VERSION: u32 = 1;
@@ -141,7 +141,7 @@ struct CostObject {
 #[derive(Serialize)]
 #[serde(untagged)]
 enum Identity<'a> {
-    Thread { tid: Option<u32>, name: &'a str, exited: bool },
+    Thread { tid: Option<u32>, name: &'a str, exited: bool, left: bool },
     Cpu { cpu: u32, online: bool },
     Core { socket: u32, core: u32, cpus: u32 },
     Socket { socket: u32, cpus: u32 },
@@ -175,8 +175,7 @@ pub(super) fn write(out: &mut Vec<u8>, block: &Block<'_>) -> io::Result<()> {
     let time_shares = frame.time_split.iter().flat_map(|split| split.shares());
     let time_split = Object(time_shares.map(|(part, share)| (part.key(), share)).collect());
     let no_topdown = setup.no_topdown.as_ref().map(Reason::new);
-    let warnings: Vec<Wording> =
-        setup.notes.iter().chain(&frame.warnings).map(Message::wording).collect();
+    let (warnings, warning_codes) = texts_and_codes(&[&setup.notes[..], &frame.warnings].concat());
     let reads = &frame.cost.durations;
     let object = FrameObject {
         version: VERSION,
@@ -193,13 +192,13 @@ pub(super) fn write(out: &mut Vec<u8>, block: &Block<'_>) -> io::Result<()> {
             median_ns: frame.cost.median_ns,
             p99_ns: reads.quantile(0.99),
             total_ns: reads.sum(),
-            per_thread_ns: block.per_thread.map(|per_thread| per_thread.cost_ns),
+            per_thread_ns: block.thread_cost.map(|cost| cost.cost_ns),
         },
         own_cpu_ns: frame.own_cpu_ns,
         user_only: setup.user_only,
         rows: Object(rows),
-        warnings: warnings.iter().map(Wording::to_string).collect(),
-        warning_codes: warnings.into_iter().map(|warning| warning.code).collect(),
+        warnings,
+        warning_codes,
     };
     write_json(out, &object)
 }
@@ -220,11 +219,13 @@ fn row_objects<'a>(setup: &'a Setup, rows: &'a [Row]) -> Vec<RowObject<'a>> {
 }
 
 fn row_object<'a>(setup: &'a Setup, row: &'a Row) -> RowObject<'a> {
-    let (name, cpus) = (&*row.name, row.cpus);
+    let (name, cpus, left) = (&*row.name, row.cpus, row.left);
     RowObject {
         identity: match row.key {
-            Key::Thread { tid, .. } => Identity::Thread { tid: Some(tid), name, exited: row.ended },
-            Key::Other => Identity::Thread { tid: None, name, exited: false },
+            Key::Thread { tid, .. } => {
+                Identity::Thread { tid: Some(tid), name, exited: row.ended && !left, left }
+            }
+            Key::Other => Identity::Thread { tid: None, name, exited: false, left },
             Key::Cpu(cpu) => Identity::Cpu { cpu, online: !row.ended },
             Key::Core { socket, core } => Identity::Core { socket, core, cpus },
             Key::Socket(socket) => Identity::Socket { socket, cpus },

@@ -4,15 +4,16 @@ mod frames;
 mod perf;
 mod tables;
 
-use std::collections::BTreeSet;
+use std::fmt;
 use std::io;
 use std::sync::Arc;
 
 use crate::analysis::frame::Frame;
 use crate::analysis::rows::{self, Level, Row, RowTotals};
 use crate::analysis::setup::Setup;
-use crate::analysis::snapshot::{PerThread, Snapshot};
+use crate::analysis::snapshot::Snapshot;
 use crate::analysis::totals::Totals;
+use crate::message::{Unavailable, Warning};
 
 /// Past this many, warnings that were given before may be given again.
 const REMEMBERED_WARNINGS: usize = 256;
@@ -55,21 +56,46 @@ struct Block<'a> {
     frame: &'a Frame,
     span: Span,
     threads: Vec<Row>,
-    per_thread: Option<&'a PerThread>,
+    thread_cost: Option<ThreadCost>,
     /// The CPUs, then their sums.
     cpus: Vec<(Level, Vec<Row>)>,
 }
 
-/// Turns samples into text.
+/// What the counters of single threads took.
+#[derive(Debug, Clone, Copy, Default)]
+struct ThreadCost {
+    descriptors: u32,
+    cost_ns: u64,
+}
+
+/// Something that is said beside the figures.
+#[derive(Debug, Clone, PartialEq, Eq)]
+enum Remark {
+    Warning(Warning),
+    Reason(Unavailable),
+}
+
+impl fmt::Display for Remark {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Warning(warning) => warning.fmt(out),
+            Self::Reason(reason) => reason.fmt(out),
+        }
+    }
+}
+
+/// Turns snapshots into text.
 #[derive(Debug, Default)]
 pub struct Report {
     options: Options,
     text: Vec<u8>,
-    told: BTreeSet<String>,
+    told: Vec<Remark>,
     setup: Option<Arc<Setup>>,
     time_ns: u64,
     totals: Totals,
     row_totals: RowTotals,
+    /// With the most descriptors of any interval.
+    total_thread_cost: Option<ThreadCost>,
 }
 
 /// What there is to write.
@@ -85,36 +111,44 @@ impl Report {
         Self { options, ..Self::default() }
     }
 
-    pub fn interval(&mut self, setup: Arc<Setup>, sample: &Snapshot) -> io::Result<Printed<'_>> {
-        let frame = Frame::new(setup, sample);
+    pub fn interval(&mut self, setup: Arc<Setup>, snapshot: &Snapshot) -> io::Result<Printed<'_>> {
+        let frame = Frame::new(setup, snapshot);
         let shows_threads = self.shows_threads();
+        let thread_cost = snapshot.per_thread.as_ref().map(|per_thread| ThreadCost {
+            descriptors: per_thread.descriptors,
+            cost_ns: per_thread.cost_ns,
+        });
         if self.options.summary {
             self.totals.add(&frame);
-            if self.options.per_cpu || (shows_threads && !frame.setup.target.is_per_cpu()) {
-                self.row_totals.add(&frame, sample);
+            self.row_totals.add(&frame, snapshot);
+            if let Some(cost) = thread_cost {
+                let total = self.total_thread_cost.get_or_insert_default();
+                total.descriptors = total.descriptors.max(cost.descriptors);
+                total.cost_ns = total.cost_ns.saturating_add(cost.cost_ns);
             }
         }
         self.time_ns = frame.time_ns;
         self.print(&Block {
             frame: &frame,
             span: if self.options.intervals { Span::Interval } else { Span::Run },
-            threads: if shows_threads { rows::threads(&frame, sample) } else { Vec::new() },
-            per_thread: sample.per_thread.as_ref(),
-            cpus: self.cpu_rows(&frame.setup, |level| rows::cpus(&frame, sample, level)),
+            threads: if shows_threads { rows::threads(&frame, snapshot) } else { Vec::new() },
+            thread_cost,
+            cpus: self.cpu_rows(&frame.setup, |level| rows::cpus(&frame, snapshot, level)),
         })
     }
 
     /// The whole run, if that was asked for and there was an interval.
     pub fn summary(&mut self) -> io::Result<Option<Printed<'_>>> {
-        let Some(setup) = self.setup.clone().filter(|_| self.options.summary) else {
-            return Ok(None);
+        let setup = match &self.setup {
+            Some(setup) if self.options.summary => setup.clone(),
+            _ => return Ok(None),
         };
         let frame = self.totals.frame(setup, self.time_ns);
         let block = Block {
             frame: &frame,
             span: Span::Summary,
-            threads: self.row_totals.threads(),
-            per_thread: None,
+            threads: if self.shows_threads() { self.row_totals.threads() } else { Vec::new() },
+            thread_cost: self.total_thread_cost,
             cpus: self.cpu_rows(&frame.setup, |level| self.row_totals.cpus(level)),
         };
         self.print(&block).map(Some)
@@ -133,57 +167,82 @@ impl Report {
         if !self.options.per_cpu || setup.cpus.is_empty() {
             return Vec::new();
         }
-        let sums = [Level::Core, Level::Socket, Level::CoreType].into_iter();
-        let levels = [Level::Cpu].into_iter().chain(sums.filter(|_| !self.is_perf()));
-        levels.map(|level| (level, rows(level))).collect()
-    }
-
-    /// Those of `warnings` that have not been given yet.
-    fn news(&mut self, warnings: impl Iterator<Item = String>) -> Vec<String> {
-        if self.told.len() > REMEMBERED_WARNINGS {
-            self.told.clear();
+        let mut levels = vec![Level::Cpu];
+        if !self.is_perf() {
+            levels.extend([Level::Core, Level::Socket, Level::CoreType]);
         }
-        warnings.filter(|text| self.told.insert(text.clone())).collect()
+        levels.into_iter().map(|level| (level, rows(level))).collect()
     }
 
     fn print(&mut self, block: &Block<'_>) -> io::Result<Printed<'_>> {
         self.text.clear();
-        let mut warnings = Vec::new();
-        let (frame, setup) = (block.frame, &block.frame.setup);
+        let setup = &block.frame.setup;
         let first = self.setup.replace(setup.clone()).is_none_or(|old| old.serial != setup.serial);
+        let mut warnings = Vec::new();
         match self.options.format {
             Format::Frames => frames::write(&mut self.text, block)?,
             Format::Table => {
-                let notes = self.news(setup.notes.iter().map(ToString::to_string));
-                tables::write(
-                    &mut self.text,
-                    block,
-                    self.options.origin.as_deref(),
-                    first,
-                    &notes,
-                )?;
+                let remarks = self.table_remarks(block, first);
+                tables::write(&mut self.text, block, self.options.origin.as_deref(), &remarks)?;
             }
             Format::Csv(_) | Format::Json => {
-                let absences =
-                    setup.requested().iter().filter_map(|event| event.unavailable.as_ref());
-                // `<not supported>` must do where a reason would be one more line among the figures.
-                let has_room = !self.options.on_stderr;
-                let reasons =
-                    absences.filter(|why| why.is_denial() || has_room).map(ToString::to_string);
-                let mut news = self.news(
-                    setup
-                        .notes
-                        .iter()
-                        .map(ToString::to_string)
-                        .chain(reasons)
-                        .chain(frame.warnings.iter().map(ToString::to_string)),
-                );
+                let mut remarks = self.perf_remarks(block.frame);
                 if !self.options.on_stderr {
-                    warnings.append(&mut news);
+                    warnings.append(&mut remarks);
                 }
-                perf::write(&mut self.text, block, &self.options.format, &news)?;
+                perf::write(&mut self.text, block, &self.options.format, &remarks)?;
             }
         }
         Ok(Printed { text: &self.text, warnings })
     }
+
+    /// What holds for a whole run is said in its `first` table, and again in the summary.
+    fn table_remarks(&mut self, block: &Block<'_>, first: bool) -> Vec<Remark> {
+        let (setup, is_summary) = (&block.frame.setup, block.span == Span::Summary);
+        if is_summary {
+            self.told.clear();
+        }
+        let mut remarks = self.untold(setup.notes.iter().cloned().map(Remark::Warning));
+        let mut others = Vec::new();
+        if first || is_summary {
+            others.extend(reasons(setup).chain(&setup.no_topdown).cloned().map(Remark::Reason));
+        }
+        others.extend(block.frame.warnings.iter().cloned().map(Remark::Warning));
+        for remark in others {
+            if !remarks.contains(&remark) {
+                remarks.push(remark);
+            }
+        }
+        remarks
+    }
+
+    /// Each is given once in a run.
+    fn perf_remarks(&mut self, frame: &Frame) -> Vec<String> {
+        let notes = frame.setup.notes.iter().cloned().map(Remark::Warning);
+        // Among the figures, `<not supported>` says enough unless more privilege would help.
+        let on_stderr = self.options.on_stderr;
+        let reasons = reasons(&frame.setup).filter(|why| why.is_denial() || !on_stderr);
+        let warnings = frame.warnings.iter().cloned().map(Remark::Warning);
+        let untold = self.untold(notes.chain(reasons.cloned().map(Remark::Reason)).chain(warnings));
+        untold.iter().map(Remark::to_string).collect()
+    }
+
+    /// Those of `remarks` that have not been given yet. They now count as given.
+    fn untold(&mut self, remarks: impl Iterator<Item = Remark>) -> Vec<Remark> {
+        if self.told.len() > REMEMBERED_WARNINGS {
+            self.told.clear();
+        }
+        let known = self.told.len();
+        for remark in remarks {
+            if !self.told.contains(&remark) {
+                self.told.push(remark);
+            }
+        }
+        self.told[known..].to_vec()
+    }
+}
+
+/// Why requested events are not counted.
+fn reasons(setup: &Setup) -> impl Iterator<Item = &Unavailable> {
+    setup.requested().iter().filter_map(|counter| counter.unavailable.as_ref())
 }

@@ -50,9 +50,15 @@ struct Line<'a> {
 }
 
 impl Line<'_> {
+    fn push_all(&mut self, parts: [&str; 3]) {
+        for part in parts {
+            self.out.extend(part.as_bytes());
+        }
+    }
+
     fn key(&mut self, key: &str) {
         if self.separator.is_none() {
-            ["\"", key, "\" : "].iter().for_each(|part| self.out.extend(part.as_bytes()));
+            self.push_all(["\"", key, "\" : "]);
         }
     }
 
@@ -64,7 +70,7 @@ impl Line<'_> {
         if self.out[start..].iter().any(|byte| *byte == b'"' || *byte == separator[0]) {
             let field = String::from_utf8_lossy(&self.out[start..]).replace('"', "\"\"");
             self.out.truncate(start);
-            ["\"", &field, "\""].iter().for_each(|part| self.out.extend(part.as_bytes()));
+            self.push_all(["\"", &field, "\""]);
         }
         self.out.extend(separator);
     }
@@ -132,8 +138,8 @@ impl Line<'_> {
     }
 
     /// The rest of the line of one event.
-    fn counter(&mut self, frame: &Frame, figures: &Figures, index: usize) -> io::Result<()> {
-        let (counter, count) = (&frame.setup.counters[index], figures.counts[index]);
+    fn counter(&mut self, frame: &Frame, figures: &Figures, id: CounterId) -> io::Result<()> {
+        let (counter, count) = (&frame.setup.counters[id], figures.counts[id]);
         let (json, clock) = (self.separator.is_none(), counter.unit.is_clock());
         let key = "counter-value";
         match count.value.map(|value| if clock { value / 1e6 } else { value }) {
@@ -154,7 +160,7 @@ impl Line<'_> {
             _ => self.number("pcnt-running", "100.00"),
         }?;
         let mut metrics = frame.setup.metrics.iter().zip(&figures.metrics);
-        let beside = metrics.find(|(metric, _)| metric.row == Some(CounterId(index)));
+        let beside = metrics.find(|(metric, _)| metric.row == Some(id));
         let seconds = frame.period.elapsed_ns as f64 / 1e9;
         let derived = match beside {
             Some((metric, figure)) => figure.map(|figure| Derived::of(metric, figure)),
@@ -201,7 +207,9 @@ fn further_figures<'a>(frame: &'a Frame, figures: &Figures) -> Vec<Derived<'a>> 
     let mut further: Vec<Derived<'_>> =
         own.filter_map(|(metric, figure)| Some(Derived::of(metric, (*figure)?))).collect();
     for (core, figures) in setup.cores.iter().zip(&figures.cores) {
-        for breakdown in figures.topdown.iter().filter(|breakdown| breakdown.problem.is_none()) {
+        if let Some(breakdown) = &figures.topdown
+            && breakdown.problem.is_none()
+        {
             let pmu = if setup.is_hybrid() { format!(" ({})", core.pmu) } else { String::new() };
             further.extend(breakdown.shares.iter().map(|(node, share)| Derived {
                 value: share * 100.0,
@@ -235,24 +243,32 @@ pub(super) fn write(
     let rows = cpus.unwrap_or(&block.threads);
     let mut line = Line { out, separator };
     if rows.is_empty() {
-        for index in 0..frame.figures.counts.len() {
+        for (id, _) in CounterId::enumerate(&frame.figures.counts) {
             line.out.extend(&time);
-            line.counter(frame, &frame.figures, index)?;
+            line.counter(frame, &frame.figures, id)?;
         }
         write_further(&mut line, frame, &time, &frame.figures)?;
     } else {
         write_rows(&mut line, frame, &time, rows)?;
     }
-    match separator {
-        Some(separator) => warnings.iter().try_for_each(|warning| {
-            writeln!(out, "# {}", printable(warning).replace(separator, " ").replace('"', "'"))
-        }),
-        None if warnings.is_empty() || !out.ends_with(b"}\n") => Ok(()),
-        None => {
-            out.truncate(out.len() - 2);
-            writeln!(out, ", \"warnings\" : {}}}", serde_json::to_string(warnings)?)
+    write_warnings(out, separator, warnings)
+}
+
+/// Comment lines in CSV, and one more key of the last object in JSON.
+fn write_warnings(
+    out: &mut Vec<u8>,
+    separator: Option<&str>,
+    warnings: &[String],
+) -> io::Result<()> {
+    if let Some(separator) = separator {
+        for warning in warnings {
+            writeln!(out, "# {}", printable(warning).replace(separator, " ").replace('"', "'"))?;
         }
+    } else if !warnings.is_empty() && out.ends_with(b"}\n") {
+        out.truncate(out.len() - 2);
+        writeln!(out, ", \"warnings\" : {}}}", serde_json::to_string(warnings)?)?;
     }
+    Ok(())
 }
 
 fn write_further(
@@ -263,7 +279,7 @@ fn write_further(
 ) -> io::Result<()> {
     for derived in further_figures(frame, figures) {
         let groups = frame.setup.core_groups();
-        let shares = groups.filter_map(|(index, _)| frame.scaled.group(index).counted());
+        let shares = groups.filter_map(|(id, _)| frame.scaled.group(id).counted());
         line.out.extend(start);
         line.figure(&derived, shares.reduce(f64::min).or(Some(1.0)))?;
     }
@@ -278,7 +294,7 @@ fn write_rows(line: &mut Line<'_>, frame: &Frame, time: &[u8], rows: &[Row]) -> 
         bounds.push(starts.len());
     }
     let started = || rows.iter().zip(bounds.windows(2).map(|ends| &starts[ends[0]..ends[1]]));
-    for index in 0..frame.figures.counts.len() {
+    for (id, _) in CounterId::enumerate(&frame.figures.counts) {
         // Most threads of a large process sleep, and their lines all end alike.
         let mut previous: Option<(&Row, std::ops::Range<usize>)> = None;
         for (row, start) in started() {
@@ -289,11 +305,14 @@ fn write_rows(line: &mut Line<'_>, frame: &Frame, time: &[u8], rows: &[Row]) -> 
                 }
                 _ => {
                     let from = line.out.len();
-                    line.counter(frame, &row.figures, index)?;
+                    line.counter(frame, &row.figures, id)?;
                     previous = Some((row, from..line.out.len()));
                 }
             }
         }
     }
-    started().try_for_each(|(row, start)| write_further(line, frame, start, &row.figures))
+    for (row, start) in started() {
+        write_further(line, frame, start, &row.figures)?;
+    }
+    Ok(())
 }

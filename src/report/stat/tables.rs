@@ -2,30 +2,33 @@
 
 use std::io::{self, Write};
 
-use super::{Block, Span};
-use crate::analysis::figures::{CoreFigures, Figure, State};
+use super::{Block, Remark, Span, ThreadCost};
+use crate::analysis::expression::Input;
+use crate::analysis::figures::{CoreFigures, Count, Figure, State};
 use crate::analysis::frame::Frame;
 use crate::analysis::ids::CounterId;
+use crate::analysis::metrics::Metric;
 use crate::analysis::rows::{Key, Level, Row};
 use crate::analysis::setup::{CoreType, Counter, Setup, group_label};
+use crate::format::{self, percent};
 use crate::message::Message;
-use crate::report::table::Align::{Left, Right};
+use crate::report::table::Align::{self, Left, Right};
 use crate::report::table::Table;
 use crate::text::{self, printable};
 
 const INDENT: usize = 2;
 
-/// What holds for a whole run is said only in the `first` block. `notes` are those not given before.
 pub(super) fn write(
     out: &mut Vec<u8>,
     block: &Block<'_>,
     origin: Option<&str>,
-    first: bool,
-    notes: &[String],
+    remarks: &[Remark],
 ) -> io::Result<()> {
     let (frame, setup) = (block.frame, &*block.frame.setup);
     heading(out, block)?;
-    origin.iter().try_for_each(|origin| writeln!(out, "({})", printable(origin)))?;
+    if let Some(origin) = origin {
+        writeln!(out, "({})", printable(origin))?;
+    }
     writeln!(out)?;
     counters(out, frame)?;
     for (core, figures) in setup.cores.iter().zip(&frame.figures.cores) {
@@ -38,7 +41,7 @@ pub(super) fn write(
         let share = |row: &Row| row.cpu_share.map_or(0.0, |share| share.value);
         let named = threads.len() - 1;
         threads[..named].sort_by(|one, other| share(other).total_cmp(&share(one)));
-        rows(out, setup, "THREAD", threads)?;
+        rows(out, setup, "THREAD", &threads)?;
     }
     for (level, sums) in &block.cpus {
         let title = match level {
@@ -50,18 +53,13 @@ pub(super) fn write(
             Level::Socket => "SOCKET",
             Level::CoreType => "CORE TYPE",
         };
-        rows(out, setup, title, sums)?;
+        rows(out, setup, title, &sums.iter().collect::<Vec<_>>())?;
     }
     read_cost(out, block)?;
-    let mut remarks: Vec<String> = Vec::new();
-    let absences = setup.requested().iter().filter_map(|counter| counter.unavailable.as_ref());
-    let lasting = absences.chain(&setup.no_topdown).map(ToString::to_string);
-    for remark in lasting.filter(|_| first).chain(frame.warnings.iter().map(ToString::to_string)) {
-        if !remarks.contains(&remark) && !notes.contains(&remark) {
-            remarks.push(remark);
-        }
+    for remark in remarks {
+        writeln!(out, "! {}", printable(&remark.to_string()))?;
     }
-    notes.iter().chain(&remarks).try_for_each(|remark| writeln!(out, "! {}", printable(remark)))
+    Ok(())
 }
 
 fn heading(out: &mut Vec<u8>, block: &Block<'_>) -> io::Result<()> {
@@ -92,44 +90,68 @@ fn quantity(counter: &Counter, figure: Figure) -> String {
     format!("{}{}", figure.mark(), text::thousands(value, decimals))
 }
 
-fn percent(share: Figure) -> String {
-    format!("{}{:.1}%", share.mark(), share.value * 100.0)
-}
-
 fn counters(out: &mut Vec<u8>, frame: &Frame) -> io::Result<()> {
     let (setup, figures) = (&frame.setup, &frame.figures);
-    let metrics = || {
-        let all = setup.metrics.iter().zip(&figures.metrics);
-        all.filter_map(|(metric, figure)| Some((metric, (*figure)?)))
-    };
-    let partly = figures.counts.iter().any(|count| count.state == State::Scaled);
+    let shows_counted = figures.counts.iter().any(|count| count.state == State::Scaled);
     let mut table = Table::new(&[Left, Right, Left, Right, Right]).indented(INDENT);
-    table.row(["EVENT", "COUNT", "", "PER SEC", if partly { "COUNTED" } else { "" }]);
-    for (index, (counter, count)) in
-        CounterId::enumerate(setup.counters.iter().zip(&figures.counts))
-    {
+    table.row(["EVENT", "COUNT", "", "PER SEC", if shows_counted { "COUNTED" } else { "" }]);
+    for (id, (counter, count)) in CounterId::enumerate(setup.counters.iter().zip(&figures.counts)) {
         let Some(figure) = count.figure() else {
-            table.row_with_tail(
-                [&counter.name],
-                &count.reason(counter).map(Message::summary).unwrap_or_default(),
-            );
+            let reason = count.reason(counter).map(Message::summary);
+            table.row_with_tail([&counter.name], &reason.unwrap_or_default());
             continue;
         };
-        let rate = frame.rate(index).filter(|_| !counter.unit.is_clock() && !counter.unit.gauge);
-        let rate = rate.map(|rate| format!("{}{}", rate.mark(), text::compact(rate.value)));
-        let counted = count.counted.filter(|_| partly).map(text::share);
-        let beside = metrics().filter(|(metric, _)| metric.row == Some(index));
-        let mut remarks: Vec<String> = beside.map(|(metric, figure)| metric.show(figure)).collect();
-        remarks.extend((count.state == State::Idle).then(|| "idle".into()));
-        remarks.extend(counter.system_wide.then(|| "system-wide".into()));
-        let (rate, counted) = (rate.unwrap_or_default(), counted.unwrap_or_default());
-        let cells = [&counter.name, &quantity(counter, figure), unit(counter), &rate, &counted];
-        table.row_with_tail(cells, &remarks.join(", "));
+        let rate = match frame.rate(id) {
+            Some(rate) if !counter.unit.is_clock() && !counter.unit.gauge => format::compact(rate),
+            _ => String::new(),
+        };
+        let counted = if shows_counted { count.counted } else { None };
+        let share = match counted {
+            Some(_) => format::coverage(counted, !figure.estimate),
+            None => String::new(),
+        };
+        let cells = [&counter.name, &quantity(counter, figure), unit(counter), &rate, &share];
+        table.row_with_tail(cells, &beside(frame, id, count, counted == Some(1.0)).join(", "));
     }
-    for (metric, figure) in metrics().filter(|(metric, _)| metric.row.is_none()) {
+    for (metric, figure) in metrics(frame).filter(|(metric, _)| metric.row.is_none()) {
         table.row([&metric.name, &metric.number(figure)]);
     }
     table.write(out)
+}
+
+/// Those that have a value.
+fn metrics(frame: &Frame) -> impl Iterator<Item = (&Metric, Figure)> {
+    let all = frame.setup.metrics.iter().zip(&frame.figures.metrics);
+    all.filter_map(|(metric, figure)| Some((metric, (*figure)?)))
+}
+
+/// What follows a counter's figures. Beside `COUNTED 100%`, each estimate says why it is one.
+fn beside(frame: &Frame, id: CounterId, count: &Count, says_100: bool) -> Vec<String> {
+    let mut remarks = Vec::new();
+    for (metric, figure) in metrics(frame).filter(|(metric, _)| metric.row == Some(id)) {
+        let source = if !says_100 || !figure.estimate || count.state == State::Scaled {
+            ""
+        } else if metric.formula.inputs().contains(&Input::Busy) {
+            " (from procfs)"
+        } else {
+            " (from a scaled count)"
+        };
+        remarks.push(metric.show(figure) + source);
+    }
+    match count.state {
+        State::Idle => remarks.push("idle".into()),
+        State::Scaled if says_100 && frame.scaled.counter(id, &[], None).is_partial() => {
+            remarks.push("estimate: its counter opened late or missed a read".into());
+        }
+        State::Scaled if says_100 => {
+            remarks.push("estimate: joined from groups that took turns".into());
+        }
+        _ => {}
+    }
+    if frame.setup.counters[id].system_wide {
+        remarks.push("system-wide".into());
+    }
+    remarks
 }
 
 fn core_type(
@@ -144,7 +166,7 @@ fn core_type(
             write!(out, ": {} of the time", percent(share))?;
         }
         if let Some(ipc) = figures.ipc {
-            write!(out, ", {}{} IPC", ipc.mark(), text::significant(ipc.value))?;
+            write!(out, ", {} IPC", format::ratio(ipc))?;
         }
         writeln!(out)?;
     } else if core.topdown.is_some() {
@@ -159,7 +181,7 @@ fn core_type(
     };
     let mut table = Table::new(&[Left, Right]).indented(INDENT);
     for (node, share) in &breakdown.shares {
-        let title = format!("{}{}", if node.level() > 1 { "  " } else { "" }, node.title);
+        let title = format!("{}{}", "  ".repeat(node.level() - 1), node.title);
         let share = percent(Figure { value: *share, estimate: breakdown.estimate });
         let remark = match &breakdown.bottleneck {
             _ if breakdown.problem.is_some() => "invalid",
@@ -183,76 +205,91 @@ fn time_split(out: &mut Vec<u8>, frame: &Frame) -> io::Result<()> {
     writeln!(out, "\nWhere the time went, according to procfs (not a hardware breakdown)")?;
     let mut table = Table::new(&[Left, Right]).indented(INDENT);
     for (part, value) in shares {
-        table.row([part.label(), &percent(Figure { value, estimate: true })]);
+        table.row([part.label(), &percent(format::estimate(value))]);
     }
     table.write(out)
 }
 
 fn multiplexing(out: &mut Vec<u8>, frame: &Frame) -> io::Result<()> {
     let setup = &frame.setup;
-    let counted = |index| frame.scaled.group(index).counted();
-    if !setup.core_groups().any(|(index, _)| counted(index).is_some_and(|share| share < 1.0)) {
+    let counted = |id| frame.scaled.group(id).counted();
+    if !setup.core_groups().any(|(id, _)| counted(id).is_some_and(|share| share < 1.0)) {
         return Ok(());
     }
     writeln!(out, "\nMultiplexing: these groups took turns, and ~ marks what was scaled up")?;
     let mut table = Table::new(&[Left, Left, Right]).indented(INDENT);
-    for (position, (index, group)) in setup.core_groups().enumerate() {
+    for (position, (id, group)) in setup.core_groups().enumerate() {
         let names = group.members.iter().map(|member| setup.counters[*member].name.as_str());
         let pmu = if setup.is_hybrid() { group.pmu.clone() } else { String::new() };
-        let share = counted(index).map_or("idle".into(), text::share);
+        let share = format::counted(counted(id));
         let names = names.collect::<Vec<_>>().join(", ");
         table.row_with_tail([group_label(position), pmu, share], &names);
     }
     table.write(out)
 }
 
-fn rows<'a>(
-    out: &mut Vec<u8>,
-    setup: &Setup,
-    title: &str,
-    rows: impl IntoIterator<Item = &'a Row>,
-) -> io::Result<()> {
-    let rows: Vec<&Row> = rows.into_iter().collect();
-    let any = |has: &dyn Fn(&Row) -> bool| rows.iter().any(|row| has(row));
-    let shown: Vec<(usize, &Counter)> = (setup.requested().iter().enumerate())
-        .filter(|(_, counter)| counter.unavailable.is_none())
-        .collect();
-    let mut headings: Vec<String> = [
-        (title == "THREAD", "TID"),
-        (true, title),
-        (true, "CPU%"),
-        (any(&|row| row.ipc(setup).is_some()), "IPC"),
-        (any(&|row| row.figures.bottleneck(setup).is_some()), "BOTTLENECK"),
-    ]
-    .map(|(present, heading)| if present { heading.into() } else { String::new() })
-    .into();
-    headings.extend(shown.iter().map(|(_, counter)| match unit(counter) {
-        "" => counter.name.clone(),
-        unit => format!("{} ({unit})", counter.name),
-    }));
-    let mut columns = vec![Right, Left, Right, Right, Left];
-    columns.resize(headings.len(), Right);
-    let mut table = Table::new(&columns).indented(INDENT);
-    table.row(&headings);
-    for row in &rows {
-        let tid = if let Key::Thread { tid, .. } = row.key { Some(tid.to_string()) } else { None };
-        let ipc = row.ipc(setup).map(|ipc| ipc.mark().to_owned() + &text::significant(ipc.value));
-        let ended = if tid.is_some() { "exited" } else { "offline" };
-        let mut breakdowns = row.figures.cores.iter().flat_map(|core| &core.topdown);
-        let invalid = breakdowns.any(|breakdown| breakdown.problem.is_some());
-        let bottleneck = row.figures.bottleneck(setup).map(|node| node.short.clone());
-        let bottleneck = bottleneck.or_else(|| invalid.then(|| "invalid".into()));
-        let counts = shown.iter().map(|(index, counter)| {
-            row.figures.counts[*index].figure().map(|figure| quantity(counter, figure))
-        });
-        let cells = [tid, Some(row.name.to_string()), row.cpu_share.map(percent), ipc, bottleneck];
-        let cells = cells.into_iter().chain(counts).zip(&headings).map(|(cell, heading)| {
-            cell.unwrap_or_else(|| if heading.is_empty() { "" } else { "-" }.into())
-        });
-        table.row_with_tail(cells, if row.ended { ended } else { "" });
+struct Column {
+    heading: String,
+    align: Align,
+    /// One for each row.
+    cells: Vec<Option<String>>,
+}
+
+fn rows(out: &mut Vec<u8>, setup: &Setup, title: &str, rows: &[&Row]) -> io::Result<()> {
+    let column = |heading: &str, align, cell: &dyn Fn(&Row) -> Option<String>| Column {
+        heading: heading.into(),
+        align,
+        cells: rows.iter().map(|row| cell(row)).collect(),
+    };
+    let mut columns = Vec::new();
+    if matches!(rows[0].key, Key::Thread { .. } | Key::Other) {
+        columns.push(column("TID", Right, &tid));
+    }
+    columns.push(column(title, Left, &|row| Some(row.name.to_string())));
+    columns.push(column("CPU%", Right, &|row| row.cpu_share.map(percent)));
+    for optional in [
+        column("IPC", Right, &|row| row.ipc(setup).map(format::ratio)),
+        column("BOTTLENECK", Left, &|row| bottleneck(setup, row)),
+    ] {
+        if optional.cells.iter().any(Option::is_some) {
+            columns.push(optional);
+        }
+    }
+    for (id, counter) in CounterId::enumerate(setup.requested()) {
+        if counter.unavailable.is_some() {
+            continue;
+        }
+        let heading = match unit(counter) {
+            "" => counter.name.clone(),
+            unit => format!("{} ({unit})", counter.name),
+        };
+        let cell = |row: &Row| Some(quantity(counter, row.figures.counts[id].figure()?));
+        columns.push(column(&heading, Right, &cell));
+    }
+    let alignments: Vec<Align> = columns.iter().map(|column| column.align).collect();
+    let mut table = Table::new(&alignments).indented(INDENT);
+    table.row(columns.iter().map(|column| &column.heading));
+    for (position, row) in rows.iter().enumerate() {
+        let cells = columns.iter().map(|column| column.cells[position].as_deref().unwrap_or("-"));
+        table.row_with_tail(cells, row.status().unwrap_or_default());
     }
     writeln!(out)?;
     table.write(out)
+}
+
+fn tid(row: &Row) -> Option<String> {
+    match row.key {
+        Key::Thread { tid, .. } => Some(tid.to_string()),
+        _ => None,
+    }
+}
+
+fn bottleneck(setup: &Setup, row: &Row) -> Option<String> {
+    if let Some(node) = row.figures.bottleneck(setup) {
+        return Some(node.short.clone());
+    }
+    let mut breakdowns = row.figures.cores.iter().flat_map(|core| &core.topdown);
+    breakdowns.any(|breakdown| breakdown.problem.is_some()).then(|| "invalid".into())
 }
 
 fn read_cost(out: &mut Vec<u8>, block: &Block<'_>) -> io::Result<()> {
@@ -263,8 +300,9 @@ fn read_cost(out: &mut Vec<u8>, block: &Block<'_>) -> io::Result<()> {
         write!(out, ", median {}, p99 {}, {} in all", time(median), time(p99), time(reads.sum()))?;
     }
     writeln!(out, "; pmcwatch used {} of CPU", time(frame.own_cpu_ns))?;
-    block.per_thread.iter().try_for_each(|per_thread| {
-        let descriptors = text::plural(per_thread.descriptors as usize, "descriptor");
-        writeln!(out, "Per-thread counters: {descriptors}, {} to keep up", time(per_thread.cost_ns))
-    })
+    if let Some(ThreadCost { descriptors, cost_ns }) = block.thread_cost {
+        let descriptors = text::plural(descriptors as usize, "descriptor");
+        writeln!(out, "Per-thread counters: {descriptors}, {} to keep up", time(cost_ns))?;
+    }
+    Ok(())
 }

@@ -61,10 +61,14 @@ fn changes(name: &str) -> Vec<String> {
 
 /// From the lab's `alderlake`, with `--td-level 2 --per-thread`.
 #[test]
-fn a_hybrid_cpu_with_threads_gives_the_same_figures_but_for_a_corrected_bottleneck() {
+fn a_hybrid_cpu_with_threads_gives_the_same_figures_but_for_two_corrections() {
+    let changes = changes("hybrid-1");
+    let [bottleneck, warnings] = changes.as_slice() else { panic!("{changes:#?}") };
     // On the P-core, Core bound (12%) was marked beside the larger Memory bound (18%). That one is
     // under its threshold, so the mark now stays on their parent.
-    assert_eq!(changes("hybrid-1"), [r#"bottleneck: "core_bound" -> "backend_bound""#]);
+    assert_eq!(bottleneck, r#"bottleneck: "core_bound" -> "backend_bound""#);
+    // The summary used to lose the warnings of its intervals.
+    assert!(warnings.starts_with(r#"warnings: [] -> ["too few rotations"#), "{warnings}");
 }
 
 /// From the lab's `model-server`, with `-a` and the package's energy.

@@ -26,7 +26,7 @@ impl ListedRow<'_> {
         } else {
             theme::PLAIN
         };
-        let status = if cells.threads { "exited" } else { "offline" };
+        let status = row.status().unwrap_or_default();
         let has_no_rates = gone || (row.ended && !cells.threads && cells.seconds.is_some());
         let mut spans = Vec::new();
         for column in columns {
@@ -50,6 +50,7 @@ impl ListedRow<'_> {
         }
         let mut figures = match cells.seconds {
             Some(_) => format!("Per second, over {}:", format::span(model.elapsed_ns)),
+            None if row.left => "It has left the cgroup. Its totals:".into(),
             None if row.ended && cells.threads => "It has exited. Its totals:".into(),
             None => "In total:".into(),
         };

@@ -1,0 +1,135 @@
+//! Figures for parts of the target: its threads, or its CPUs and their sums.
+
+mod cpus;
+mod part;
+mod threads;
+
+use std::rc::Rc;
+use std::sync::Arc;
+
+use cpus::CpuSums;
+pub use cpus::cpus;
+use part::Part;
+use threads::ThreadSums;
+pub use threads::{MAX_EXITED, threads};
+
+use super::figures::{Figure, Figures};
+use super::frame::Frame;
+use super::setup::Setup;
+use super::snapshot::Snapshot;
+use super::sums::Sums;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Key {
+    Thread {
+        tid: u32,
+        born: u64,
+    },
+    /// What the total has and no thread's row caught.
+    Other,
+    Cpu(u32),
+    Core {
+        socket: u32,
+        core: u32,
+    },
+    Socket(u32),
+    /// An index into the setup's core types.
+    CoreType(usize),
+}
+
+/// What the CPUs are summed by.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Level {
+    Cpu,
+    Core,
+    Socket,
+    CoreType,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Row {
+    pub key: Key,
+    /// Outside text.
+    pub name: Rc<str>,
+    /// The thread has exited or left the cgroup, or the CPUs are offline.
+    pub ended: bool,
+    /// The thread ended by leaving the cgroup.
+    pub left: bool,
+    /// How many CPUs it sums; 1 for a thread.
+    pub cpus: u32,
+    /// 1 is one CPU kept busy.
+    pub cpu_share: Option<Figure>,
+    /// Threads that slept all share one.
+    pub figures: Rc<Figures>,
+}
+
+impl Row {
+    fn new(key: Key, name: &str, cpu_share: Option<Figure>, figures: Figures) -> Self {
+        Self {
+            key,
+            name: name.into(),
+            ended: false,
+            left: false,
+            cpus: 1,
+            cpu_share,
+            figures: figures.into(),
+        }
+    }
+
+    /// A line for the whole target, to stand under the rows.
+    pub fn total(cpus: u32, cpu_share: Option<Figure>, figures: Figures) -> Self {
+        Self { cpus, ..Self::new(Key::Other, "total", cpu_share, figures) }
+    }
+
+    /// How it ended, in one word.
+    pub fn status(&self) -> Option<&'static str> {
+        match self.key {
+            _ if !self.ended => None,
+            Key::Thread { .. } if self.left => Some("left"),
+            Key::Thread { .. } => Some("exited"),
+            _ => Some("offline"),
+        }
+    }
+
+    pub fn ipc(&self, setup: &Setup) -> Option<Figure> {
+        self.figures.metric(setup, "ipc")
+    }
+}
+
+/// The rows of a whole run, in bounded memory. `add` only keeps sums, and figures are derived when
+/// rows are asked for.
+#[derive(Debug, Clone, Default)]
+pub struct RowTotals {
+    setup: Arc<Setup>,
+    elapsed_ns: u64,
+    whole: Sums,
+    threads: ThreadSums,
+    cpus: CpuSums,
+}
+
+impl RowTotals {
+    /// Starts afresh when the frame has other events or another target.
+    pub fn add(&mut self, frame: &Frame, snapshot: &Snapshot) {
+        if self.setup.serial != frame.setup.serial {
+            *self = Self::default();
+        }
+        self.setup = frame.setup.clone();
+        self.elapsed_ns = self.elapsed_ns.saturating_add(frame.period.elapsed_ns);
+        self.whole.add(&self.setup, &frame.scaled, frame.period.busy_ns);
+        self.threads.add(&self.setup, snapshot);
+        self.cpus.add(&self.setup, snapshot);
+    }
+
+    /// Living and ended threads by id, then "other". Empty if no thread was counted by itself.
+    pub fn threads(&self) -> Vec<Row> {
+        let mut rows = self.threads.rows(&self.setup, self.elapsed_ns);
+        if !rows.is_empty() {
+            rows.push(Part::of_sums(&self.setup, &self.whole, self.elapsed_ns).remainder(&rows));
+        }
+        rows
+    }
+
+    pub fn cpus(&self, level: Level) -> Vec<Row> {
+        self.cpus.rows(&self.setup, self.elapsed_ns, level)
+    }
+}
