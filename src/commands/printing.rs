@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use anyhow::Context;
 
+use super::headless::Output;
 use crate::analysis::setup::{Setup, Target};
 use crate::analysis::snapshot::Snapshot;
 use crate::error::UsageError;
@@ -115,19 +116,26 @@ impl Printer {
         let on_stderr = launches && file.is_none();
         Ok(Self { report: Report::new(Options { on_stderr, ..options }), stream })
     }
+}
 
-    pub fn print(&mut self, setup: Arc<Setup>, sample: &Snapshot) -> anyhow::Result<()> {
-        self.stream.write(&self.report.interval(setup, sample)?)
+impl Output for Printer {
+    fn interval(&mut self, setup: &Arc<Setup>, snapshot: &Snapshot) -> anyhow::Result<()> {
+        self.stream.write(&self.report.interval(setup.clone(), snapshot)?)
     }
 
-    pub fn print_summary(&mut self) -> anyhow::Result<()> {
-        self.report.summary()?.map_or(Ok(()), |summary| self.stream.write(&summary))
+    fn finish(&mut self) -> anyhow::Result<()> {
+        match self.report.summary()? {
+            Some(summary) => self.stream.write(&summary),
+            None => Ok(()),
+        }
     }
 }
 
 impl Stream {
     fn write(&mut self, printed: &Printed<'_>) -> anyhow::Result<()> {
-        printed.warnings.iter().for_each(|warning| tell(warning));
+        for warning in &printed.warnings {
+            tell(warning);
+        }
         self.out.write_all(printed.text).with_context(|| format!("cannot write to {}", self.name))
     }
 }

@@ -5,11 +5,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::counting::CountArgs;
-use super::headless::{self, Consumer};
+use super::headless::{self, Output};
 use super::printing::{PrintArgs, Printer, tell};
 use crate::analysis::setup::Setup;
 use crate::analysis::snapshot::Snapshot;
-use crate::error::is_closed_pipe;
 use crate::store::recording::Writer;
 use crate::text::plural;
 
@@ -33,9 +32,7 @@ pub struct Args {
 struct Recorder {
     writer: Writer,
     path: PathBuf,
-    /// With an output flag, the figures are printed as well.
-    printer: Option<Printer>,
-    /// Without one, a line on stderr tells what was saved.
+    /// No figures are printed, so stderr gets the run's notes and a line on what was saved.
     reports: bool,
 }
 
@@ -44,26 +41,23 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
     let schedule = args.count.schedule(Some(Duration::from_secs(1)))?;
     let command = args.count.target.command();
     let options = args.printing.options(&request.target, true, request.per_thread)?;
-    let printer = args.printing.any().then(|| Printer::open(options, None, command.is_some()));
-    let recorder = Recorder {
-        writer: Writer::create(&args.output, args.force, args.note)?,
-        path: args.output,
-        reports: printer.is_none(),
-        printer: printer.transpose()?,
-    };
-    headless::run(request, schedule, command, recorder)
+    let prints = args.printing.any();
+    let writer = Writer::create(&args.output, args.force, args.note)?;
+    let mut outputs: Vec<Box<dyn Output>> =
+        vec![Box::new(Recorder { writer, path: args.output, reports: !prints })];
+    if prints {
+        outputs.push(Box::new(Printer::open(options, None, command.is_some())?));
+    }
+    headless::run(request, schedule, command, outputs)
 }
 
-impl Consumer for Recorder {
-    fn sample(&mut self, setup: Arc<Setup>, sample: &Snapshot) -> anyhow::Result<()> {
-        self.writer.append(&setup, sample)?;
+impl Output for Recorder {
+    fn interval(&mut self, setup: &Arc<Setup>, snapshot: &Snapshot) -> anyhow::Result<()> {
+        self.writer.append(setup, snapshot)?;
         if self.reports && self.writer.intervals() == 1 {
-            setup.notes.iter().for_each(|note| tell(&note.to_string()));
-        }
-        match self.printer.as_mut().map(|printer| printer.print(setup, sample)) {
-            // The reader has had enough, but the recording goes on.
-            Some(Err(failure)) if is_closed_pipe(&failure) => self.printer = None,
-            printed => printed.unwrap_or(Ok(()))?,
+            for note in &setup.notes {
+                tell(&note.to_string());
+            }
         }
         Ok(())
     }
@@ -74,6 +68,6 @@ impl Consumer for Recorder {
             let (count, path) = (plural(self.writer.intervals(), "interval"), self.path.display());
             tell(&format!("recorded {count}; `pmcwatch replay {path}` opens the file"));
         }
-        self.printer.as_mut().map_or(Ok(()), Printer::print_summary)
+        Ok(())
     }
 }

@@ -3,6 +3,7 @@
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use super::headless::Output;
 use super::monitor::LookArgs;
 use super::printing::{PrintArgs, Printer, tell};
 use crate::error::UsageError;
@@ -27,7 +28,8 @@ pub struct ShowArgs {
     #[arg(long, help_heading = "Output")]
     per_thread: bool,
     /// Print only the first N intervals
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..), help_heading = "Output")]
+    #[arg(long, value_name = "N", help_heading = "Output")]
+    #[arg(value_parser = clap::value_parser!(u64).range(1..))]
     interval_count: Option<u64>,
     /// Print to this file
     #[arg(short, long, value_name = "FILE", help_heading = "Output")]
@@ -48,30 +50,46 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
 pub fn show(recording: Recording, args: &ShowArgs) -> anyhow::Result<u8> {
     let limited = args.interval_count.is_some();
     let wants_text = args.printing.any() || args.per_thread || limited || args.output.is_some();
-    match wants_text || !tui::is_available() {
-        true => print(recording, args).map(|()| 0),
-        false => player::play(recording, args.look.look()),
+    if !wants_text && tui::is_available() {
+        return player::play(recording, args.look.look());
     }
+    print(recording, args)?;
+    Ok(0)
 }
 
 fn print(mut recording: Recording, args: &ShowArgs) -> anyhow::Result<()> {
     let count = args.interval_count.map_or(usize::MAX, |count| count as usize).min(recording.len());
     let (setup, _) = recording.get(0)?;
     let options = args.printing.options(&setup.target, true, args.per_thread)?;
-    // The monitor can open the threads' counters at any point of a recording.
-    let mut samples = (0..count).map(|index| recording.get(index));
-    if args.per_thread && samples.all(|got| got.is_ok_and(|(_, one)| one.per_thread.is_none())) {
+    if args.per_thread && !has_threads(&mut recording, count)? {
         let remedy = "this run has no figures of single threads: record it with --per-thread";
         return Err(UsageError(remedy.into()).into());
     }
     let origin = recording.origin();
-    origin.note.iter().filter(|_| options.format != Format::Table).for_each(|note| tell(note));
-    recording.warning().into_iter().for_each(tell);
+    // A table has the note in its heading.
+    if let Some(note) = &origin.note
+        && options.format != Format::Table
+    {
+        tell(note);
+    }
+    if let Some(warning) = recording.warning() {
+        tell(warning);
+    }
     let options = Options { origin: Some(origin.label()), ..options };
     let mut printer = Printer::open(options, args.output.as_deref(), false)?;
     for index in 0..count {
-        let (setup, sample) = recording.get(index)?;
-        printer.print(setup, &sample)?;
+        let (setup, snapshot) = recording.get(index)?;
+        printer.interval(&setup, &snapshot)?;
     }
-    printer.print_summary()
+    printer.finish()
+}
+
+/// The monitor can open the threads' counters at any point of a recording.
+fn has_threads(recording: &mut Recording, count: usize) -> anyhow::Result<bool> {
+    for index in 0..count {
+        if recording.get(index)?.1.per_thread.is_some() {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }

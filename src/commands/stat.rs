@@ -1,13 +1,10 @@
 //! `pmcwatch stat`.
 
 use std::path::PathBuf;
-use std::sync::Arc;
 
 use super::counting::CountArgs;
-use super::headless::{self, Consumer};
+use super::headless;
 use super::printing::{PrintArgs, Printer};
-use crate::analysis::setup::Setup;
-use crate::analysis::snapshot::Snapshot;
 use crate::report::stat::Format;
 
 #[derive(Debug, clap::Args)]
@@ -37,15 +34,5 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
     // perf's formats have no place for it, and it costs more than the counters do.
     request.time_split = matches!(options.format, Format::Table | Format::Frames);
     let printer = Printer::open(options, args.output.as_deref(), command.is_some())?;
-    headless::run(request, schedule, command, printer)
-}
-
-impl Consumer for Printer {
-    fn sample(&mut self, setup: Arc<Setup>, sample: &Snapshot) -> anyhow::Result<()> {
-        self.print(setup, sample)
-    }
-
-    fn finish(&mut self) -> anyhow::Result<()> {
-        self.print_summary()
-    }
+    headless::run(request, schedule, command, vec![Box::new(printer)])
 }

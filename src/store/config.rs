@@ -52,10 +52,13 @@ enum Events {
 /// By name. A user's preset replaces a built-in one of the same name.
 pub fn presets() -> anyhow::Result<Vec<Preset>> {
     let path = xdg::BaseDirectories::with_prefix("pmcwatch").get_config_file("config.toml");
-    let unusable = |path: &Path, cause| UsageError(format!("{}: {cause:#}", path.display()));
-    let own = path.map(|path| read(&path).map_err(|cause| unusable(&path, cause))).transpose()?;
-    let all = parse(BUILT_IN.as_bytes())?.into_iter().chain(own.into_iter().flatten());
-    let by_name: BTreeMap<_, _> = all.map(|preset| (preset.name.to_lowercase(), preset)).collect();
+    let mut all = parse(BUILT_IN.as_bytes())?;
+    if let Some(path) = path {
+        let unusable = |cause| UsageError(format!("{}: {cause:#}", path.display()));
+        all.extend(read(&path).map_err(unusable)?);
+    }
+    let by_name: BTreeMap<_, _> =
+        all.into_iter().map(|preset| (preset.name.to_lowercase(), preset)).collect();
     Ok(by_name.into_values().collect())
 }
 

@@ -9,6 +9,7 @@ mod cost;
 mod counting;
 mod drivers;
 mod events;
+mod failed_writes;
 mod families;
 mod faults;
 mod hardware;
@@ -28,6 +29,7 @@ fn main() -> std::process::ExitCode {
         counting::tests(),
         drivers::tests(),
         events::tests(),
+        failed_writes::tests(),
         families::tests(),
         faults::tests(),
         hardware::tests(),

@@ -1,4 +1,4 @@
-//! `stat` as scripts use it: streams, exit codes, quoting and failures to write.
+//! `stat` as scripts use it: streams, exit codes and quoting.
 
 use std::fs;
 
@@ -17,9 +17,8 @@ pub fn tests() -> Vec<libtest_mimic::Trial> {
         a_name_with_a_comma_is_quoted: [Counting],
         hostile_thread_names_stay_text: [Counting, Compiler],
         the_locale_changes_nothing: [Counting],
-        a_full_disk_is_an_error: [Counting],
         a_failed_start_leaves_the_output_file: [],
-        a_closed_pipe_ends_it_quietly: [Counting, Compiler],
+        the_summary_keeps_the_warnings_of_its_intervals: [Counting, Compiler],
         without_a_terminal_the_monitor_prints: [Counting],
         a_figure_that_would_mislead_gets_a_warning: [Counting],
         presets_count_a_shared_event_once: [Counting],
@@ -112,11 +111,6 @@ fn the_locale_changes_nothing() {
     assert!(milliseconds.contains('.') && milliseconds.parse::<f64>().is_ok(), "{output:?}");
 }
 
-fn a_full_disk_is_an_error() {
-    let output = pmcwatch("stat -e faults -o /dev/full -- true").run();
-    assert_contains(&output.exits(1).stderr, "/dev/full: No space left");
-}
-
 fn a_failed_start_leaves_the_output_file() {
     let folder = TempDir::new().unwrap();
     let file = folder.path().join("counts");
@@ -125,11 +119,14 @@ fn a_failed_start_leaves_the_output_file() {
     assert_eq!(fs::read_to_string(file).unwrap(), "yesterday");
 }
 
-fn a_closed_pipe_ends_it_quietly() {
-    let workload = Workload::start("steady");
-    let stat = format!("pmcwatch stat --frames -I 10 -e faults -p {}", workload.pid());
-    let output = shell(&format!("{{ {stat}; echo $? >&2; }} | head -1")).run();
-    assert_eq!((output.stdout.lines().count(), output.stderr.as_str()), (1, "0\n"));
+fn the_summary_keeps_the_warnings_of_its_intervals() {
+    let workload = Workload::start("sleepers 3");
+    let stat = "stat -I 20 --interval-count 3 --summary --frames -e task-clock,faults";
+    let stat = format!("{stat} --metric x=faults/0 -p {}", workload.pid());
+    let frames = pmcwatch(&stat).run().frames();
+    assert_eq!((frames.len(), &frames[3]["summary"]), (4, &true.into()));
+    assert_contains(&frames[3].warnings(), "metric x has no value");
+    assert_eq!(frames[3]["warning_codes"], frames[0]["warning_codes"]);
 }
 
 fn without_a_terminal_the_monitor_prints() {
