@@ -88,7 +88,7 @@ impl Session {
         let mut terminal =
             Terminal::open(move |input| sender.send(Incoming::Input(input)).is_ok())?;
         if let Some(path) = logging::file() {
-            app.outbox.inform(format!("the log is in {}", path.display()));
+            app.outbox.inform(format!("the log goes to {} as pmcwatch runs", path.display()));
         }
         let mut picture_due = Some(Instant::now());
         let mut drawn_at = Instant::now();
@@ -111,7 +111,8 @@ impl Session {
                 source_due = source.advance(&mut app);
                 let drawn = terminal.draw(|buffer| app.draw(buffer))?;
                 picture_due = if drawn { None } else { Some(now + RETRY) };
-                drawn_at = now;
+                // From the picture's end: if it was slow, what queued up meanwhile shares the next.
+                drawn_at = Instant::now();
             }
             let incoming = match earliest(picture_due, source_due) {
                 Some(due) => self.inbox.recv_timeout(due - Instant::now()).ok(),

@@ -134,10 +134,9 @@ fn the_demo_names_its_origin_to_the_end() {
 
 fn the_log_goes_to_a_file_that_the_screen_names() {
     let mut pty = Pty::pmcwatch("-v -e page-faults -- sleep 900");
-    pty.shows("Read cost").shows("The log is in /").shows(".log");
+    pty.shows("Read cost").shows("The log goes to /").shows("as pmcwatch runs");
     let text = pty.text();
-    let path = text.split_whitespace().find(|word| word.contains(".log")).unwrap();
-    let path = path.trim_end_matches('.');
+    let path = text.split_whitespace().find(|word| word.ends_with(".log")).unwrap();
     assert_contains(&fs::read_to_string(path).unwrap(), "perf_event_open");
     assert!(!String::from_utf8_lossy(&pty.bytes).contains("perf_event_open("));
     pty.press("q").restores().shows(path).exits(0);
