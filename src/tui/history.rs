@@ -122,7 +122,7 @@ impl History {
         self.hold(number.saturating_sub(self.live.evicted) as usize);
     }
 
-    /// Gives the frozen interval its raw snapshot back.
+    /// Gives the frozen interval its snapshot back.
     pub fn restore_detail(&mut self, snapshot: Snapshot) {
         if let Some((track, position)) = &mut self.held {
             track.entries[*position].detail = Some((Rc::new(snapshot), 0));

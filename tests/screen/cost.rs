@@ -25,7 +25,9 @@ pub fn reads() -> cost::Report {
             (Method::Timer, _) => 8,
             _ => 2_000 * events,
         };
-        PERCENTAGES.iter().for_each(|percent| row.ticks.record(median * percent / 100));
+        for percent in PERCENTAGES {
+            row.ticks.record(median * percent / 100);
+        }
         row.page_faults = events * PERCENTAGES.len() as u64;
     }
     let events = ["cycles", "instructions", "branches", "branch-misses"].map(String::from).into();
@@ -55,7 +57,9 @@ pub fn slowdowns(rounds: u32) -> overhead::Report {
             (Workload::Pipe, Mode::Attach) => 152,
             _ => 100,
         };
-        (0..u64::from(rounds)).for_each(|round| row.add(run(100), run(percent - 2 + round % 5)));
+        for round in 0..u64::from(rounds) {
+            row.add(run(100), run(percent - 2 + round % 5));
+        }
     }
     overhead::Report {
         events: vec!["task-clock".into()],

@@ -117,7 +117,8 @@ pub fn with_pmu(level: u8, pmus: &[&str]) -> Setup {
         metric("cache_miss_ratio", "missed", 9, count(8)),
     ]);
     let tops = (11..15).map(|index| (RATES[index].0, index, 1.0));
-    let nodes = tops.chain(LEVEL_2.into_iter().filter(|_| level > 1));
+    let children = if level > 1 { &LEVEL_2[..] } else { &[] };
+    let nodes = tops.chain(children.iter().copied());
     let share = |(name, counter, part): (&str, usize, f64)| {
         (
             name.into(),

@@ -15,7 +15,8 @@ use crate::tui::views::groups::{CoreGroup, busy_cores, contention, member_names}
 const SURPRISE: f64 = 0.1;
 
 const BASICS: &str = "A core has only a few counters. When more events are wanted, the kernel \
-    lets groups of them take turns, and each count is scaled up to the whole interval and marked ~.";
+    lets groups of them take turns, and each count is scaled up to the whole interval and \
+    marked ~.";
 
 const TRUST: &str = "SEEN is what the counter really counted, so the true figure is at least \
     that. IN ALL assumes that the event went on at the same rate between turns. That fails for \
