@@ -16,7 +16,7 @@ jobs:
     # The lab takes its kernels from Debian 12.
     container:
       image: rust:1-bookworm
-      options: --init --cap-add SYS_ADMIN --cap-add PERFMON --ulimit nofile=65536
+      options: --init --cap-add SYS_ADMIN --cap-add PERFMON --security-opt apparmor=unconfined --ulimit nofile=65536
     steps:
       - uses: actions/checkout@v4
       - uses: mamba-org/setup-micromamba@v2
@@ -28,17 +28,16 @@ jobs:
   build:
     strategy:
       matrix:
-        # The oldest images, so that the binaries need no recent glibc.
         include:
-          - { arch: x86-64, runner: ubuntu-22.04 }
-          - { arch: arm64, runner: ubuntu-22.04-arm }
+          - { arch: x86-64, runner: ubuntu-24.04 }
+          - { arch: arm64, runner: ubuntu-24.04-arm }
     runs-on: ${{ matrix.runner }}
     timeout-minutes: 30
     steps:
       - uses: actions/checkout@v4
       - run: rustup toolchain install stable --profile minimal && rustup default stable
-      - run: cargo install --locked cargo-deb
       - run: packaging/build
+      - run: sudo packaging/test target/dist/*.tar.gz target/dist/*.deb
       - name: Install the package and count something
         run: |
           sudo dpkg -i target/dist/*.deb

@@ -12,6 +12,7 @@ pub mod process;
 pub mod refusal;
 mod registers;
 pub mod signals;
+pub mod static_libc;
 pub mod sysfs;
 pub mod tasks;
 pub mod timer;

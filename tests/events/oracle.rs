@@ -1,5 +1,5 @@
-//! The built-in codes against perf's own tables, which are too large to keep here. Run it as
-//! `PMU_EVENTS=linux/tools/perf/pmu-events cargo test --test events oracle -- --ignored --nocapture`.
+//! The built-in codes against perf's own tables, which are too large to keep here. CI runs it:
+//! `PMU_EVENTS=$(tests/lab/setup perf_tables) cargo test --test events oracle -- --ignored`.
 
 use std::path::Path;
 

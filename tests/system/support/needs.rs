@@ -1,12 +1,11 @@
 //! What a test needs from the machine, and what becomes of it when that is missing.
 
 use std::env;
+use std::os::fd::{FromRawFd, OwnedFd};
 use std::process::Command;
 
 use libtest_mimic::{Completion, Trial};
-use pmcwatch::kernel::refusal;
-use pmcwatch::kernel::sysfs::Sysfs;
-use pmcwatch::message::Privilege;
+use perf_event_open_sys::{bindings, perf_event_open};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Need {
@@ -23,16 +22,38 @@ pub enum Need {
 
 impl Need {
     fn why_unmet(self) -> Option<&'static str> {
-        let granted = |privilege: Privilege| refusal::probe(privilege, &Sysfs::system()).is_ok();
         let (met, reason) = match self {
-            Self::Counting => (granted(Privilege::OwnUserMode), "needs perf_event_paranoid <= 2"),
-            Self::KernelMode => (granted(Privilege::KernelMode), "needs perf_event_paranoid <= 1"),
-            Self::SystemWide => (granted(Privilege::SystemWide), "needs perf_event_paranoid <= 0"),
+            Self::Counting => (self.kernel_grants(), "needs perf_event_paranoid <= 2"),
+            Self::KernelMode => (self.kernel_grants(), "needs perf_event_paranoid <= 1"),
+            Self::SystemWide => (self.kernel_grants(), "needs perf_event_paranoid <= 0"),
             Self::Root => (nix::unistd::geteuid().is_root(), "needs root"),
             Self::Compiler => (Command::new("cc").arg("-v").output().is_ok(), "needs cc"),
             Self::Lab => (env::var_os("PMCWATCH_LAB").is_some(), "run tests/lab/run"),
         };
-        (!met).then_some(reason)
+        if met { None } else { Some(reason) }
+    }
+
+    /// Asks the kernel directly. If the product were asked, a fault in it would skip its own tests.
+    #[allow(unsafe_code)]
+    fn kernel_grants(self) -> bool {
+        let mut attr = bindings::perf_event_attr::default();
+        attr.size = size_of_val(&attr) as u32;
+        attr.type_ = bindings::PERF_TYPE_SOFTWARE;
+        attr.config = bindings::PERF_COUNT_SW_PAGE_FAULTS.into();
+        attr.set_exclude_kernel(u64::from(self == Self::Counting));
+        let (pid, cpu) = match self {
+            Self::SystemWide => (-1, nix::sched::sched_getcpu().unwrap() as i32),
+            _ => (0, -1),
+        };
+        let flags = bindings::PERF_FLAG_FD_CLOEXEC.into();
+        // SAFETY: `attr` is initialised and has its size. A descriptor that comes back is ours alone.
+        unsafe {
+            let fd = perf_event_open(&mut attr, pid, cpu, -1, flags);
+            if fd >= 0 {
+                drop(OwnedFd::from_raw_fd(fd));
+            }
+            fd >= 0
+        }
     }
 }
 
