@@ -24,11 +24,11 @@ def mask(ranges: str) -> int:
     return sum(1 << n for n in numbers(ranges))
 
 
-def encode(terms: str, formats: dict[str, str]) -> int:
+def encode(terms: str) -> int:
     config = 0
     for term in terms.split(","):
         name, value = term.split("=")
-        for i, bit in enumerate(numbers(formats[name].removeprefix("config:"))):
+        for i, bit in enumerate(numbers(SELECT[name])):
             config |= (int(value, 0) >> i & 1) << bit
     return config
 
@@ -55,6 +55,22 @@ class Core:
 
 
 @dataclass
+class UncoreEvent:
+    config: int
+    per_us: int
+    scale: str
+    unit: str
+
+
+@dataclass
+class Uncore:
+    """A PMU that modelpmu.c models."""
+    name: str
+    cpumask: str
+    events: dict[str, UncoreEvent]
+
+
+@dataclass
 class Machine:
     arch: str = "amd64"
     cpu: str = ""
@@ -68,7 +84,7 @@ class Machine:
     exact_instructions: bool = False
     phase_ms: int = 1000
     cores: list[Core] = field(default_factory=list)
-    models: list[dict[str, Any]] = field(default_factory=list)
+    uncores: list[Uncore] = field(default_factory=list)
 
     def set_rate(self, name: str, per_us: float) -> None:
         events = [core.events[name] for core in self.cores if name in core.events]
@@ -85,7 +101,7 @@ class Machine:
             counters = mask(core.fixed) << 32 | (1 << core.general) - 1
             lines.append(f"core {counters:x} {core.metrics:d} {core.model:x}")
             for event in core.events.values():
-                code = encode(event.terms, SELECT)
+                code = encode(event.terms)
                 then = event.per_us if event.then is None else event.then
                 if code in ARCHITECTURAL or not self.architectural_only:
                     lines.append(f"rate {code:x} {event.per_us} {then}")
@@ -111,8 +127,14 @@ def read_core(keys: dict[str, Any]) -> Core:
     return Core(**(rates | keys))
 
 
+def read_uncore(keys: dict[str, Any]) -> Uncore:
+    events = {name: UncoreEvent(**event) for name, event in keys.pop("events").items()}
+    return Uncore(events=events, **keys)
+
+
 def read_machine(name: str) -> Machine:
     """`name` is that of a file in machines/, or a path."""
     keys = tomllib.loads(Path(name if "/" in name else LAB / f"machines/{name}.toml").read_text())
     cores = [read_core(core) for core in keys.pop("core", [])]
-    return Machine(cores=cores, models=keys.pop("pmu", []), **keys)
+    uncores = [read_uncore(uncore) for uncore in keys.pop("uncore", [])]
+    return Machine(cores=cores, uncores=uncores, **keys)

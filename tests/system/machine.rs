@@ -15,9 +15,6 @@ pub fn tests() -> Vec<libtest_mimic::Trial> {
     ]
 }
 
-/// The rate of cycles in `model-server.toml`, a nanosecond and CPU.
-const GHZ: f64 = 2.0;
-
 static GUEST: LazyLock<Outputs> = LazyLock::new(|| {
     let per_cpu = "pmcwatch stat --frames -a -A -e cpu-clock,cs,cycles,instructions";
     // 3,000 faults in the group, 2,000 below it, and 4,000 outside.
@@ -27,16 +24,13 @@ static GUEST: LazyLock<Outputs> = LazyLock::new(|| {
             (echo 0 >$top/job/inner/cgroup.procs; exec workload touch 2000)
             workload touch 4000'"#;
     Guest::new("model-server")
+        .icount(2)
         .prepare("pid=$(workload -d sleepers 2) online=/sys/devices/system/cpu/cpu1/online")
         .step("idle", "pmcwatch stat --frames -a -e cpu-clock -- sleep 1")
         .step("package", "pmcwatch stat --frames -e cycles,power/energy-pkg/ -p $pid -- sleep 1")
         .step("package with -a", "pmcwatch stat --frames -e power/energy-pkg/ -a -- sleep 1")
-        .step(
-            "hotplug",
-            &format!(
-                "{per_cpu} -I 100 -- sh -c 'sleep 1; echo 0 >$online; sleep 1; echo 1 >$online; sleep 1.5'"
-            ),
-        )
+        .prepare(r#"away="sleep 1; echo 0 >$online; sleep 1; echo 1 >$online; sleep 1.5""#)
+        .step("hotplug", &format!(r#"{per_cpu} -I 100 -- sh -c "$away""#))
         .prepare("echo 0 >$online")
         .step("gap", &format!("{per_cpu} -- sleep 0.2"))
         .step("offline", "pmcwatch stat -C 1 -e cs -- true")
@@ -62,9 +56,9 @@ fn an_idle_machine_is_not_fully_used() {
 
 fn a_package_event_opens_on_its_cpumask() {
     for step in ["package", "package with -a"] {
-        // Opened on the task it would give 0 W, and on every CPU 150.
+        // Opened on every CPU, it would give 150 W.
         let frame = GUEST[step].frame();
-        assert_near(step, frame.value("power/energy-pkg/") / frame.interval(), 50.0, 0.2);
+        assert_near(step, frame.value("power/energy-pkg/") / frame.interval(), 50.0, 0.02);
         assert_eq!(frame.counter("power/energy-pkg/")["unit"], "Joules");
     }
     let frame = GUEST["package"].frame();
@@ -93,15 +87,18 @@ fn a_cpu_that_leaves_and_returns_makes_no_spike() {
     stages.dedup();
     assert_eq!(stages, [vec![0, 1, 2], vec![0, 2], vec![0, 1, 2]]);
 
+    let core = LabCore::of("model-server");
+    let ghz = core.rate("cycles") / 1000.0;
     // However late a read is, it falls between the frame before and the frame after.
     for around in frames.windows(3) {
         let longest_ns = 1e9 * around.iter().map(Frame::interval).sum::<f64>();
         for row in around[1].rows("cpus") {
             let value = |event| row.counter(event)["value"].as_f64().unwrap_or(0.0);
-            assert!(value("cpu-clock").max(value("cycles") / GHZ) <= longest_ns, "{around:#?}");
+            assert!(value("cpu-clock").max(value("cycles") / ghz) <= longest_ns, "{around:#?}");
         }
     }
-    assert_near("IPC", total(&frames, "instructions") / total(&frames, "cycles"), 1.0, 0.01);
+    let ipc = total(&frames, "instructions") / total(&frames, "cycles");
+    assert_near("IPC", ipc, core.expected.ipc(), 0.01);
 }
 
 fn a_cpu_that_comes_online_later_is_counted() {
@@ -114,7 +111,7 @@ fn cgroups_count_their_members_only() {
         // Starting the two programs takes a few dozen faults more.
         assert!((5000.0..5200.0).contains(&frame.value("faults")), "{version}: {frame:?}");
         assert_eq!(frame.state("cycles"), "exact", "{version}: {frame:?}");
-        assert_near(version, frame.metric("ipc"), 1.0, 0.01);
+        assert_near(version, frame.metric("ipc"), LabCore::of("model-server").expected.ipc(), 0.01);
     }
     assert_contains(&GUEST["no controller"].exits(1).stderr, "echo +pids");
     assert_contains(&GUEST["no such cgroup"].exits(2).stderr, "missing");
