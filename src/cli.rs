@@ -72,12 +72,19 @@ pub fn main() -> ExitCode {
         Some(Command::Plan(args)) => plan::run(args),
         Some(Command::List(args)) => list::run(args),
         Some(Command::Completions(args)) => completions::run(args, Cli::command()),
-        Some(Command::Man(args)) => man::run(args, Cli::command()),
+        Some(Command::Man(args)) => man::run(args, with_global_flags(Cli::command())),
     };
     if let Some(path) = logging::file() {
         let _ = writeln!(io::stderr(), "pmcwatch: the log is in {}", path.display());
     }
     ExitCode::from(outcome.unwrap_or_else(|failure| report(&failure)))
+}
+
+/// clap hands them down to the subcommands only when it parses.
+fn with_global_flags(command: clap::Command) -> clap::Command {
+    let global = command.get_arguments().filter(|flag| flag.is_global_set());
+    let global: Vec<clap::Arg> = global.cloned().collect();
+    command.mut_subcommands(|subcommand| subcommand.args(&global))
 }
 
 /// After any flag clap expects the monitor's flags, so `-v stat` becomes `stat -v`.

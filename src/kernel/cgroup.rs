@@ -1,10 +1,11 @@
 //! Finding a cgroup's directory, and its tasks.
 
-use std::fs;
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use procfs::process::{MountInfo, Process};
 
+use super::tasks::unless_gone;
 use crate::error::UsageError;
 
 /// `name` is a path below the hierarchy's root, with or without the mount point before it.
@@ -38,20 +39,30 @@ pub fn is_root(directory: &Path) -> bool {
     has("release_agent") || (has("cgroup.controllers") && !has("cgroup.type"))
 }
 
-/// The ids in a cgroup and in those below it, from the first of `files` that this version has.
-pub fn members(directory: &Path, files: &[&str]) -> Vec<u32> {
-    let text = files.iter().find_map(|file| fs::read_to_string(directory.join(file)).ok());
+/// The processes in a cgroup and in those below it.
+pub fn processes(directory: &Path) -> io::Result<Vec<u32>> {
+    members(directory, "cgroup.procs")
+}
+
+/// The threads in a cgroup and in those below it.
+pub fn threads(directory: &Path) -> io::Result<Vec<u32>> {
+    let is_v2 = directory.join("cgroup.threads").exists();
+    members(directory, if is_v2 { "cgroup.threads" } else { "tasks" })
+}
+
+fn members(directory: &Path, file: &str) -> io::Result<Vec<u32>> {
+    let text = match fs::read_to_string(directory.join(file)) {
+        // A threaded cgroup leaves it to its domain to list the processes.
+        Err(error) if error.raw_os_error() == Some(libc::EOPNOTSUPP) => None,
+        read => unless_gone(read)?,
+    };
     // A task outside our pid namespace is listed as 0.
-    let mut ids: Vec<u32> = text
-        .iter()
-        .flat_map(|text| text.lines())
-        .flat_map(str::parse)
-        .filter(|id| *id > 0)
-        .collect();
-    for entry in fs::read_dir(directory).into_iter().flatten().flatten() {
+    let listed = text.iter().flat_map(|text| text.lines()).flat_map(str::parse);
+    let mut ids: Vec<u32> = listed.filter(|id| *id > 0).collect();
+    for entry in unless_gone(fs::read_dir(directory))?.into_iter().flatten().flatten() {
         if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
-            ids.extend(members(&entry.path(), files));
+            ids.extend(members(&entry.path(), file)?);
         }
     }
-    ids
+    Ok(ids)
 }

@@ -294,10 +294,9 @@ impl Group {
             )?);
         }
         if descriptors.is_empty() {
-            Err(io::ErrorKind::InvalidInput.into())
-        } else {
-            Ok(Self { descriptors })
+            return Err(io::ErrorKind::InvalidInput.into());
         }
+        Ok(Self { descriptors })
     }
 
     pub fn leader(&self) -> &Descriptor {
@@ -320,5 +319,29 @@ impl Group {
             Err(error) if error.raw_os_error() == Some(libc::ECHILD) => Err(ReadError::Changing),
             Err(error) => Err(ReadError::Other(error)),
         }
+    }
+
+    /// After `Dissolved`, each member is a group of its own that still holds its count. Gives the
+    /// leader's times, and no values if a member has lost its count, as Intel's metrics do.
+    pub fn read_dissolved<'a>(&self, buffer: &'a mut Vec<u8>) -> Option<GroupCounts<'a>> {
+        let read_alone = |member: &Descriptor| {
+            let mut words = [[0; 8]; 4];
+            let bytes = member.read(words.as_flattened_mut()).ok()?;
+            (bytes == size_of_val(&words)).then_some(words)
+        };
+        let [_, enabled, running, _] = read_alone(self.leader())?;
+        buffer.clear();
+        for member in &self.descriptors {
+            let Some([.., value]) = read_alone(member) else {
+                buffer.clear();
+                break;
+            };
+            buffer.extend(value);
+        }
+        Some(GroupCounts {
+            enabled_ns: u64::from_ne_bytes(enabled),
+            running_ns: u64::from_ne_bytes(running),
+            values: buffer.as_chunks::<8>().0,
+        })
     }
 }

@@ -43,9 +43,15 @@ impl HeldChild {
     }
 
     /// Lets it exec, and returns once it has.
-    pub fn release(mut self) -> io::Result<Child> {
+    pub fn release(self) -> io::Result<Child> {
+        self.release_and(|| Ok(()))
+    }
+
+    /// The same, but runs `meanwhile` before it waits for the exec.
+    pub fn release_and(mut self, meanwhile: impl FnOnce() -> io::Result<()>) -> io::Result<Child> {
         // If a signal has killed it meanwhile, its exit status says so.
         let _ = self.gate.write_all(&[1]);
+        meanwhile()?;
         outcome(self.spawner)
     }
 

@@ -48,7 +48,16 @@ pub fn own_cpu_ns() -> u64 {
     nanoseconds(ClockId::CLOCK_PROCESS_CPUTIME_ID).unwrap_or(0)
 }
 
-/// CPU time of all of a process's threads, living and dead. A running thread adds its own once a tick.
+pub fn monotonic_ns() -> u64 {
+    nanoseconds(ClockId::CLOCK_MONOTONIC).unwrap_or(0)
+}
+
+/// How many descriptors this process has open.
+pub fn open_descriptors() -> io::Result<usize> {
+    Ok(std::fs::read_dir("/proc/self/fd")?.count())
+}
+
+/// CPU time of all of a process's threads, living and dead. One that runs adds its own once a tick.
 #[derive(Debug, Clone, Copy)]
 pub struct CpuClock(ClockId);
 
@@ -64,7 +73,9 @@ impl CpuClock {
 
 pub fn pin_this_thread(cpus: &[u32]) -> io::Result<()> {
     let mut set = CpuSet::new();
-    cpus.iter().try_for_each(|cpu| set.set(*cpu as usize))?;
+    for cpu in cpus {
+        set.set(*cpu as usize)?;
+    }
     Ok(sched_setaffinity(Pid::from_raw(0), &set)?)
 }
 

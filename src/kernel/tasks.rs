@@ -1,34 +1,83 @@
 //! Processes and threads, from procfs.
 
 use std::collections::BTreeSet;
-use std::fs;
-use std::path::PathBuf;
+use std::{fs, io};
 
 use procfs::FromRead;
-use procfs::process::{Schedstat, Stat};
+use procfs::process::{Schedstat, Stat, StatFlags};
 
-use super::cgroup;
-
-fn numbered_entries(directory: &str) -> Vec<u32> {
-    let entries = fs::read_dir(directory).into_iter().flatten().flatten();
-    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect()
+/// Gives none for a task or a cgroup that no longer exists. Any other failure, such as a lack of
+/// descriptors, says nothing about it and stays an error.
+pub fn unless_gone<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    match result {
+        Ok(found) => Ok(Some(found)),
+        Err(error) => match error.raw_os_error() {
+            Some(libc::ENOENT | libc::ESRCH | libc::ENODEV) => Ok(None),
+            _ => Err(error),
+        },
+    }
 }
 
-pub fn processes() -> Vec<u32> {
+fn numbered_entries(directory: &str) -> io::Result<Vec<u32>> {
+    let mut numbers = Vec::new();
+    for entry in unless_gone(fs::read_dir(directory))?.into_iter().flatten() {
+        let Some(entry) = unless_gone(entry)? else { break };
+        if let Some(number) = entry.file_name().to_str().and_then(|name| name.parse().ok()) {
+            numbers.push(number);
+        }
+    }
+    Ok(numbers)
+}
+
+pub fn list_processes() -> io::Result<Vec<u32>> {
     numbered_entries("/proc")
 }
 
-pub fn threads(pid: u32) -> Vec<u32> {
+/// Empty for a process that is gone.
+pub fn list_threads(pid: u32) -> io::Result<Vec<u32>> {
     numbered_entries(&format!("/proc/{pid}/task"))
 }
 
-/// A whole process. Its name is outside text.
+fn read_stat(path: String) -> io::Result<Option<Stat>> {
+    let Some(text) = unless_gone(fs::read(path))? else { return Ok(None) };
+    Ok(Stat::from_read(text.as_slice()).ok())
+}
+
+/// A whole process, or none if it is gone. Its name is outside text.
+pub fn read_process(pid: u32) -> io::Result<Option<Stat>> {
+    read_stat(format!("/proc/{pid}/stat"))
+}
+
+/// None if it is gone.
+pub fn read_thread(tid: u32) -> io::Result<Option<Stat>> {
+    read_stat(format!("/proc/{tid}/task/{tid}/stat"))
+}
+
+/// Whether the ids in procfs are those that system calls take. They are not in a PID namespace
+/// that has kept the `/proc` of its parent, where a process has an id in each.
+pub fn procfs_is_ours() -> bool {
+    let Ok(status) = unless_gone(fs::read("/proc/self/status")) else { return true };
+    let status = status.as_deref().map(String::from_utf8_lossy);
+    status.is_some_and(|status| {
+        let ids = status.lines().find_map(|line| line.strip_prefix("NSpid:"));
+        ids.is_none_or(|ids| ids.split_whitespace().count() == 1)
+    })
+}
+
+pub fn processes() -> Vec<u32> {
+    list_processes().unwrap_or_default()
+}
+
+pub fn threads(pid: u32) -> Vec<u32> {
+    list_threads(pid).unwrap_or_default()
+}
+
 pub fn process_stat(pid: u32) -> Option<Stat> {
-    Stat::from_file(format!("/proc/{pid}/stat")).ok()
+    read_process(pid).ok()?
 }
 
 pub fn thread_stat(tid: u32) -> Option<Stat> {
-    Stat::from_file(format!("/proc/{tid}/task/{tid}/stat")).ok()
+    read_thread(tid).ok()?
 }
 
 pub fn thread_schedstat(tid: u32) -> Option<Schedstat> {
@@ -51,6 +100,11 @@ pub fn process_of(tid: u32) -> Option<u32> {
 
 pub fn is_dead(stat: &Stat) -> bool {
     matches!(stat.state, 'Z' | 'X')
+}
+
+/// A thread's counters have ended by then, though procfs may list it a moment longer.
+pub fn is_exiting(stat: &Stat) -> bool {
+    is_dead(stat) || stat.flags & StatFlags::PF_EXITING.bits() != 0
 }
 
 /// Some processes and, if asked, their descendants, but never pmcwatch or what it runs.
@@ -99,40 +153,5 @@ impl Family {
         self.members.retain(|pid| living.contains(pid));
         self.seen = living;
         self.members.iter().copied().collect()
-    }
-}
-
-/// The tasks that a target consists of.
-#[derive(Debug, Clone)]
-pub enum Population {
-    Family(Family),
-    Threads(Vec<u32>),
-    Cgroup(PathBuf),
-    Everyone,
-}
-
-impl Population {
-    /// None, for single threads.
-    pub fn processes(&mut self) -> Vec<u32> {
-        let mut found = match self {
-            Self::Family(family) => return family.processes(),
-            Self::Threads(_) => Vec::new(),
-            Self::Cgroup(directory) => cgroup::members(directory, &["cgroup.procs"]),
-            Self::Everyone => processes(),
-        };
-        found.retain(|pid| *pid != std::process::id());
-        found
-    }
-
-    pub fn threads(&mut self) -> BTreeSet<u32> {
-        match self {
-            Self::Threads(tids) => {
-                tids.iter().copied().filter(|tid| thread_name(*tid).is_some()).collect()
-            }
-            Self::Cgroup(directory) => {
-                cgroup::members(directory, &["cgroup.threads", "tasks"]).into_iter().collect()
-            }
-            _ => self.processes().into_iter().flat_map(threads).collect(),
-        }
     }
 }

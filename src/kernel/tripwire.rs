@@ -9,14 +9,13 @@ use std::num::NonZeroUsize;
 use std::ptr::NonNull;
 
 use nix::sys::mman::{MapFlags, ProtFlags, mmap, munmap};
-use nix::sys::resource::{Resource, getrlimit};
 use perf_event_open_sys::bindings::perf_event_mmap_page;
 
 use super::descriptor::{Descriptor, Member, Options, Records, Subject};
+use super::locked_memory;
 use crate::events::generic;
 
-/// Locks 64 MB with 4 kB pages.
-const MAX_LOCKED_PAGES: u64 = 16_384;
+const MAX_LOCKED_BYTES: u64 = 64 << 20;
 /// The event's page, and the smallest buffer.
 const PAGES: u64 = 2;
 
@@ -28,11 +27,10 @@ pub struct Tripwire(NonNull<perf_event_mmap_page>);
 unsafe impl Send for Tripwire {}
 
 impl Tripwire {
-    /// How many fit in the memory that this user may lock, leaving perf's own allowance over.
+    /// How many fit in the memory that this process may lock.
     pub fn allowance() -> usize {
-        let limit = getrlimit(Resource::RLIMIT_MEMLOCK).map_or(0, |(soft, _)| soft);
-        let bytes = if nix::unistd::geteuid().is_root() { u64::MAX } else { limit };
-        (bytes.min(MAX_LOCKED_PAGES * 4096) / procfs::page_size() / PAGES) as usize
+        let bytes = locked_memory::own_limit_bytes().min(MAX_LOCKED_BYTES);
+        (bytes / procfs::page_size() / PAGES) as usize
     }
 
     pub fn set(tid: u32) -> io::Result<Self> {

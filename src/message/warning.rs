@@ -10,82 +10,46 @@ use crate::text::plural;
 pub enum Warning {
     // About the choice of events.
     UserModeOnly(Denial),
-    SomeCoresOnly {
-        event: String,
-        pmus: Vec<String>,
-    },
-    MetricLacksEvent {
-        metric: String,
-        event: String,
-        why: Unavailable,
-    },
-    ClockCountsAllModes {
-        event: String,
-    },
-    SilentEvents {
-        events: Vec<String>,
-    },
+    SomeCoresOnly { event: String, pmus: Vec<String> },
+    MetricLacksEvent { metric: String, event: String, why: Unavailable },
+    ClockCountsAllModes { event: String },
+    SilentTopdownEvents { events: Vec<String> },
+    SilentEvents { events: Vec<String> },
 
     // About the sharing of counters.
-    GroupSplit {
-        events: Vec<String>,
-        cause: Shortage,
-    },
-    NoCounterFree {
-        events: Vec<String>,
-        cause: Shortage,
-    },
-    GroupsStarve {
-        leaders: Vec<String>,
-        cause: Shortage,
-    },
-    Replanned {
-        leaders: Vec<String>,
-        cause: Shortage,
-    },
-    ReopenFailed {
-        error: String,
-    },
+    GroupSplit { events: Vec<String>, cause: Shortage },
+    NoCounterFree { events: Vec<String>, cause: Shortage },
+    GroupsStarve { leaders: Vec<String>, cause: Shortage },
+    Replanned { leaders: Vec<String>, cause: Shortage },
+    LayoutGrew,
+    ReopenFailed { error: String },
 
     // About tasks.
-    MayUndercount {
-        newcomers: usize,
-    },
-    ForeignThreads {
-        threads: usize,
-        rule: Denial,
-    },
+    MayUndercount { newcomers: usize },
+    ForeignThreads { threads: usize, rule: Denial },
     ReadDelayed,
     Reattached,
-    Detached,
-    ThreadsWithoutRows {
-        threads: usize,
-    },
+    Detached { program: String, as_root: bool },
+    TaskRecordsLost,
+    NoTaskRecords { error: String },
+    ProcfsFailed { error: String },
+    ForeignProcfs,
+    RowsLackDescriptors { threads: usize, needed: usize, limit: u64 },
+    RowsRefused { threads: usize },
 
     // About CPUs.
     CpuOffline(u32),
     CpuOnline(u32),
-    CpuNotCounted {
-        cpu: u32,
-        error: String,
-    },
+    CpuNotCounted { cpu: u32, error: String },
 
     // About the figures that were derived.
     ImpossibleTopdown(ImpossibleTopdown),
-    TopdownLevelMissing {
-        level: usize,
-        under: Vec<String>,
-    },
-    MetricUndefined {
-        metric: String,
-    },
-    TooFewRotations {
-        groups: usize,
-        rotation_ms: u64,
-    },
+    TopdownLevelMissing { level: usize, under: Vec<String> },
+    MetricUndefined { metric: String },
+    TooFewRotations { groups: usize, rotation_ms: u64 },
     BenchmarkRan,
 
-    /// From a recording.
+    // From a recording.
     Recorded(Wording),
 }
 
@@ -113,6 +77,11 @@ impl Message for Warning {
                 format!("no count of {} while the target ran", events.join(", ")),
                 "the event never happened, or its counter is dead, as in some virtual machines",
             ),
+            Self::SilentTopdownEvents { events } => Wording::new(
+                "silent_topdown_events",
+                format!("no topdown share is derived from {}", first_few(events)),
+                "they have not been seen to count, as when a hypervisor filters events",
+            ),
             Self::GroupSplit { events, cause } => Wording::new(
                 "group_split",
                 format!("the group {{{}}} was split, as it would never run", first_few(events)),
@@ -131,8 +100,13 @@ impl Message for Warning {
                 format!("{}, so the events were laid out again", never_ran(leaders)),
                 cause,
             ),
+            Self::LayoutGrew => Wording::new(
+                "layout_grew",
+                "the events were laid out again",
+                "counters that another user held seem to be free now",
+            ),
             Self::ReopenFailed { error } => {
-                Wording::new("reopen_failed", "the hardware counters did not open again", error)
+                Wording::new("reopen_failed", "the counters did not open again", error)
             }
             Self::MayUndercount { newcomers } => Wording::new(
                 "may_undercount",
@@ -158,19 +132,54 @@ impl Message for Warning {
                 "the counters had stopped, and were opened again",
                 "some counts are missing",
             ),
-            Self::Detached => Wording::new(
+            Self::Detached { program, as_root } => Wording::new(
                 "detached",
-                "the target runs, but its counters have stopped, as they do at the exec of a \
-                 setuid or setcap program",
-                "run pmcwatch as root to follow it",
-            ),
-            Self::ThreadsWithoutRows { threads } => Wording::new(
-                "threads_without_rows",
+                format!("counts are missing for {program}"),
                 format!(
-                    "no row for {}, for want of descriptors or permission",
-                    plural(*threads, "thread")
+                    "the kernel takes the counters off a setuid, setgid or setcap program; {}",
+                    if *as_root {
+                        "launch it directly, or count its cgroup with -G"
+                    } else {
+                        "run pmcwatch as root to follow it"
+                    }
                 ),
-                "see \"other\", or raise `ulimit -n`",
+            ),
+            Self::TaskRecordsLost => Wording::new(
+                "task_records_lost",
+                "tasks started faster than pmcwatch could follow them",
+                "if one was a setuid program, its counts are missing",
+            ),
+            Self::NoTaskRecords { error } => Wording::new(
+                "no_task_records",
+                "a setuid program may go uncounted without notice",
+                format!(
+                    "the kernel's task records did not open ({error}); raise `ulimit -l` and \
+                     `ulimit -n`"
+                ),
+            ),
+            Self::ProcfsFailed { error } => Wording::new(
+                "procfs_failed",
+                "the list of threads may be out of date",
+                format!("procfs could not be read: {error}"),
+            ),
+            Self::ForeignProcfs => Wording::new(
+                "foreign_procfs",
+                "/proc belongs to another PID namespace, so its ids name other tasks",
+                "mount this namespace's own, as `unshare --mount-proc` does",
+            ),
+            Self::RowsLackDescriptors { threads, needed, limit } => Wording::new(
+                "rows_lack_descriptors",
+                format!("no row for {}", plural(*threads, "thread")),
+                format!(
+                    "their counts are in \"other\"; all rows need {needed} file descriptors, and \
+                     the hard limit is {limit}, so raise `ulimit -n` or ask for fewer events"
+                ),
+            ),
+            Self::RowsRefused { threads } => Wording::new(
+                "rows_refused",
+                format!("no row for {}", plural(*threads, "thread")),
+                "the kernel refused their counters, as it does for another user's or a setuid \
+                 program's threads",
             ),
             Self::CpuOffline(cpu) => {
                 Wording::brief("cpu_offline", format!("CPU {cpu} went offline"))
@@ -254,6 +263,7 @@ pub enum Shortage {
         counters: usize,
     },
     OwnPinnedGroups,
+    SmtErratum,
     /// No trial on pmcwatch's own thread shows the cause.
     Unseen,
     /// Nothing was tried, since the layout must stay as it was given.
@@ -273,6 +283,10 @@ impl fmt::Display for Shortage {
             Self::OwnPinnedGroups => {
                 out.write_str("the list's own pinned groups leave too few counters; pin fewer")
             }
+            Self::SmtErratum => out.write_str(
+                "an SMT erratum of this CPU leaves half of the general counters while a load or \
+                 store event counts; turn SMT off, or leave out such events",
+            ),
             Self::Unseen => out.write_str(
                 "another user of the counters is probably attached to the same target, or its \
                  threads end before their turn comes",

@@ -1,27 +1,21 @@
 //! Attaching counters to a target, and the thread that reads them.
 
 pub mod access;
-mod attach;
-mod census;
 mod counters;
-mod coverage;
-mod cpu_times;
-mod cpus;
-mod dead_counters;
+mod health;
 mod launch;
 pub mod layout;
-mod pattern;
+mod poller;
+mod recovery;
 mod request;
 mod runner;
 mod scope;
 pub mod selection;
+pub mod self_test;
 mod session;
-mod sleep_watch;
-mod starvation;
-mod station;
-mod threads;
-mod timetable;
-mod upkeep;
+mod tasks;
+mod ticker;
+mod times;
 
 use std::io::{self, PipeWriter, Write};
 use std::ops::ControlFlow;
@@ -31,6 +25,7 @@ use std::sync::mpsc::{self, Sender};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
+pub use counters::{EventSet, OpenError, ReadPass, SiteCounters};
 pub use request::{Choice, INTERVALS, Request, Schedule};
 use runner::{Inbox, Runner, Sink};
 
@@ -53,7 +48,7 @@ pub enum Control {
     Replace(Request),
     /// Passes a signal on to the launched command. Without one, it stops the sampler.
     Signal(i32),
-    /// Takes a last sample and ends. A launched command that still runs gets SIGTERM.
+    /// Takes a last snapshot and ends. A launched command that still runs gets SIGTERM.
     Stop,
 }
 
@@ -101,12 +96,13 @@ impl Controller {
 
 pub struct Sampler {
     controller: Controller,
+    command_pid: Option<u32>,
     thread: JoinHandle<Ending>,
 }
 
 impl Sampler {
     /// Attaches, launches `command`, and returns once counting has begun. `sink` is called on the
-    /// sampling thread, so a slow one delays the next sample; `Break` is the same as `Stop`.
+    /// sampling thread, so a slow one delays the next snapshot; `Break` is the same as `Stop`.
     pub fn start(
         request: Request,
         schedule: Schedule,
@@ -116,15 +112,21 @@ impl Sampler {
         let (orders, received) = mpsc::channel();
         let (rung, bell) = io::pipe()?;
         let runner = Runner::start(request, schedule, command)?;
+        let command_pid = runner.command_pid();
         let (inbox, mut sink) = (Inbox { orders: received, bell: rung }, Box::new(sink) as Sink);
         let thread = thread::Builder::new()
             .name("sampler".into())
             .spawn(move || runner.run(&inbox, &mut sink))?;
-        Ok(Self { controller: Controller { orders, bell: Arc::new(bell) }, thread })
+        Ok(Self { controller: Controller { orders, bell: Arc::new(bell) }, command_pid, thread })
     }
 
     pub fn controller(&self) -> Controller {
         self.controller.clone()
+    }
+
+    /// The launched command keeps its id until the sampler sends `Ended`.
+    pub fn command_pid(&self) -> Option<u32> {
+        self.command_pid
     }
 
     /// Blocks until the sampler has ended.

@@ -50,9 +50,17 @@ impl Default for Choice {
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Schedule {
-    /// Without one, the whole run is a single sample.
+    /// Without one, the whole run is a single snapshot.
     pub interval: Option<Duration>,
     /// A shorter first interval after each attach, so that a screen fills at once. It does not add to `count`.
     pub first: Option<Duration>,
     pub count: Option<u64>,
+}
+
+impl Schedule {
+    /// Whether there will be enough reads for a tripwire on a sleeping thread to pay for itself.
+    pub(super) fn reads_often(self) -> bool {
+        const BREAK_EVEN: u64 = 30;
+        self.interval.is_some() && self.count.is_none_or(|count| count >= BREAK_EVEN)
+    }
 }

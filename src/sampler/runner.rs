@@ -8,21 +8,22 @@ use std::sync::Arc;
 use std::sync::mpsc::Receiver;
 use std::time::{Duration, Instant};
 
-use nix::poll::{PollFd, PollFlags, ppoll};
-
 use super::counters::Start;
 use super::launch::{Held, Running};
-use super::scope::Lifeline;
-use super::session::{Prepared, Session};
-use super::timetable::Timetable;
-use super::{Control, Ending, OrderId, Request, Schedule, Update, census};
+use super::poller::Poller;
+use super::scope::Scope;
+use super::session::{Session, Vetted};
+use super::ticker::Ticker;
+use super::{Control, Ending, OrderId, Request, Schedule, Update};
 use crate::analysis::setup::Target;
 use crate::kernel::sysfs::Sysfs;
 
-/// How often a lifeline without a descriptor is looked at.
-const LIFELINE_PERIOD: Duration = Duration::from_millis(50);
-/// The longest that a sample waits for exiting threads to let a group be read.
+/// How often an exit is looked for that no descriptor tells of.
+const EXIT_PERIOD: Duration = Duration::from_millis(50);
+/// The longest that a snapshot waits for exiting threads to let a group be read.
 const MAX_PATIENCE: Duration = Duration::from_millis(50);
+/// With intervals this short, a health check waits for the next snapshot and saves a wake-up.
+const SHORT_INTERVAL: Duration = Duration::from_millis(100);
 
 pub type Sink = Box<dyn FnMut(Update) -> ControlFlow<()> + Send>;
 
@@ -30,6 +31,16 @@ pub type Sink = Box<dyn FnMut(Update) -> ControlFlow<()> + Send>;
 pub struct Inbox {
     pub orders: Receiver<(OrderId, Control)>,
     pub bell: PipeReader,
+}
+
+/// What can wake the sampling thread.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Source {
+    TaskRecords,
+    CommandExit,
+    /// By its position among the scope's exit watches.
+    TargetExit(usize),
+    Orders,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -41,13 +52,14 @@ enum End {
 }
 
 pub struct Runner {
+    scope: Scope,
     session: Session,
-    timetable: Timetable,
+    ticker: Ticker,
     origin: Instant,
     command: Option<Running>,
     /// The command was launched to be counted, not to set the duration.
     command_is_subject: bool,
-    lifelines_due: Instant,
+    next_exit_look: Instant,
 }
 
 impl Runner {
@@ -57,25 +69,36 @@ impl Runner {
         command: Option<Command>,
     ) -> anyhow::Result<Self> {
         let command_is_subject = matches!(request.target, Target::Command { .. });
-        let start = if command_is_subject { Start::Held } else { Start::Running };
-        let held = command.map(Held::fork).transpose()?;
+        // Should anything fail from here on, dropping it ends the child before it has run.
+        let mut held = command.map(Held::fork).transpose()?;
         let sysfs = Arc::new(Sysfs::system());
-        let prepared = Prepared::new(request, 0, held.as_ref().map(|held| &held.launched), &sysfs);
-        let session = match prepared.and_then(|prepared| prepared.open(start, schedule.interval)) {
-            Ok(session) => session,
-            Err(error) => {
-                held.into_iter().for_each(Held::cancel);
-                return Err(error);
+        let launched = held.as_ref().map(Held::launched);
+        let mut scope = Scope::find(request.target.clone(), launched, &sysfs)?;
+        let vetted = Vetted::new(&request, 0, &scope, &sysfs)?;
+        let mut start = Start::Running;
+        let mut subject = None;
+        if command_is_subject && let Some(held) = &mut held {
+            // Counters that were opened before such an exec would not survive it.
+            if !held.run_privileged_exec()? {
+                start = Start::Held;
             }
-        };
+            subject = Some(held.launched().pid);
+        }
+        scope.enter(subject, &sysfs)?;
+        let session = vetted.open(&mut scope, start, schedule)?;
         let command = held.map(Held::release).transpose()?;
-        let origin = session.sampled_at;
-        let timetable = Timetable::new(schedule, origin);
-        Ok(Self { session, timetable, origin, command, command_is_subject, lifelines_due: origin })
+        let origin = session.read_at();
+        let ticker = Ticker::new(schedule, origin);
+        let next_exit_look = origin;
+        Ok(Self { scope, session, ticker, origin, command, command_is_subject, next_exit_look })
+    }
+
+    pub fn command_pid(&self) -> Option<u32> {
+        self.command.as_ref().map(|command| command.launched.pid)
     }
 
     pub fn run(mut self, inbox: &Inbox, sink: &mut Sink) -> Ending {
-        let mut flow = sink(Update::Attached(self.session.setup())).map_break(|()| End::Stopped);
+        let mut flow = tell(sink, Update::Attached(self.session.setup()));
         let end = loop {
             match flow {
                 Break(end) => break end,
@@ -83,12 +106,10 @@ impl Runner {
             }
         };
         if end != End::CountReached {
-            let _ = self.sample(sink, None);
+            let _ = self.take_snapshot(sink, None);
         }
-        let mut ending = Ending {
-            target_exited: matches!(end, End::TargetExited | End::CommandExited),
-            exit_code: 0,
-        };
+        let target_exited = matches!(end, End::TargetExited | End::CommandExited);
+        let mut ending = Ending { target_exited, exit_code: 0 };
         match self.command {
             Some(command) if end == End::CommandExited => ending.exit_code = command.reap(),
             Some(command) => command.terminate(),
@@ -99,130 +120,165 @@ impl Runner {
     }
 
     fn turn(&mut self, inbox: &Inbox, sink: &mut Sink) -> ControlFlow<End> {
-        let interval = self.timetable.interval();
-        let censuses = interval.is_none_or(|interval| interval > census::LONGEST_WAIT);
-        let sample_due = self.timetable.due();
-        // A chore that can wait for the next sample saves a wake-up.
-        let can_wait =
-            interval.filter(|interval| *interval <= Duration::from_millis(100)).unwrap_or_default();
-        let chores_due = self.session.next_due(censuses, can_wait);
-        if self.wait(inbox, sample_due.into_iter().chain(chores_due).min())? {
-            while let Ok((id, order)) = inbox.orders.try_recv() {
-                self.obey(id, order, sink)?;
-            }
+        let ready = self.wait(inbox);
+        if ready.contains(&Source::TaskRecords) {
+            self.scope.tasks.drain();
+        }
+        self.notice_exits(&ready)?;
+        if ready.contains(&Source::Orders) {
+            self.obey_orders(inbox, sink)?;
         }
         let now = Instant::now();
-        if self.timetable.due().is_some_and(|due| due <= now) {
-            let patience =
-                interval.map_or(MAX_PATIENCE, |interval| (interval / 4).min(MAX_PATIENCE));
-            self.sample(sink, Some(patience)).map_break(|()| End::CountReached)?;
-            if self.timetable.advance(Instant::now()) {
+        if self.ticker.due().is_some_and(|due| due <= now) {
+            let quarter = self.ticker.schedule().interval.map(|interval| interval / 4);
+            let patience = quarter.unwrap_or(MAX_PATIENCE).min(MAX_PATIENCE);
+            let wants_more = self.take_snapshot(sink, Some(patience)).is_continue();
+            if !wants_more || self.ticker.advance(Instant::now()) {
                 return Break(End::CountReached);
             }
         }
-        self.session.attend(now, censuses);
+        self.session.run_due_work(&mut self.scope, now);
         Continue(())
     }
 
-    /// Gives whether there are orders.
-    fn wait(&mut self, inbox: &Inbox, mut deadline: Option<Instant>) -> ControlFlow<End, bool> {
-        let follows_command = !self.command_is_subject
-            || matches!(self.session.setup().target, Target::Command { .. });
-        let command =
-            self.command.iter().filter(|_| follows_command).map(|command| &command.lifeline);
-        let targets = self.session.lifelines();
-        let lifelines: Vec<&Lifeline> = targets.iter().chain(command).collect();
-        let descriptors = lifelines.iter().filter_map(|lifeline| lifeline.descriptor());
-        let mut watched: Vec<PollFd<'_>> = descriptors
-            .chain([inbox.bell.as_fd()])
-            .map(|fd| PollFd::new(fd, PollFlags::POLLIN))
-            .collect();
-        if watched.len() <= lifelines.len() {
-            deadline = deadline.into_iter().chain([self.lifelines_due]).min();
-        }
-        let timeout =
-            deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()).into());
-        // After a signal nothing is ready, and the next turn waits again.
-        let _ = ppoll(&mut watched, timeout, None);
-
-        let looks = self.lifelines_due <= Instant::now();
-        if looks {
-            self.lifelines_due = Instant::now() + LIFELINE_PERIOD;
-        }
-        let mut ready = watched.iter().map(|fd| fd.any().unwrap_or(false));
-        let is_cut = |lifeline: &&Lifeline| match lifeline.descriptor() {
-            Some(_) => ready.next().unwrap_or(false),
-            None => looks && lifeline.is_cut(),
+    /// Sleeps until a source is ready or some work is due.
+    fn wait(&mut self, inbox: &Inbox) -> Vec<Source> {
+        let grace = match self.ticker.schedule().interval {
+            Some(interval) if interval <= SHORT_INTERVAL => interval,
+            _ => Duration::ZERO,
         };
-        let mut cuts = lifelines.iter().map(is_cut).collect::<Vec<bool>>().into_iter();
-        let rung = ready.next().unwrap_or(false);
-        let had_targets = !targets.is_empty();
-        targets.retain(|_| cuts.next() == Some(false));
-        match cuts.next() {
-            Some(true) => Break(End::CommandExited),
-            _ if had_targets && targets.is_empty() => Break(End::TargetExited),
-            // The pipe ends when the last controller is dropped.
-            _ if rung && matches!((&inbox.bell).read(&mut [0; 64]), Ok(0)) => Break(End::Stopped),
-            _ => Continue(rung),
+        let work_due = self.session.next_due(grace);
+        let mut deadline = self.ticker.due().map_or(work_due, |due| due.min(work_due));
+
+        let mut poller = Poller::new();
+        poller.register(Source::Orders, inbox.bell.as_fd());
+        for ring in self.scope.tasks.descriptors() {
+            poller.register(Source::TaskRecords, ring);
         }
-    }
-
-    fn sample(&mut self, sink: &mut Sink, patience: Option<Duration>) -> ControlFlow<()> {
-        let sample = self.session.sample(self.origin, patience);
-        sink(Update::Snapshot(self.session.setup(), Box::new(sample)))
-    }
-
-    fn obey(&mut self, id: OrderId, order: Control, sink: &mut Sink) -> ControlFlow<End> {
-        let outcome = match (order, &self.command) {
-            (Control::Signal(signal), Some(command)) => {
-                command.signal(signal);
-                Ok(())
+        let targets = self.scope.exit_watches.iter().enumerate();
+        let mut watches: Vec<_> =
+            targets.map(|(at, watch)| (Source::TargetExit(at), watch)).collect();
+        // Once the user has picked another target, the command's exit is not the end.
+        let is_counted = matches!(self.scope.target, Target::Command { .. });
+        if let Some(command) = &self.command
+            && (is_counted || !self.command_is_subject)
+        {
+            watches.push((Source::CommandExit, &command.exit_watch));
+        }
+        for (source, watch) in &watches {
+            match watch.descriptor() {
+                Some(descriptor) => poller.register(*source, descriptor),
+                None => deadline = deadline.min(self.next_exit_look),
             }
+        }
+
+        let mut ready = poller.wait(deadline);
+        if self.next_exit_look <= Instant::now() {
+            self.next_exit_look = Instant::now() + EXIT_PERIOD;
+            let exited = watches.iter().filter(|(_, watch)| watch.has_exited());
+            ready.extend(exited.map(|(source, _)| *source));
+        }
+        ready
+    }
+
+    fn notice_exits(&mut self, ready: &[Source]) -> ControlFlow<End> {
+        if ready.contains(&Source::CommandExit) {
+            return Break(End::CommandExited);
+        }
+        let watches = &mut self.scope.exit_watches;
+        for position in (0..watches.len()).rev() {
+            if ready.contains(&Source::TargetExit(position)) {
+                watches.remove(position);
+                if watches.is_empty() {
+                    return Break(End::TargetExited);
+                }
+            }
+        }
+        Continue(())
+    }
+
+    fn take_snapshot(&mut self, sink: &mut Sink, patience: Option<Duration>) -> ControlFlow<End> {
+        let (setup, snapshot) = self.session.snapshot(&mut self.scope, self.origin, patience);
+        tell(sink, Update::Snapshot(setup, Box::new(snapshot)))
+    }
+
+    fn obey_orders(&mut self, inbox: &Inbox, sink: &mut Sink) -> ControlFlow<End> {
+        // The pipe ends when the last controller is dropped.
+        if matches!((&inbox.bell).read(&mut [0; 64]), Ok(0)) {
+            return Break(End::Stopped);
+        }
+        while let Ok((id, order)) = inbox.orders.try_recv() {
+            log::debug!("order: {order:?}");
+            let answer = match self.obey(order, sink)? {
+                Ok(()) => Update::Done(id),
+                Err(error) => Update::Refused(id, format!("{error:#}")),
+            };
+            tell(sink, answer)?;
+        }
+        Continue(())
+    }
+
+    fn obey(&mut self, order: Control, sink: &mut Sink) -> ControlFlow<End, anyhow::Result<()>> {
+        let scope = &mut self.scope;
+        match (order, &self.command) {
+            (Control::Signal(signal), Some(command)) => command.signal(signal),
             (Control::Stop | Control::Signal(_), _) => return Break(End::Stopped),
             (Control::SetInterval(interval), _) => {
-                self.timetable.set_interval(interval, self.session.sampled_at);
-                Ok(())
+                self.ticker.set_interval(interval, self.session.read_at());
             }
-            (Control::SetAsGiven(as_given), _) => {
-                self.session.set_as_given(as_given);
-                Ok(())
+            (Control::SetAsGiven(as_given), _) => self.session.set_as_given(scope, as_given),
+            (Control::SetPerThread(wanted), _) => {
+                return Continue(self.session.set_per_thread(scope, wanted));
             }
-            (Control::SetPerThread(wanted), _) => self.session.set_per_thread(wanted),
-            (Control::Replace(request), _) => match self.open_successor(request) {
-                Ok(successor) => {
-                    self.change_to(successor, sink).map_break(|()| End::Stopped)?;
-                    Ok(())
-                }
-                Err(error) => Err(error),
+            (Control::Replace(request), _) => match self.open_successor(&request) {
+                Ok((session, scope)) => self.change_to(session, scope, sink)?,
+                Err(error) => return Continue(Err(error)),
             },
-        };
-        match outcome {
-            Ok(()) => sink(Update::Done(id)).map_break(|()| End::Stopped),
+        }
+        Continue(Ok(()))
+    }
+
+    /// Gives a new scope only for another target.
+    fn open_successor(&mut self, request: &Request) -> anyhow::Result<(Session, Option<Scope>)> {
+        let sysfs = Arc::new(Sysfs::system());
+        let launched = self.command.as_ref().map(|command| &command.launched);
+        let mut other = None;
+        if request.target != self.scope.target {
+            other = Some(Scope::find(request.target.clone(), launched, &sysfs)?);
+        }
+        let serial = self.session.setup().serial + 1;
+        let vetted = Vetted::new(request, serial, other.as_ref().unwrap_or(&self.scope), &sysfs)?;
+        if let Some(scope) = &mut other {
+            scope.enter(None, &sysfs)?;
+        }
+        self.session.pause();
+        let scope = other.as_mut().unwrap_or(&mut self.scope);
+        match vetted.open(scope, Start::Running, self.ticker.schedule()) {
+            Ok(session) => Ok((session, other)),
             Err(error) => {
-                sink(Update::Refused(id, format!("{error:#}"))).map_break(|()| End::Stopped)
+                self.session.resume(&mut self.scope);
+                Err(error)
             }
         }
     }
 
-    fn open_successor(&mut self, request: Request) -> anyhow::Result<Session> {
-        let sysfs = Arc::new(Sysfs::system());
-        let launched = self.command.as_ref().map(|command| &command.launched);
-        let prepared = Prepared::new(request, self.session.setup().serial + 1, launched, &sysfs)?;
-        self.session.suspend();
-        prepared
-            .open(Start::Running, self.timetable.interval())
-            .inspect_err(|_| self.session.resume())
+    fn change_to(
+        &mut self,
+        next: Session,
+        scope: Option<Scope>,
+        sink: &mut Sink,
+    ) -> ControlFlow<End> {
+        self.take_snapshot(sink, None)?;
+        self.session = next;
+        if let Some(scope) = scope {
+            self.scope = scope;
+        }
+        self.session.take_over(&mut self.scope);
+        self.ticker.restart(self.session.read_at());
+        tell(sink, Update::Attached(self.session.setup()))
     }
+}
 
-    fn change_to(&mut self, successor: Session, sink: &mut Sink) -> ControlFlow<()> {
-        let mut last = self.session.sample(self.origin, Some(MAX_PATIENCE));
-        // Its hardware counters stopped a moment early.
-        let setup = self.session.setup();
-        let on_core = |group| setup.group(group).domain == crate::events::Domain::Core;
-        last.readings.iter_mut().for_each(|reading| reading.partial |= on_core(reading.group));
-        sink(Update::Snapshot(setup, Box::new(last)))?;
-        self.session = successor;
-        self.timetable.restart(self.session.sampled_at);
-        sink(Update::Attached(self.session.setup()))
-    }
+fn tell(sink: &mut Sink, update: Update) -> ControlFlow<End> {
+    sink(update).map_break(|()| End::Stopped)
 }

@@ -1,287 +1,217 @@
-//! One request being counted: from its counters, and from procfs, it makes the samples.
+//! One request being counted: from its counters, and from procfs, it makes the snapshots.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use anyhow::bail;
-
-use super::Request;
 use super::access::Access;
-use super::census::Census;
-use super::counters::{Counters, LAST_READ_PATIENCE, Start};
-use super::cpu_times::{self, CpuTimes};
+use super::counters::{Counters, EventSet, ReadPass, Start};
 use super::layout::Style;
-use super::pattern;
-use super::scope::{Launched, Lifeline, Scope};
-use super::selection::Selection;
-use super::station::{Reader, Station};
-use super::threads::ThreadRows;
-use super::upkeep::Upkeep;
+use super::recovery::Recovery;
+use super::scope::{self, Scope};
+use super::times::TimeSource;
+use super::{Request, Schedule};
 use crate::analysis::setup::{Setup, Target};
-use crate::analysis::snapshot::{ReadCost, Reading, Site, Snapshot};
+use crate::analysis::snapshot::{ReadCost, Snapshot};
 use crate::error::UsageError;
 use crate::events::Resolver;
+use crate::kernel::process;
 use crate::kernel::sysfs::Sysfs;
-use crate::kernel::{cgroup, process};
 
-/// A request that has been understood and found allowed. Nothing of it is open yet.
-pub struct Prepared<'a> {
-    counters: Counters,
+/// A request that has been understood and found allowed. Nothing of it counts yet.
+pub struct Vetted<'a> {
+    events: EventSet,
     /// Its probes stay open until the counters are.
     access: Access<'a>,
     time_split: bool,
 }
 
-impl<'a> Prepared<'a> {
+impl<'a> Vetted<'a> {
     pub fn new(
-        request: Request,
+        request: &Request,
         serial: u32,
-        launched: Option<&Launched>,
+        scope: &Scope,
         sysfs: &'a Arc<Sysfs>,
     ) -> anyhow::Result<Self> {
-        let Request { mut target, choice, per_thread, time_split } = request;
-        // The root holds the idle tasks too, and its counters' clocks wait for a switch that never comes.
-        if let Target::Cgroup(name) = &target
-            && cgroup::directory(name).is_ok_and(|path| cgroup::is_root(&path))
-        {
-            target = Target::System;
-        }
-        let resolver = Resolver::new(&**sysfs).with_event_dir(choice.event_dir.as_deref());
-        let mut access = match Access::new(sysfs, &target, choice.user_only) {
+        let choice = &request.choice;
+        let mut access = match Access::new(sysfs, &scope.target, choice.user_only) {
             Ok(access) => access,
-            Err(refusal) => {
+            Err(denial) => {
                 // A mistake in the events is the user's first concern.
+                let resolver = Resolver::new(&**sysfs).with_event_dir(choice.event_dir.as_deref());
                 resolver.resolve(&choice.events)?;
-                return Err(refusal.into());
+                return Err(denial.into());
             }
         };
-        let selection =
-            Selection::new(&resolver, &choice, &target, &mut |event| access.vet(event))?;
-        access.release_breakpoints();
-        let scope = Scope::new(&target, launched, sysfs)?;
-        if per_thread {
-            check_rows_allowed(&target)?;
+        let mut events = EventSet::vetted(choice, &scope.target, &mut access, sysfs)?;
+        if request.per_thread {
+            require_rows(&scope.target)?;
         }
-        let notes = access.note().into_iter().chain(selection.notes()).collect();
-        let setup =
-            Setup { serial, target, user_only: access.user_only(), notes, ..Setup::default() };
-        let style = Style { as_given: choice.as_given, doubled: per_thread };
-        Ok(Self {
-            counters: Counters::new(setup, scope, selection, style, sysfs.clone()),
-            access,
-            time_split,
-        })
+        events.name(serial, &scope.title);
+        events.set_style(Style { as_given: choice.as_given, doubled: request.per_thread });
+        Ok(Self { events, access, time_split: request.time_split })
     }
 
-    pub fn open(self, start: Start, interval: Option<Duration>) -> anyhow::Result<Session> {
-        let Self { mut counters, access, time_split } = self;
-        counters.reads_often = interval.is_some();
-        counters.open(start)?;
+    pub fn open(
+        self,
+        scope: &mut Scope,
+        start: Start,
+        schedule: Schedule,
+    ) -> anyhow::Result<Session> {
+        let Self { mut events, access, time_split } = self;
+        for note in &scope.notes {
+            events.note(note.clone());
+        }
+        let counters = Counters::open(events, scope, start, schedule.reads_often())?;
         drop(access);
-        let rows = counters.style.doubled.then(|| open_rows(&mut counters, start)).transpose()?;
-        let setup = counters.setup.clone();
-        let wants_split = time_split && setup.cores.iter().all(|core| core.topdown.is_none());
-        let census = (time_split && !setup.target.is_whole_cpus()).then(|| {
-            let with_children = counters.scope.has_children();
-            let running = (start == Start::Running).then_some(&mut counters.scope.population);
-            Census::new(running, wants_split, with_children)
-        });
-        let wants_busy =
-            time_split || interval.is_none_or(|length| length >= cpu_times::FINE_WINDOW);
-        let whole_cpus =
-            counters.cpus.as_ref().filter(|_| wants_busy && setup.target.is_whole_cpus());
-        let cpu_times = whole_cpus.map(|online| CpuTimes::new(&online.ids())).transpose()?;
         let mut session = Session {
-            upkeep: Upkeep::new(&counters),
+            times: TimeSource::new(&counters, scope, start, time_split, schedule.interval)?,
+            recovery: Recovery::new(&counters),
             counters,
-            rows,
-            census,
-            cpu_times,
-            wants_split,
-            sampled_at: Instant::now(),
+            read_at: Instant::now(),
             read_span: Duration::ZERO,
             own_cpu_ns: 0,
         };
-        session.start_afresh();
+        // The counters were started one after another; this gives them one beginning.
+        session.timed(Counters::reset);
+        if let Some(rows) = session.counters.rows() {
+            rows.reset();
+        }
+        session.own_cpu_ns = process::own_cpu_ns();
         Ok(session)
     }
 }
 
-fn check_rows_allowed(target: &Target) -> Result<(), UsageError> {
-    match target {
-        Target::Cpus(_) => Err(UsageError(
-            "threads cannot be counted on some CPUs only: use --per-thread with -a, -p, -G or a command".into(),
-        )),
-        _ => Ok(()),
+fn require_rows(target: &Target) -> anyhow::Result<()> {
+    if matches!(target, Target::Cpus(_)) {
+        anyhow::bail!(UsageError(
+            "threads cannot be counted on some CPUs only: use --per-thread with -a, -p, -G or a \
+             command"
+                .into()
+        ));
     }
-}
-
-fn open_rows(counters: &mut Counters, start: Start) -> anyhow::Result<ThreadRows> {
-    let threads = match start {
-        Start::Held => counters.scope.roots.iter().copied().collect(),
-        Start::Running => counters.scope.population.threads(),
-    };
-    let inherited = counters.stations.len() * pattern::descriptors(&counters.patterns);
-    ThreadRows::open(threads, &counters.patterns, start.options(), inherited)
+    scope::require_own_procfs()
 }
 
 pub struct Session {
     counters: Counters,
-    upkeep: Upkeep,
-    rows: Option<ThreadRows>,
-    census: Option<Census>,
-    cpu_times: Option<CpuTimes>,
-    wants_split: bool,
-    /// The middle of the last sample's reads, and how long they took.
-    pub sampled_at: Instant,
+    recovery: Recovery,
+    times: TimeSource,
+    /// The middle of the last snapshot's reads, and how long they took.
+    read_at: Instant,
     read_span: Duration,
     own_cpu_ns: u64,
 }
 
 impl Session {
-    pub fn setup(&self) -> Arc<Setup> {
-        self.counters.setup.clone()
+    pub fn setup(&mut self) -> Arc<Setup> {
+        self.counters.events_mut().publish()
     }
 
-    pub fn lifelines(&mut self) -> &mut Vec<Lifeline> {
-        &mut self.counters.scope.lifelines
-    }
-
-    /// The counters were started one after another; this gives them one beginning.
-    fn start_afresh(&mut self) {
-        let mut reader = Reader::new(LAST_READ_PATIENCE);
-        self.timed(|counters| counters.start_afresh(&mut reader));
-        let rows = self.rows.iter_mut().flat_map(ThreadRows::stations);
-        rows.for_each(|station| station.start_afresh(&mut reader));
-        self.own_cpu_ns = process::own_cpu_ns();
+    /// When the last interval ended.
+    pub fn read_at(&self) -> Instant {
+        self.read_at
     }
 
     fn timed(&mut self, read: impl FnOnce(&mut Counters)) {
         let started = Instant::now();
         read(&mut self.counters);
         self.read_span = started.elapsed();
-        self.sampled_at = started + self.read_span / 2;
+        self.read_at = started + self.read_span / 2;
     }
 
-    /// `patience` is how long it may wait for groups that are changing; the last sample waits longer.
-    pub fn sample(&mut self, origin: Instant, patience: Option<Duration>) -> Snapshot {
+    /// `patience` is how long it may wait for groups that are changing. The last snapshot of a
+    /// session has none, and waits as long as it must.
+    pub fn snapshot(
+        &mut self,
+        scope: &mut Scope,
+        origin: Instant,
+        patience: Option<Duration>,
+    ) -> (Arc<Setup>, Snapshot) {
         let is_last = patience.is_none();
-        let mut reader = Reader::new(patience.unwrap_or(LAST_READ_PATIENCE));
-        let (began, earlier_span) = (self.sampled_at, self.read_span);
-        self.upkeep.prepare();
-        self.timed(|counters| counters.refresh(&mut reader));
-        self.upkeep.check_stations(&mut self.counters, is_last);
-        let mut readings = self.counters.take();
-        let per_thread = self.rows.as_mut().map(|rows| {
-            let stood_still = stillness(&self.counters, &readings);
-            rows.sample(&mut reader, &readings, stood_still, &self.counters.patterns)
-        });
-        let mut warnings = self.upkeep.review(&mut self.counters, &mut readings);
-        warnings.extend(self.rows.as_ref().and_then(ThreadRows::warning));
+        let mut pass = patience.map_or_else(ReadPass::last, ReadPass::new);
+        let (began, earlier_span) = (self.read_at, self.read_span);
+        self.counters.scan_rows(scope);
+        self.timed(|counters| counters.read(&mut pass));
+        let (readings, mut warnings) =
+            self.recovery.take_readings(&mut self.counters, scope, is_last);
+        let per_thread = self.counters.take_rows(&mut pass, &readings);
+        if let Some(rows) = self.counters.rows() {
+            warnings.extend(rows.warnings());
+        }
         let own_cpu_ns = process::own_cpu_ns();
-        let mut sample = Snapshot {
-            time_ns: (self.sampled_at - origin).as_nanos() as u64,
-            interval_ns: (self.sampled_at - began).as_nanos() as u64,
+        let mut snapshot = Snapshot {
+            time_ns: (self.read_at - origin).as_nanos() as u64,
+            interval_ns: (self.read_at - began).as_nanos() as u64,
             readings,
             skew_ns: self.read_span.max(earlier_span).as_nanos() as u64,
-            cost: ReadCost::of(&mut reader.durations_ns),
-            own_cpu_ns: own_cpu_ns
-                .saturating_sub(std::mem::replace(&mut self.own_cpu_ns, own_cpu_ns)),
+            cost: ReadCost::of(&mut pass.durations_ns),
+            own_cpu_ns: own_cpu_ns.saturating_sub(self.own_cpu_ns),
             per_thread,
             warnings,
             ..Snapshot::default()
         };
-        self.add_procfs(&mut sample, is_last);
-        sample
+        self.own_cpu_ns = own_cpu_ns;
+        self.times.add_to(&mut snapshot, &self.counters, &mut scope.tasks, is_last);
+        snapshot.warnings.extend(scope.tasks.take_procfs_failure());
+        (self.counters.publish(), snapshot)
     }
 
-    fn add_procfs(&mut self, sample: &mut Snapshot, is_last: bool) {
-        if let (Some(times), Some(online)) = (&mut self.cpu_times, &self.counters.cpus) {
-            sample.time_split =
-                times.split(|cpu| online.contains(cpu)).filter(|_| self.wants_split);
-            sample.busy_ns = times.busy_ns(sample.interval_ns);
-        }
-        if let Some(census) = &mut self.census {
-            if is_last || census.next_due <= self.sampled_at {
-                census.take(&mut self.counters.scope.population);
-            }
-            (sample.time_split, sample.threads) = (census.split(), census.threads);
-        }
+    /// When `run_due_work` is next needed. The health checks may be late by `grace`.
+    pub fn next_due(&self, grace: Duration) -> Instant {
+        let others = self.counters.next_row_scan().into_iter().chain(self.times.next_due());
+        others.fold(self.recovery.next_due() + grace, Instant::min)
     }
 
-    /// When `attend` is next needed. `censuses` says whether samples are too rare to bring their own.
-    /// The upkeep may be late by `grace`.
-    pub fn next_due(&self, censuses: bool, grace: Duration) -> Option<Instant> {
-        let census = self.census.iter().filter(|_| censuses).map(Census::overdue_at);
-        self.rows
-            .iter()
-            .map(|rows| rows.next_scan)
-            .chain(census)
-            .chain(self.upkeep.next_due().map(|due| due + grace))
-            .min()
+    /// The work between snapshots.
+    pub fn run_due_work(&mut self, scope: &mut Scope, now: Instant) {
+        self.recovery.run_due_checks(&mut self.counters, scope, now);
+        if self.counters.next_row_scan().is_some_and(|due| due <= now) {
+            self.counters.scan_rows(scope);
+        }
+        self.times.run_due_work(&mut scope.tasks, now);
     }
 
-    /// The work between samples that is due by `now`.
-    pub fn attend(&mut self, now: Instant, censuses: bool) {
-        self.upkeep.attend(&mut self.counters, self.rows.as_mut(), now);
-        let Counters { scope, patterns, .. } = &mut self.counters;
-        if let Some(rows) = self.rows.as_mut().filter(|rows| rows.next_scan <= now) {
-            rows.scan(&mut scope.population, patterns);
-        }
-        if let Some(census) =
-            self.census.as_mut().filter(|census| censuses && census.overdue_at() <= now)
-        {
-            census.take(&mut scope.population);
-        }
+    pub fn set_as_given(&mut self, scope: &mut Scope, as_given: bool) {
+        self.restyle(scope, Style { as_given, ..self.counters.events().style() });
     }
 
-    pub fn set_as_given(&mut self, as_given: bool) {
-        if self.counters.style.as_given != as_given {
-            let restyle = |counters: &mut Counters| counters.style.as_given = as_given;
-            self.upkeep.lay_out_again(&mut self.counters, self.rows.as_mut(), restyle);
-        }
-    }
-
-    pub fn set_per_thread(&mut self, wanted: bool) -> anyhow::Result<()> {
-        if wanted == self.rows.is_some() {
+    pub fn set_per_thread(&mut self, scope: &mut Scope, wanted: bool) -> anyhow::Result<()> {
+        let style = self.counters.events().style();
+        if wanted == style.doubled {
             return Ok(());
         }
-        check_rows_allowed(&self.counters.setup.target)?;
-        self.rows = None;
-        self.set_doubled(wanted);
-        if wanted {
-            match open_rows(&mut self.counters, Start::Running) {
-                // They miss the start of this interval.
-                Ok(rows) => self.rows.insert(rows).stations().for_each(Station::mark_partial),
-                Err(error) => {
-                    self.set_doubled(false);
-                    bail!(error);
-                }
-            }
+        require_rows(&scope.target)?;
+        self.counters.close_rows(scope);
+        self.restyle(scope, Style { doubled: wanted, ..style });
+        if wanted && let Err(error) = self.counters.open_rows(scope, Start::Running) {
+            self.restyle(scope, style);
+            return Err(error);
+        }
+        if let Some(rows) = self.counters.rows() {
+            rows.mark_partial();
         }
         Ok(())
     }
 
-    fn set_doubled(&mut self, doubled: bool) {
-        self.upkeep
-            .lay_out_again(&mut self.counters, None, |counters| counters.style.doubled = doubled);
+    fn restyle(&mut self, scope: &mut Scope, style: Style) {
+        if style != self.counters.events().style() {
+            self.recovery.replan(&mut self.counters, scope, |events| events.set_style(style));
+        }
     }
 
     /// Frees the PMU, so that another session can find out what fits.
-    pub fn suspend(&mut self) {
-        self.upkeep.suspend(&mut self.counters, self.rows.as_mut());
+    pub fn pause(&mut self) {
+        self.counters.pause();
     }
 
-    pub fn resume(&mut self) {
-        self.upkeep.resume(&mut self.counters, self.rows.as_mut());
+    /// Once the session before it is gone, whose rows may have been why tasks were followed.
+    pub fn take_over(&mut self, scope: &mut Scope) {
+        if self.counters.rows().is_none() {
+            self.counters.close_rows(scope);
+        }
     }
-}
 
-/// Which threads the totals show to have slept, so that their own counters need no read.
-fn stillness(counters: &Counters, readings: &[Reading]) -> impl Fn(u32) -> bool + use<> {
-    let mut still: BTreeSet<Site> = counters.stations.iter().map(|station| station.site).collect();
-    readings.iter().for_each(|reading| _ = still.remove(&reading.site));
-    let all_still = readings.is_empty();
-    move |tid| all_still || still.contains(&Site::Task(tid))
+    pub fn resume(&mut self, scope: &mut Scope) {
+        self.recovery.replan(&mut self.counters, scope, |_| ());
+    }
 }

@@ -7,21 +7,23 @@ use crate::support::*;
 
 pub fn tests() -> Vec<libtest_mimic::Trial> {
     tests![
-           page_faults_match_getrusage: [Counting, Compiler],
-           no_children_keeps_only_the_threads: [Counting, Compiler],
-           overlapping_targets_count_once: [Counting, Compiler],
-           a_launched_command_counts_with_its_children: [Counting, Compiler],
-           a_thread_target_leaves_out_the_others: [Counting, Compiler],
-           the_monitor_never_counts_itself: [Counting, Compiler],
-           twenty_attaches_succeed_under_churn: [Counting, Compiler],
-           workers_count_after_the_main_thread_exits: [Counting, Compiler],
-           a_zombie_has_exited: [Counting, Compiler],
-           a_missing_process_is_named: [Counting],
-           a_sleeping_target_is_idle: [Counting, Compiler],
-           sleepers_are_not_read_and_lose_nothing: [Counting, Compiler],
-    sleepers_lose_nothing_on_other_kernels: [Lab],
-           user_mode_shows_no_false_zero: [Counting],
-       ]
+        page_faults_match_getrusage: [Counting, Compiler],
+        no_children_keeps_only_the_threads: [Counting, Compiler],
+        overlapping_targets_count_once: [Counting, Compiler],
+        a_launched_command_counts_with_its_children: [Counting, Compiler],
+        a_thread_target_leaves_out_the_others: [Counting, Compiler],
+        the_monitor_never_counts_itself: [Counting, Compiler],
+        twenty_attaches_succeed_under_churn: [Counting, Compiler],
+        only_an_attach_that_never_settles_may_undercount: [Counting, Compiler],
+        workers_count_after_the_main_thread_exits: [Counting, Compiler],
+        a_zombie_has_exited: [Counting, Compiler],
+        a_missing_process_is_named: [Counting],
+        a_sleeping_target_is_idle: [Counting, Compiler],
+        sleepers_are_not_read_and_lose_nothing: [Counting, Compiler],
+        sleepers_lose_nothing_on_other_kernels: [Lab],
+        user_mode_shows_no_false_zero: [Counting],
+        the_log_has_each_open_and_the_layout: [Counting],
+    ]
 }
 
 /// Runs the `faults` workload. Gives the count, and getrusage for the process and for its children.
@@ -89,6 +91,30 @@ fn twenty_attaches_succeed_under_churn() {
         });
         monitor.interrupt().success();
     }
+}
+
+fn only_an_attach_that_never_settles_may_undercount() {
+    let is_in_doubt = |workload: &Workload| {
+        let (_monitor, first) = watch(workload.pid(), "-e task-clock,faults");
+        first.warnings().contains("may undercount")
+    };
+    assert!(!is_in_doubt(&Workload::start("sleepers 1000")));
+    // A pass over so many threads takes long enough for others to be born.
+    let churn = Workload::start("churn 1000");
+    assert!((0..10).any(|_| is_in_doubt(&churn)));
+}
+
+/// Page faults are software event 2, and no kernel has a software event 0x7fff.
+fn the_log_has_each_open_and_the_layout() {
+    let output = pmcwatch("-v stat -e faults,software/config=0x7fff/ -- true").run();
+    let has_line = |parts: &[&str]| {
+        let found = output.stderr.lines().any(|line| parts.iter().all(|part| line.contains(part)));
+        assert!(found, "no line with {parts:?} in:\n{}", output.stderr);
+    };
+    has_line(&["perf_event_open(type=1 config=0x2 ", " inherit", " enable_on_exec", "cpu=-1"]);
+    has_line(&["perf_event_open(type=1 config=0x7fff ", "= No such file or directory"]);
+    has_line(&["layout 0: {faults} on software"]);
+    assert!(!pmcwatch("stat -e faults -- true").run().stderr.contains("perf_event_open"));
 }
 
 fn workers_count_after_the_main_thread_exits() {

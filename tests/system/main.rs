@@ -14,11 +14,13 @@ mod families;
 mod faults;
 mod hardware;
 mod install;
+mod lost_counts;
 mod machine;
 mod multiplex;
 mod output;
 mod permissions;
 mod recording;
+mod recovery;
 mod terminal;
 mod threads;
 
@@ -34,11 +36,13 @@ fn main() -> std::process::ExitCode {
         faults::tests(),
         hardware::tests(),
         install::tests(),
+        lost_counts::tests(),
         machine::tests(),
         multiplex::tests(),
         output::tests(),
         permissions::tests(),
         recording::tests(),
+        recovery::tests(),
         terminal::tests(),
         threads::tests(),
     ];

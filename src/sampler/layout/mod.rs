@@ -1,7 +1,7 @@
 //! Lays a selection's core events out in groups that this machine really takes.
 
+mod pmu_probe;
 mod situation;
-mod survey;
 
 use std::collections::BTreeMap;
 
@@ -12,8 +12,9 @@ use crate::events::{Host, Pmu};
 use crate::kernel::sysfs::Sysfs;
 use crate::kernel::trial::{self, Draft};
 use crate::message::{Holder, Shortage};
+use pmu_probe::PmuProbe;
+pub(super) use pmu_probe::member;
 pub use situation::{Arrangement, Situation};
-use survey::Survey;
 
 /// The general counters to plan for when no trial is possible: no current core has fewer.
 const FEWEST_GENERAL: u32 = 4;
@@ -44,6 +45,8 @@ pub struct Arranger {
     /// That of the last arrangement.
     style: Style,
     lessons: BTreeMap<String, Lesson>,
+    /// Who held counters at the last arrangement.
+    holders: Vec<Holder>,
 }
 
 impl Arranger {
@@ -60,31 +63,70 @@ impl Arranger {
         style: Style,
     ) -> Vec<Arrangement> {
         self.style = style;
+        let mut holders = Vec::new();
         let arrange = |(core, pmu): (usize, &Pmu)| {
             if selection.events.iter().all(|event| event.source_on(&pmu.name).is_none()) {
                 return Arrangement::default();
             }
-            let survey = &mut Survey::begin(pmu, &selection.events);
-            let situation = self.measure(sysfs, core, selection, survey.as_mut());
+            let probe = &mut PmuProbe::begin(pmu, &selection.events);
+            let situation = self.measure(sysfs, core, selection, probe.as_mut());
             let problem = &situation.problem;
-            let mut plan = match style.as_given {
-                true => Plan { bundles: problem.as_given(), split: Vec::new() },
-                false => plan(problem),
+            let Hardware { general, held, borrowed, .. } = &problem.hardware;
+            log::debug!(
+                "{}: {general} general counters; others pin {} counters and use {} more",
+                pmu.name,
+                held.len(),
+                borrowed.len(),
+            );
+            if problem.hardware.taken() > 0 {
+                holders.push(situation.holder);
+            }
+            let mut plan = if style.as_given {
+                Plan { bundles: problem.as_given(), split: Vec::new() }
+            } else {
+                plan(problem)
             };
-            if survey.is_some() {
+            if probe.is_some() {
                 let bundles = plan.bundles.iter();
                 plan.bundles =
                     bundles.flat_map(|bundle| opening(problem, pmu, selection, bundle)).collect();
             }
             situation.arrangement(pmu, selection, &plan)
         };
-        sysfs.core_pmus().iter().enumerate().map(arrange).collect()
+        let arrangements = sysfs.core_pmus().iter().enumerate().map(arrange).collect();
+        self.holders = holders;
+        arrangements
+    }
+
+    /// How many counters others hold now, or none if they held none at the last arrangement. With
+    /// a per-CPU target, our own pinned groups are among them.
+    pub fn counters_taken(&self, sysfs: &Sysfs, selection: &Selection) -> Option<usize> {
+        if self.holders.is_empty() {
+            return None;
+        }
+        // Most machines have the watchdog for good, so it is not worth a trial each time.
+        if self.holders.iter().all(|holder| *holder == Holder::Watchdog) {
+            return Some(usize::from(sysfs.sysctl("nmi_watchdog") == Some(1)));
+        }
+        let taken = |core| self.situation(sysfs, core, selection).problem.hardware.taken();
+        Some((0..sysfs.core_pmus().len()).map(taken).sum())
+    }
+
+    /// Whether groups are kept small because they starved for no cause that a trial could see.
+    pub fn is_cautious(&self) -> bool {
+        self.lessons.values().any(|lesson| lesson.largest.is_some())
+    }
+
+    pub fn drop_caution(&mut self) {
+        for lesson in self.lessons.values_mut() {
+            lesson.largest = None;
+        }
     }
 
     /// The `core`th PMU of this machine, as trials find it now.
     pub fn situation(&self, sysfs: &Sysfs, core: usize, selection: &Selection) -> Situation {
-        let mut survey = Survey::begin(&sysfs.core_pmus()[core], &selection.events);
-        self.measure(sysfs, core, selection, survey.as_mut())
+        let mut probe = PmuProbe::begin(&sysfs.core_pmus()[core], &selection.events);
+        self.measure(sysfs, core, selection, probe.as_mut())
     }
 
     fn measure(
@@ -92,15 +134,15 @@ impl Arranger {
         sysfs: &Sysfs,
         core: usize,
         selection: &Selection,
-        survey: Option<&mut Survey<'_>>,
+        probe: Option<&mut PmuProbe<'_>>,
     ) -> Situation {
         let pmu = &sysfs.core_pmus()[core];
         let lesson = self.lessons.get(&pmu.name).copied().unwrap_or_default();
-        let mut situation = match survey {
+        let mut situation = match probe {
             None => Situation::documented(sysfs, core, selection, FEWEST_GENERAL),
-            Some(survey) => {
-                let hardware = survey.hardware(&selection.events);
-                let look = || survey.others(self.per_cpu);
+            Some(probe) => {
+                let hardware = probe.hardware(&selection.events);
+                let look = || probe.others(self.per_cpu);
                 let anywhere = self.cpus.is_none() && sysfs.core_pmus().len() == 1;
                 let (held, borrowed) = match lesson.busiest {
                     Some(cpu) => trial::on_cpus(&[cpu], look).unwrap_or_default(),
@@ -141,14 +183,16 @@ impl Arranger {
         for (core, pmu) in sysfs.core_pmus().iter().enumerate() {
             let starved: Vec<&Group> =
                 starved.iter().copied().filter(|group| group.pmu == pmu.name).collect();
-            let survey = (!starved.is_empty()).then(|| Survey::begin(pmu, &selection.events));
-            let Some(mut survey) = survey.flatten() else { continue };
-            survey.hardware(&selection.events);
-            let held_on = |cpu: &u32| trial::on_cpus(&[*cpu], || survey.held(self.per_cpu).len());
+            if starved.is_empty() {
+                continue;
+            }
+            let Some(mut probe) = PmuProbe::begin(pmu, &selection.events) else { continue };
+            probe.hardware(&selection.events);
+            let held_on = |cpu: &u32| trial::on_cpus(&[*cpu], || probe.held(self.per_cpu).len());
             let busiest = self.cpus_of(sysfs, pmu).into_iter().max_by_key(held_on);
             self.lessons.entry(pmu.name.clone()).or_default().busiest = busiest;
 
-            let situation = self.measure(sysfs, core, selection, Some(&mut survey));
+            let situation = self.measure(sysfs, core, selection, Some(&mut probe));
             let problem = &situation.problem;
             let bundles = plan(problem).bundles;
             let forecast = Forecast::of(problem, &bundles);
@@ -169,6 +213,7 @@ impl Arranger {
                 helps |= smaller != lesson.largest;
                 lesson.largest = smaller;
             } else if problem.hardware.taken() > 0
+                || problem.hardware.halved().is_some()
                 || starved.iter().any(|group| group.predicted == Some(0.0))
             {
                 helps |= starved.iter().any(|group| group.predicted != Some(0.0));
@@ -187,7 +232,7 @@ fn positions(group: &Group) -> Vec<usize> {
 
 /// The bundle, cut wherever the kernel knows of a conflict that the model does not.
 fn opening(problem: &Problem, pmu: &Pmu, selection: &Selection, bundle: &Bundle) -> Vec<Bundle> {
-    let member = |event: &usize| survey::member(&selection.events[*event], pmu);
+    let member = |event: &usize| pmu_probe::member(&selection.events[*event], pmu);
     let mut parts: Vec<(Draft, Vec<usize>)> = Vec::new();
     for event in &bundle.members {
         let fits =

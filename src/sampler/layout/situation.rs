@@ -34,6 +34,7 @@ impl Situation {
     /// The `core`th PMU of `host`, with these counters.
     pub fn new(host: &dyn Host, core: usize, selection: &Selection, hardware: Hardware) -> Self {
         let pmu = &host.core_pmus()[core];
+        let hardware = if host.smt() { hardware } else { hardware.without_smt() };
         let wishes = Wishes {
             events: &selection.events,
             requested: selection.requested,
@@ -64,6 +65,7 @@ impl Situation {
     /// Why something does not fit that would fit an empty PMU.
     pub(super) fn cause(&self) -> Shortage {
         match self.problem.hardware.taken() {
+            _ if self.problem.hardware.halved().is_some() => Shortage::SmtErratum,
             0 if self.problem.largest < usize::MAX => Shortage::Unseen,
             0 => Shortage::OwnPinnedGroups,
             counters => Shortage::Held { holder: self.holder, counters },

@@ -181,6 +181,8 @@ static void *live_briefly(void *unused)
 
 static void mode_churn(void)
 {
+	for (long i = 1; i < amount; i++)
+		spawn(sleep_forever, 0);
 	ready();
 	for (long due = now(CLOCK_MONOTONIC);; due += MS / 2) {
 		long early = due - now(CLOCK_MONOTONIC);
@@ -328,6 +330,83 @@ static void mode_exec(void)
 	execute();
 }
 
+static void *execute_later(void *unused)
+{
+	ready();
+	wait_for_go();
+	execute();
+	return NULL;
+}
+
+static void mode_thread_exec(void)
+{
+	spawn(execute_later, 0);
+	sleep_forever(NULL);
+}
+
+static void *touch_on_go(void *pages)
+{
+	report(gettid());
+	wait_for_go();
+	touch(pages);
+	report((long)pages);
+	wait_for_go();
+	return NULL;
+}
+
+static pid_t reused_id;
+
+/* Gives null if another id came out. */
+static void *touch_under_reused_id(void *pages)
+{
+	if (reused_id && reused_id != gettid())
+		return NULL;
+	reused_id = gettid();
+	touch_on_go(pages);
+	return pages;
+}
+
+static void mode_reuse(void)
+{
+	ready();
+	pthread_join(spawn(touch_under_reused_id, 1000), NULL);
+	/* The id is free only a moment after the join. */
+	for (void *done = NULL; !done;) {
+		FILE *last_id = fopen("/proc/sys/kernel/ns_last_pid", "w");
+
+		must(last_id && fprintf(last_id, "%d", reused_id - 1) && !fclose(last_id), "ns_last_pid");
+		pthread_join(spawn(touch_under_reused_id, amount), &done);
+	}
+}
+
+static void mode_orphan(void)
+{
+	pid_t parent = fork();
+
+	must(parent >= 0, "fork");
+	if (!parent) {
+		pid_t main_process = getppid();
+
+		if (!fork())
+			while (!kill(main_process, 0)) {
+				burn(5);
+				touch((void *)10);
+			}
+		_exit(0);
+	}
+	wait(NULL);
+	usleep(amount * 1000);
+}
+
+static void mode_crowd(void)
+{
+	usleep(100000);
+	for (long i = 1; i < amount; i++)
+		spawn(sleep_forever, 0);
+	ready();
+	wait_for_go();
+}
+
 static void mode_seccomp(void)
 {
 	struct sock_filter rules[] = {
@@ -368,6 +447,7 @@ static void mode_service(void)
 	sleep_forever(NULL);
 }
 
+static void mode_on_go(void) { touch_on_go((void *)amount); }
 static void mode_touch(void) { touch((void *)amount); }
 static void mode_burn(void) { burn(amount); }
 static void mode_spin(void) { ready(); for (;;) burn(1000); }
@@ -381,6 +461,7 @@ static const struct { const char *name; void (*run)(void); } modes[] = {
 	{ "burn", mode_burn },		/* N ms of CPU time */
 	{ "hop", mode_hop },		/* N ms of CPU time on CPU 0, then as much on CPU 1 */
 	{ "loop", mode_loop },		/* a loop of two instructions, N times */
+	{ "orphan", mode_orphan },	/* sleeps N ms, beside a busy worker whose parent has exited */
 	{ "seccomp", mode_seccomp },	/* run COMMAND with perf_event_open refused, as Docker does */
 
 	/* To attach to. They run until killed. */
@@ -388,7 +469,7 @@ static const struct { const char *name; void (*run)(void); } modes[] = {
 	{ "steady", mode_steady },	/* ten page faults every 10 ms */
 	{ "sleepers", mode_sleepers },	/* N sleeping threads, the main one included */
 	{ "server", mode_server },	/* the same, but the main one is steady */
-	{ "churn", mode_churn },	/* 2,000 threads a second, each living 2 ms */
+	{ "churn", mode_churn },	/* 2,000 threads a second, each living 2 ms, beside N sleepers */
 	{ "service", mode_service },	/* five threads of unequal load, for the demo */
 	{ "names", mode_names },	/* five steady threads with hostile names */
 
@@ -401,6 +482,11 @@ static const struct { const char *name; void (*run)(void); } modes[] = {
 					 * burns N ms and reports its CPU ns; at the next exits */
 	{ "headless", mode_headless },	/* the main thread has exited; a worker makes N page faults */
 	{ "exec", mode_exec },		/* becomes COMMAND */
+	{ "thread-exec", mode_thread_exec },	/* the same, from a second thread */
+	{ "on-go", mode_on_go },	/* makes N page faults and reports N; at the next signal exits */
+	{ "reuse", mode_reuse },	/* a thread reports its TID and does as `on-go 1000`; then one
+					 * with the same TID does as `on-go N` */
+	{ "crowd", mode_crowd },	/* grows to N sleeping threads before it is ready; then exits */
 };
 
 int main(int argc, char **argv)

@@ -74,7 +74,9 @@ impl CpuTimes {
         let tick_ns = 1_000_000_000 / procfs::ticks_per_second();
         let mut parts_ns = PARTS.map(|part| (part, 0));
         self.read_at = Instant::now();
-        self.records.values_mut().for_each(|record| record.busy_share = None);
+        for record in self.records.values_mut() {
+            record.busy_share = None;
+        }
         for line in self.file.read().lines().skip(1).map_while(|line| line.strip_prefix("cpu")) {
             let mut numbers = line.split_ascii_whitespace().flat_map(str::parse::<u64>);
             let Some(cpu) = numbers.next().map(|cpu| cpu as u32).filter(|cpu| is_counted(*cpu))
@@ -85,18 +87,15 @@ impl CpuTimes {
             let record = self.records.entry(cpu).or_default();
             let (mut busy, mut all) = (0, 0);
             for ((before, now), column) in record.ticks.iter_mut().zip(numbers).zip(COLUMNS) {
-                let passed =
-                    now.saturating_sub(std::mem::replace(before, now)) * u64::from(!is_new);
+                let passed = if is_new { 0 } else { now.saturating_sub(*before) };
+                *before = now;
                 all += passed;
-                busy += passed
-                    * u64::from(matches!(
-                        column,
-                        TimeUse::User | TimeUse::Kernel | TimeUse::Interrupts
-                    ));
-                parts_ns
-                    .iter_mut()
-                    .filter(|(part, _)| *part == column)
-                    .for_each(|(_, ns)| *ns += passed * tick_ns);
+                if matches!(column, TimeUse::User | TimeUse::Kernel | TimeUse::Interrupts) {
+                    busy += passed;
+                }
+                if let Some((_, ns)) = parts_ns.iter_mut().find(|(part, _)| *part == column) {
+                    *ns += passed * tick_ns;
+                }
             }
             record.busy_share = (all > 0).then(|| busy as f64 / all as f64);
         }

@@ -1,11 +1,11 @@
-//! When samples are due. Deadlines lie on a grid, so a late sample does not delay the next.
+//! When snapshots are due. Deadlines lie on a grid, so a late snapshot does not delay the next.
 
 use std::time::{Duration, Instant};
 
 use super::Schedule;
 
 #[derive(Debug)]
-pub struct Timetable {
+pub struct Ticker {
     schedule: Schedule,
     origin: Instant,
     /// The short first interval is still to come.
@@ -14,11 +14,11 @@ pub struct Timetable {
     taken: u64,
 }
 
-impl Timetable {
+impl Ticker {
     pub fn new(schedule: Schedule, origin: Instant) -> Self {
-        let mut timetable = Self { schedule, origin, early: None, next: None, taken: 0 };
-        timetable.restart(origin);
-        timetable
+        let mut ticker = Self { schedule, origin, early: None, next: None, taken: 0 };
+        ticker.restart(origin);
+        ticker
     }
 
     /// After an attach.
@@ -31,20 +31,20 @@ impl Timetable {
         self.next = interval.map(|interval| origin + interval);
     }
 
-    pub fn set_interval(&mut self, interval: Duration, last_sample: Instant) {
+    pub fn set_interval(&mut self, interval: Duration, last_snapshot: Instant) {
         self.schedule.interval = Some(interval);
-        (self.origin, self.next) = (last_sample, Some(last_sample + interval));
+        (self.origin, self.next) = (last_snapshot, Some(last_snapshot + interval));
     }
 
-    pub fn interval(&self) -> Option<Duration> {
-        self.schedule.interval
+    pub fn schedule(&self) -> Schedule {
+        self.schedule
     }
 
     pub fn due(&self) -> Option<Instant> {
         self.early.or(self.next)
     }
 
-    /// Moves on from a sample taken at `now`. Gives whether the count has been reached.
+    /// Moves on from a snapshot taken at `now`. Gives whether the count has been reached.
     pub fn advance(&mut self, now: Instant) -> bool {
         self.taken += u64::from(self.early.take().is_none());
         self.next = self.schedule.interval.map(|interval| {
@@ -67,11 +67,11 @@ mod tests {
     #[test]
     fn lateness_does_not_add_up_and_a_stall_leaves_no_burst() {
         let origin = Instant::now();
-        let mut timetable =
-            Timetable::new(Schedule { interval: Some(ms(100)), ..Schedule::default() }, origin);
-        for (sampled, due) in [(107, 200), (230, 300), (1_010, 1_100), (1_190, 1_300)] {
-            timetable.advance(origin + ms(sampled));
-            assert_eq!(timetable.due(), Some(origin + ms(due)));
+        let mut ticker =
+            Ticker::new(Schedule { interval: Some(ms(100)), ..Schedule::default() }, origin);
+        for (taken, due) in [(107, 200), (230, 300), (1_010, 1_100), (1_190, 1_300)] {
+            ticker.advance(origin + ms(taken));
+            assert_eq!(ticker.due(), Some(origin + ms(due)));
         }
     }
 
@@ -79,10 +79,10 @@ mod tests {
     fn the_short_first_interval_does_not_count() {
         let origin = Instant::now();
         let schedule = Schedule { interval: Some(ms(1_000)), first: Some(ms(100)), count: Some(1) };
-        let mut timetable = Timetable::new(schedule, origin);
-        assert_eq!(timetable.due(), Some(origin + ms(100)));
-        assert!(!timetable.advance(origin + ms(100)));
-        assert_eq!(timetable.due(), Some(origin + ms(1_000)));
-        assert!(timetable.advance(origin + ms(1_000)));
+        let mut ticker = Ticker::new(schedule, origin);
+        assert_eq!(ticker.due(), Some(origin + ms(100)));
+        assert!(!ticker.advance(origin + ms(100)));
+        assert_eq!(ticker.due(), Some(origin + ms(1_000)));
+        assert!(ticker.advance(origin + ms(1_000)));
     }
 }

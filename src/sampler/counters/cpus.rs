@@ -1,21 +1,20 @@
 //! Counters on CPUs, which can go offline and come back.
 
 use std::collections::BTreeMap;
-use std::fs;
-use std::io;
 use std::os::unix::fs::MetadataExt;
+use std::{fs, io, iter};
 
 use anyhow::bail;
 
-use super::attach::make_room;
-use super::pattern::{self, Pattern};
-use super::scope::Scope;
-use super::station::Station;
-use crate::analysis::setup::{Cpu, Setup, Target};
-use crate::events::Domain;
+use super::descriptor_limit::make_room;
+use super::event_set::EventSet;
+use super::group_spec::{self, GroupSpec};
+use super::site::SiteCounters;
+use crate::analysis::setup::Target;
 use crate::kernel::descriptor::{Options, Subject};
 use crate::kernel::live_file::LiveFile;
 use crate::kernel::sysfs::Sysfs;
+use crate::sampler::scope::Scope;
 use crate::text;
 
 const CPU_DIRECTORY: &str = "/sys/devices/system/cpu";
@@ -88,57 +87,43 @@ impl OnlineCpus {
     }
 }
 
-/// A CPU that goes offline meanwhile gets no station.
+/// A CPU that goes offline meanwhile gets no counters.
 pub fn open(
     scope: &Scope,
     cpus: &[u32],
-    patterns: &[Pattern],
-    sysfs: &Sysfs,
-) -> anyhow::Result<Vec<Station>> {
-    make_room(cpus.len() * pattern::descriptors(patterns), &text::plural(cpus.len(), "CPU"))?;
-    let mut stations = Vec::new();
+    specs: &[GroupSpec],
+    events: &EventSet,
+) -> anyhow::Result<Vec<SiteCounters>> {
+    make_room(cpus.len() * group_spec::descriptors(specs), &text::plural(cpus.len(), "CPU"))?;
+    let mut sites = Vec::new();
     for cpu in cpus {
-        let here = |pattern: &&Pattern| {
-            let pmu = (pattern.group.domain == Domain::Core).then(|| sysfs.pmu(&pattern.group.pmu));
-            pmu.flatten().and_then(|pmu| pmu.cpus.as_ref()).is_none_or(|cpus| cpus.contains(cpu))
-        };
-        match Station::open(scope.on_cpu(*cpu), patterns.iter().filter(here), Options::default()) {
-            Ok(station) => stations.push(station),
+        match events.open_some(specs, scope.on_cpu(*cpu), Options::default()) {
+            Ok(site) => sites.push(site),
             Err(error) if error.is(libc::ENODEV) => {}
             Err(error) if error.is(libc::ENOENT) && scope.is_cgroup() => bail!(
-                "{} has no perf_event controller, which a v2 hierarchy hands down only once another \
-                 is in use: as root, run `echo +pids > /sys/fs/cgroup/cgroup.subtree_control`",
+                "{} has no perf_event controller, which a v2 hierarchy hands down only once \
+                 another is in use: as root, run \
+                 `echo +pids > /sys/fs/cgroup/cgroup.subtree_control`",
                 scope.title
             ),
             Err(error) => return Err(error.into()),
         }
     }
-    Ok(stations)
+    Ok(sites)
 }
 
 /// Each on the CPUs of its PMU's `cpumask`. The kernel moves them when such a CPU goes offline.
-pub fn open_packages(patterns: &[Pattern], sysfs: &Sysfs) -> anyhow::Result<Vec<Station>> {
-    let mut stations = Vec::new();
-    for pattern in patterns {
-        for cpu in sysfs.pmu(&pattern.group.pmu).iter().flat_map(|pmu| pmu.cpus.iter().flatten()) {
-            stations.push(Station::open(Subject::Cpu(*cpu), [pattern], Options::default())?);
+pub fn open_uncore(specs: &[GroupSpec], sysfs: &Sysfs) -> anyhow::Result<Vec<SiteCounters>> {
+    let mut sites = Vec::new();
+    for spec in specs {
+        let cpumask = sysfs.pmu(&spec.group.pmu).and_then(|pmu| pmu.cpus.as_ref());
+        for cpu in cpumask.into_iter().flatten() {
+            sites.push(SiteCounters::open(
+                Subject::Cpu(*cpu),
+                iter::once(spec),
+                Options::default(),
+            )?);
         }
     }
-    Ok(stations)
-}
-
-/// Adds CPUs that have come online to the setup, each to its core type.
-pub fn describe(setup: &mut Setup, cpus: &[u32], sysfs: &Sysfs) {
-    for id in cpus.iter().copied() {
-        let core = sysfs.topology(id, "core_id").unwrap_or(id);
-        let socket = sysfs.topology(id, "physical_package_id").unwrap_or(0);
-        setup.cpus.retain(|cpu| cpu.id != id);
-        setup.cpus.push(Cpu { id, core, socket, online: true });
-    }
-    setup.cpus.sort_by_key(|cpu| cpu.id);
-    for core in setup.cores.iter_mut().filter(|core| !core.cpus.is_empty()) {
-        core.cpus.extend(sysfs.pmu(&core.pmu).iter().flat_map(|pmu| pmu.cpus.iter().flatten()));
-        core.cpus.sort_unstable();
-        core.cpus.dedup();
-    }
+    Ok(sites)
 }

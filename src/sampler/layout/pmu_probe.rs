@@ -1,4 +1,5 @@
-//! Measures a PMU by trial. Tables say what a CPU should have; hypervisors, errata and other users decide what is left.
+//! Measures a PMU by trial. Tables say what a CPU should have; hypervisors, errata and other
+//! users decide what is left.
 
 use crate::analysis::multiplex::{Demand, FIRST_FIXED, Hardware, Occupancy, general_mask};
 use crate::events::cores::Vendor;
@@ -13,7 +14,7 @@ pub fn member(event: &Event, pmu: &Pmu) -> Option<Member> {
     Some(Member { encoding: event.source_on(&pmu.name)?.encoding, modifiers: event.modifiers })
 }
 
-pub struct Survey<'a> {
+pub struct PmuProbe<'a> {
     pmu: &'a Pmu,
     general: u32,
     /// An event that any general counter takes, and no fixed one.
@@ -26,7 +27,7 @@ pub struct Survey<'a> {
     known: Vec<(Member, Demand)>,
 }
 
-impl<'a> Survey<'a> {
+impl<'a> PmuProbe<'a> {
     /// Absent if nothing opens on the PMU.
     pub fn begin(pmu: &'a Pmu, events: &[Event]) -> Option<Self> {
         let listed = events.iter().filter_map(|event| member(event, pmu));
@@ -86,7 +87,9 @@ impl<'a> Survey<'a> {
         let spare = (0..MOST_FIXED).rev().map(|number| 1 << (FIRST_FIXED + number));
         let mut bits = std::iter::once(documented.fixed()).chain(spare);
         let unused = bits.find(|bit| *bit != 0 && self.fixed.iter().all(|(_, used)| used != bit));
-        if let Some(bit) = unused.filter(|_| self.full.add(member)) {
+        if let Some(bit) = unused
+            && self.full.add(member)
+        {
             self.fixed.push((member, bit));
             return bit;
         }

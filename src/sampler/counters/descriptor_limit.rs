@@ -1,0 +1,21 @@
+//! Keeps counters from taking the last file descriptors, without which procfs cannot be read.
+
+use anyhow::bail;
+
+use crate::kernel::process;
+
+/// For the terminal, output files and procfs.
+pub const SPARE: usize = 16;
+
+/// Fails, giving both numbers, if the hard limit leaves no room for `needed` descriptors.
+pub fn make_room(needed: usize, what: &str) -> anyhow::Result<()> {
+    let (needed, limit) = (needed + SPARE, process::raise_descriptor_limit()?);
+    if needed as u64 > limit {
+        bail!(
+            "counting {what} needs {needed} descriptors, but the hard limit is {limit}: \
+             raise it with `ulimit -n` as root or in limits.conf, or ask for fewer events"
+        );
+    }
+    process::reserve_descriptors(needed - 1);
+    Ok(())
+}
