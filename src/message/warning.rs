@@ -285,7 +285,7 @@ impl fmt::Display for Shortage {
             }
             Self::SmtErratum => out.write_str(
                 "an SMT erratum of this CPU leaves half of the general counters while a load or \
-                 store event counts; turn SMT off, or leave out such events",
+                 store event counts; boot with nosmt, or leave out such events",
             ),
             Self::Unseen => out.write_str(
                 "another user of the counters is probably attached to the same target, or its \

@@ -146,7 +146,8 @@ fn a_foreign_procfs_is_refused_or_left_out() {
     assert_contains(&frame.warnings(), "another PID namespace");
 }
 
-const AWAIT: &str = r#"await() { for try in $(seq 100); do grep -q "$1" "$2" && break; sleep 0.1; done; }"#;
+const AWAIT: &str =
+    r#"await() { for try in $(seq 100); do grep -q "$1" "$2" && break; sleep 0.1; done; }"#;
 
 static GUEST: LazyLock<Outputs> = LazyLock::new(|| {
     let hotplug = "taskset -c 1 workload touch 20000; echo 0 >$online; sleep 0.1; echo 1 >$online";
