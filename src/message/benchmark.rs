@@ -53,7 +53,7 @@ impl Message for NotMeasured {
                 "raise `ulimit -Hn`, or give fewer events",
             ),
             Self::OpenFailed { error } => {
-                Wording::new("open_failed", "the counters do not open", error)
+                Wording::new("counters_not_opened", "the counters do not open", error)
             }
             Self::NeverCounted => Wording::new(
                 "never_counted",
@@ -102,7 +102,7 @@ impl Message for NoUserSpaceRead {
                 "arm64 has user-space reads from Linux 5.17",
             ),
             Self::ArmSwitchedOff => Wording::new(
-                "rdpmc_off",
+                "rdpmc_user_access_off",
                 "switched off",
                 "run `sudo sysctl kernel.perf_user_access=1`",
             ),

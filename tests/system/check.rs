@@ -274,6 +274,8 @@ fn each_hardware_check_fails_on_its_fault() {
     fs::write(&machine, disguised).unwrap();
     let guest = Guest::new(machine.to_str().unwrap())
         .icount(3)
+        // With `unscaled`, the trials would miss the watchdog, and plan groups that never run.
+        .append("nmi_watchdog=0")
         .rate("br_inst_retired.all_branches", 0.0)
         .rate("topdown-retiring", 12_000.0)
         .rate("topdown-be-bound", 300.0);
