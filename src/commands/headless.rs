@@ -8,6 +8,9 @@ use std::thread;
 use std::time::Duration;
 
 use anyhow::anyhow;
+use nix::sys::signal::{Signal, kill};
+use nix::sys::wait::{Id, WaitPidFlag, WaitStatus, waitid};
+use nix::unistd::Pid;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGXFSZ};
 use signal_hook::iterator::exfiltrator::WithRawSiginfo;
 use signal_hook::iterator::{Handle, SignalsInfo};
@@ -128,16 +131,29 @@ pub fn run(
         // The terminal sends Ctrl-C to the command too. Many programs take a second one to mean
         // "skip the cleanup".
         let from_keyboard = signal.si_code == libc::SI_KERNEL && signal.si_signo != SIGHUP;
-        if !(launches && from_keyboard) {
+        let passes_on = !(launches && from_keyboard);
+        if passes_on {
             sampler.controller().send(Control::Signal(signal.si_signo));
         }
         if stays_locked(&outputs) {
+            // The sampler waits for a reader, and will not get to the order.
+            if passes_on && let Some(pid) = sampler.command_pid() {
+                signal_child(Pid::from_raw(pid as i32), signal.si_signo);
+            }
             signal_hook::low_level::emulate_default_handler(signal.si_signo)?;
         }
     }
     let ending = sampler.wait();
     let failed = outputs.lock().unwrap_or_else(PoisonError::into_inner).failed;
     Ok(if failed { 1 } else { ending.exit_code })
+}
+
+/// Does nothing once the child has been reaped, since its id may then be another's.
+fn signal_child(pid: Pid, signal: i32) {
+    let just_look = WaitPidFlag::WEXITED | WaitPidFlag::WNOHANG | WaitPidFlag::WNOWAIT;
+    if waitid(Id::Pid(pid), just_look) == Ok(WaitStatus::StillAlive) {
+        let _ = kill(pid, Signal::try_from(signal).ok());
+    }
 }
 
 fn stays_locked<T>(lock: &Mutex<T>) -> bool {

@@ -13,7 +13,7 @@ pub fn tests() -> Vec<libtest_mimic::Trial> {
         a_file_size_limit_is_reported_at_once_and_the_job_finishes: [Counting],
         a_closed_pipe_is_quiet_and_the_job_gives_the_exit_code: [Counting],
         a_recording_goes_on_when_its_printing_fails: [Counting],
-        a_stalled_reader_does_not_hold_up_the_job: [Counting],
+        a_stalled_reader_holds_up_neither_the_job_nor_a_signal: [Counting],
         a_failed_last_write_is_an_error: [Counting],
         without_a_job_a_full_disk_ends_the_run: [Counting, Compiler],
         without_a_job_a_closed_pipe_ends_the_run_quietly: [Counting, Compiler],
@@ -84,14 +84,19 @@ fn a_recording_goes_on_when_its_printing_fails() {
     assert!(replayed.frames().last().unwrap().time() > 0.3);
 }
 
-fn a_stalled_reader_does_not_hold_up_the_job() {
+fn a_stalled_reader_holds_up_neither_the_job_nor_a_signal() {
     let folder = Folder::new();
-    // The shell holds the pipe open and never reads it. `dd` fills it, and stops when it is full.
+    // The pipe is held open and never read. `dd` fills it, and stops when it is full.
     let fill = "mkfifo pipe; exec 3<>pipe; dd if=/dev/zero of=pipe oflag=nonblock bs=1 2>/dev/null";
-    folder.let_the_job_go();
-    let run = folder.start(&format!("{fill}; exec pmcwatch stat -o pipe -e faults -I 10 -- {JOB}"));
-    wait_until("the job finishes", || folder.has("finished"));
-    run.signal(Signal::SIGTERM);
+    let job = "trap '>told; exit' TERM; sleep 0.3; >worked; while :; do sleep 0.02; done";
+    let stat = format!("pmcwatch stat -o pipe -e faults -I 10 -- sh -c \"{job}\"");
+    let run = folder.start(&format!("{fill}; exec {stat}"));
+    wait_until("the job has worked", || folder.has("worked"));
+    wait_until("a signal reaches the job, and ends pmcwatch", || {
+        run.signal(Signal::SIGTERM);
+        let status = fs::read_to_string(format!("/proc/{}/status", run.pid())).unwrap();
+        folder.has("told") && status.contains("zombie")
+    });
     run.finish().exits(-(Signal::SIGTERM as i32));
 }
 
