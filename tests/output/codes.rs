@@ -26,6 +26,14 @@ fn codes() -> Vec<String> {
 }
 
 #[test]
+fn no_two_messages_share_a_code() {
+    let mut seen = BTreeSet::new();
+    for code in codes() {
+        assert!(seen.insert(code.clone()), "`{code}` is used twice: give the newer one its own");
+    }
+}
+
+#[test]
 fn the_manual_lists_every_code_and_no_other() {
     let section = MANUAL.split("\n## ").find(|section| section.starts_with("Codes")).unwrap();
     let rows = section.lines().filter(|line| line.starts_with("| `"));

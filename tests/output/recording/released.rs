@@ -1,5 +1,5 @@
-//! Recordings of released versions, each beside the frames that its own release replayed from it
-//! with `replay --frames --summary`, and `-A` for a system-wide run.
+//! Recordings of each format version, beside the frames that their own release printed with
+//! `--frames --summary`, and with `-A` for a system-wide run.
 
 use std::collections::BTreeSet;
 use std::io::{BufRead, BufReader};
@@ -81,6 +81,12 @@ fn the_whole_system_with_an_uncore_event_gives_the_same_figures() {
 #[test]
 fn thread_churn_gives_the_same_figures() {
     assert_eq!(changes("churn-1"), [""; 0]);
+}
+
+/// From the lab's `sapphirerapids`, with level 2, threads, a metric, a warning and an absent event.
+#[test]
+fn version_2_gives_the_frames_of_the_live_run() {
+    assert_eq!(changes("server-2"), [""; 0]);
 }
 
 #[test]
