@@ -1,5 +1,6 @@
 //! What pmcwatch itself costs, beside `perf stat`, htop and a bare read loop.
 
+mod many_cpus;
 mod measure;
 mod programs;
 mod rows;
@@ -35,7 +36,9 @@ struct Options {
 }
 
 fn row_names() -> PossibleValuesParser {
-    ROWS.iter().map(|row| PossibleValue::new(row.name).help(row.title)).into()
+    let rows = ROWS.iter().map(|row| (row.name, row.title));
+    let all = rows.chain([(many_cpus::NAME, many_cpus::TITLE)]);
+    all.map(|(name, title)| PossibleValue::new(name).help(title)).into()
 }
 
 /// Each tool's figure in each round.
@@ -46,14 +49,25 @@ fn main() -> Result<()> {
     if !options.bench {
         return Ok(());
     }
-    let programs = Programs::build(options.binary)?;
-    let chosen = |row: &&Row| options.rows.is_empty() || options.rows.contains(&row.name.into());
+    let is_chosen = |name: &str| options.rows.is_empty() || options.rows.contains(&name.into());
+    let out = &mut io::stdout().lock();
+    let rows: Vec<&Row> = ROWS.iter().filter(|row| is_chosen(row.name)).collect();
+    if !rows.is_empty() {
+        compare_tools(out, &rows, &options)?;
+    }
+    if is_chosen(many_cpus::NAME) {
+        many_cpus::write(out)?;
+    }
+    Ok(())
+}
+
+fn compare_tools(out: &mut impl Write, rows: &[&Row], options: &Options) -> Result<()> {
+    let programs = Programs::build(options.binary.clone())?;
     let mut results = Vec::new();
-    for row in ROWS.iter().filter(chosen) {
+    for &row in rows {
         eprintln!("{}: {}", row.name, row.title);
         results.push((row, take_turns(row, &programs, options.rounds).context(row.name)?));
     }
-    let out = &mut io::stdout().lock();
     writeln!(out, "\nMedians of {} rounds. Ratios are taken within a round.\n", options.rounds)?;
     write_table(out, &results)?;
     Ok(write_growth(out, &results)?)
@@ -69,7 +83,7 @@ fn take_turns(row: &Row, programs: &Programs, rounds: u32) -> Result<Figures> {
             let figure = (row.measure)(command).with_context(|| format!("running {tool:?}"))?;
             figures.entry(*tool).or_default().push(figure);
         }
-        // So that none always runs in another's wake.
+        // So that no tool always runs right after the same other one.
         tools.rotate_left(1);
     }
     Ok(figures)
