@@ -27,7 +27,8 @@ pub fn tests() -> Vec<libtest_mimic::Trial> {
 }
 
 /// Waits for the file `go`, and then prints more than a pipe holds.
-const JOB: &str = "echo before; until [ -e go ]; do sleep 0.05; done; seq 30000; exit 7";
+const JOB: &str = "echo before; for try in $(seq 3000); do [ -e go ] && break; sleep 0.1; done; \
+    seq 30000; exit 7";
 
 fn go(pty: &mut Pty) -> &mut Pty {
     fs::write(pty.folder.path().join("go"), "").unwrap();
