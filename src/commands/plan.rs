@@ -18,6 +18,7 @@ use crate::sampler::Choice;
 use crate::sampler::access::Access;
 use crate::sampler::layout::{Arranger, Situation};
 use crate::sampler::selection::Selection;
+use crate::sampler::self_test;
 
 /// Those of a described core that has no entry of its own: the usual number on Arm.
 const USUAL_GENERAL: u32 = 6;
@@ -99,7 +100,7 @@ fn this_machine(choice: &Choice, target: &Target) -> anyhow::Result<Report> {
     let mut access = Access::new(&sysfs, target, choice.user_only).map_err(|refusal| {
         anyhow::anyhow!("{refusal:#}\nWith --machine NAME, plan needs no permission.")
     })?;
-    let selection = Selection::new(&resolver, choice, target, &mut |event| access.vet(event))?;
+    let selection = self_test::select(choice, target, &mut access, &sysfs)?;
     let arranger = Arranger::new(target);
     let cores = 0..sysfs.core_pmus().len();
     let situations = cores.map(|core| arranger.situation(&sysfs, core, &selection));

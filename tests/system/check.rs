@@ -263,10 +263,10 @@ fn assert_topdown_is_the_machines(report: &Value, core: &LabCore) {
     }
 }
 
-/// Ice Lake with dead branches and too many retiring slots. It also hides that it is emulated, so
+/// Sapphire Rapids with dead branches and too many retiring slots. It also hides that it is emulated, so
 /// its counts, which ignore the work, stand as real ones.
 fn each_hardware_check_fails_on_its_fault() {
-    let healthy = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/lab/machines/icelake.toml");
+    let healthy = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/lab/machines/sapphirerapids.toml");
     let disguised =
         fs::read_to_string(healthy).unwrap().replace("vendor=", "model-id=Xeon,vendor=");
     let folder = TempDir::new().unwrap();
@@ -277,8 +277,8 @@ fn each_hardware_check_fails_on_its_fault() {
         // With `unscaled`, the trials would miss the watchdog, and plan groups that never run.
         .append("nmi_watchdog=0")
         .rate("br_inst_retired.all_branches", 0.0)
-        .rate("topdown-retiring", 12_000.0)
-        .rate("topdown-be-bound", 300.0);
+        .rate("topdown-retiring", 18_000.0)
+        .rate("topdown-be-bound", 360.0);
     let check = "FAULTS='half-singles unscaled starved' LD_PRELOAD=./faults.so pmcwatch check -j";
     let results =
         guest.file(faults("x86_64-linux-gnu-gcc-12", &folder)).step("check", check).boot();
@@ -289,6 +289,6 @@ fn each_hardware_check_fails_on_its_fault() {
          topdown_pointer_chase topdown_random_branches"
     );
     assert_contains(&report["failures"].to_string(), "still at 0: branches");
-    // Retiring 80, bad speculation 6, frontend 35 and backend 2.
+    // Retiring 100, bad speculation 6, frontend 14 and backend 2.
     assert_contains(&report["failures"].to_string(), "add up to 12");
 }

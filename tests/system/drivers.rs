@@ -65,7 +65,8 @@ fn a_hybrid_that_the_kernel_does_not_know_gets_no_topdown() {
 }
 
 fn a_filtering_vm_names_each_cause_and_sets_the_driver_up_once() {
-    const COMMANDS: [&str; 3] = ["list", "plan", "cost -n 1"];
+    const COMMANDS: [&str; 5] =
+        ["list", "plan", "cost -n 1", "overhead -r 8 -w compute -m attach", "check"];
     let mut guest = Guest::new("vm-sapphirerapids-filtered")
         .append("nmi_watchdog=0")
         .icount(3)
@@ -73,10 +74,10 @@ fn a_filtering_vm_names_each_cause_and_sets_the_driver_up_once() {
         .prepare("cd /sys/kernel/tracing; echo p reserve_ds_buffers >kprobe_events")
         .prepare("echo 1 >events/kprobes/enable");
     for command in COMMANDS {
-        guest =
-            guest.step(command, &format!("pmcwatch {command} >/dev/null && cat kprobe_profile"));
+        guest = guest
+            .step(command, &format!("pmcwatch {command} --json >/tmp/last && cat kprobe_profile"));
     }
-    let results = guest.boot();
+    let results = guest.step("report", "cat /tmp/last").boot();
     let listing = results["names"].success().json();
     assert_eq!(listed(&listing, "iTLB-loads")["reason_code"], "not_on_this_cpu");
     assert_eq!(listed(&listing, "LLC-loads")["reason_code"], "no_filter_register");
@@ -85,6 +86,11 @@ fn a_filtering_vm_names_each_cause_and_sets_the_driver_up_once() {
         let hits = results[command].success().stdout.split_whitespace().nth(1);
         assert_eq!(hits, Some(&*calls_so_far.to_string()), "{command}");
     }
+
+    let report = results["report"].json();
+    let topdown = named(&report, "checks", "topdown");
+    assert_eq!([&report["result"], &topdown["result"]], ["warn", "warn"]);
+    assert_eq!(topdown["reason_code"], "topdown_filtered");
 }
 
 /// Apple's driver cannot be booted, so a preloaded library refuses what that refuses.

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 
 use nix::sys::resource::{UsageWho, getrusage};
 
-use super::event_set::EventSet;
+use super::event_set::BenchEvents;
 use super::reader::{read_buffer, read_fully};
 use crate::events::generic;
 use crate::kernel::descriptor::Member;
@@ -51,7 +51,7 @@ struct Comparer<'a> {
     found: Agreement,
 }
 
-pub fn check(event_set: &EventSet, sysfs: &Sysfs) -> anyhow::Result<Agreement> {
+pub fn check(event_set: &BenchEvents, sysfs: &Sysfs) -> anyhow::Result<Agreement> {
     let switches = || {
         getrusage(UsageWho::RUSAGE_THREAD).map(|usage| {
             (usage.voluntary_context_switches() + usage.involuntary_context_switches()) as u64
@@ -101,7 +101,7 @@ fn start(members: &[Member], enabled: bool) -> io::Result<Vec<OwnEvent>> {
 }
 
 impl<'a> Comparer<'a> {
-    fn open(event_set: &'a EventSet, sysfs: &Sysfs) -> io::Result<Self> {
+    fn open(event_set: &'a BenchEvents, sysfs: &Sysfs) -> io::Result<Self> {
         let events = start(&event_set.members, false)?;
         let tail = OwnEvent::open(Member::user_mode(generic::DUMMY), events.first(), true)?;
         let mut found = Agreement::default();

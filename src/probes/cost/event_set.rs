@@ -20,7 +20,7 @@ const MOST_COUNTERS: usize = 33;
 
 /// Events that run as one group. A benchmark of `n` events takes the first `n`.
 #[derive(Debug, Clone)]
-pub struct EventSet {
+pub struct BenchEvents {
     pub members: Vec<Member>,
     pub names: Vec<String>,
     /// The core PMU, if any event is on it.
@@ -35,7 +35,7 @@ pub struct EventSet {
     pub notes: Vec<BenchmarkWarning>,
 }
 
-impl EventSet {
+impl BenchEvents {
     /// Pins the calling thread to the CPU that it chooses. The `Access` keeps the PMU's driver
     /// ready, so it should live as long as the benchmark.
     pub fn choose<'a>(options: &Options, sysfs: &'a Sysfs) -> anyhow::Result<(Self, Access<'a>)> {

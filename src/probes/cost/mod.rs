@@ -21,7 +21,7 @@ use perf_event_open_sys::bindings::PERF_TYPE_BREAKPOINT;
 pub use agreement::Agreement;
 pub use results::{Method, Report, Row};
 
-use self::event_set::EventSet;
+use self::event_set::BenchEvents;
 use self::reader::{Failure, Reader};
 use crate::analysis::histogram::Histogram;
 use crate::kernel::page::OwnEvent;
@@ -64,7 +64,7 @@ pub fn measure(options: &Options, watch: &mut Watch<'_>) -> anyhow::Result<Repor
 
 fn all_rounds(options: &Options, watch: &mut Watch<'_>) -> anyhow::Result<Report> {
     let (start, sysfs) = (Instant::now(), Sysfs::system());
-    let (event_set, _access) = EventSet::choose(options, &sysfs)?;
+    let (event_set, _access) = BenchEvents::choose(options, &sysfs)?;
     // The first event of a kind makes the kernel patch its own code, which takes milliseconds.
     // An idle one of each keeps that out of every open. Breakpoints are too scarce to spare.
     let kinds =
@@ -94,7 +94,11 @@ fn all_rounds(options: &Options, watch: &mut Watch<'_>) -> anyhow::Result<Report
 }
 
 /// Why the first `width` events cannot be read from user space.
-fn user_space_obstacle(event_set: &EventSet, width: usize, sysfs: &Sysfs) -> Option<NotMeasured> {
+fn user_space_obstacle(
+    event_set: &BenchEvents,
+    width: usize,
+    sysfs: &Sysfs,
+) -> Option<NotMeasured> {
     if event_set.registers(width).is_none() {
         return Some(NotMeasured::UserSpace(NoUserSpaceRead::SoftwareEvent));
     }
@@ -105,7 +109,7 @@ fn user_space_obstacle(event_set: &EventSet, width: usize, sysfs: &Sysfs) -> Opt
         .map(|failure| explain(failure, event_set, width, sysfs))
 }
 
-fn explain(failure: Failure, event_set: &EventSet, width: usize, sysfs: &Sysfs) -> NotMeasured {
+fn explain(failure: Failure, event_set: &BenchEvents, width: usize, sysfs: &Sysfs) -> NotMeasured {
     match failure {
         Failure::Page(_) if event_set.first_fraction.is_some_and(|position| position < width) => {
             NotMeasured::UserSpace(NoUserSpaceRead::TopdownFractions)
@@ -123,7 +127,7 @@ fn page_faults() -> u64 {
 }
 
 struct Bench<'a> {
-    event_set: &'a EventSet,
+    event_set: &'a BenchEvents,
     sysfs: &'a Sysfs,
     report: Report,
     /// Measured again in each round, since it moves with the core's frequency.
@@ -131,7 +135,7 @@ struct Bench<'a> {
 }
 
 impl<'a> Bench<'a> {
-    fn new(event_set: &'a EventSet, sysfs: &'a Sysfs) -> anyhow::Result<Self> {
+    fn new(event_set: &'a BenchEvents, sysfs: &'a Sysfs) -> anyhow::Result<Self> {
         let report = Report {
             cpu: event_set.cpu,
             timer: timer::NAME,

@@ -1,147 +1,120 @@
-//! The counters whose cost is measured, opened as a counting tool would open them.
+//! The counters whose cost is measured: vetted, laid out and opened by the code of `stat`.
 
-use std::io;
+use std::sync::Arc;
+use std::time::Duration;
 
-use super::Options;
-use crate::events::{Domain, EventList, Host, Resolver};
-use crate::kernel::descriptor::{self, Group, Member, Subject};
-use crate::kernel::process;
+use super::{Mode, Options};
+use crate::analysis::setup::Target;
+use crate::analysis::snapshot::Reading;
+use crate::events::Domain;
+use crate::kernel::descriptor::{self, Subject};
 use crate::kernel::sysfs::Sysfs;
-use crate::message::BenchmarkWarning;
+use crate::message::{BenchmarkWarning, Denial, Unavailable};
 use crate::probes::vet;
 use crate::sampler::access::Access;
+use crate::sampler::{Choice, EventSet, OpenError, ReadPass, SiteCounters};
 
 const DEFAULT_EVENTS: &str =
     "task-clock,context-switches,cpu-migrations,page-faults,cycles,instructions";
 
-#[derive(Debug, Default)]
-pub struct Layout {
+/// The events as the planner lays them out, which can differ between threads and CPUs.
+pub struct Layouts {
+    pub on_threads: EventSet,
+    /// Absent if the system-wide mode was not asked for.
+    pub on_cpus: Option<Result<EventSet, Denial>>,
+    /// The requested events that are counted.
     pub names: Vec<String>,
-    groups: Vec<Planned>,
+    pub notes: Vec<BenchmarkWarning>,
 }
 
-#[derive(Debug)]
-struct Planned {
-    /// The PMU, and what keeps the members together.
-    key: (String, Bond),
-    members: Vec<Member>,
-    /// Where its PMU is, unless that is everywhere.
-    cpus: Option<Vec<u32>>,
-}
-
-#[derive(Debug, PartialEq, Eq)]
-enum Bond {
-    Software,
-    Topdown,
-    Braces(usize),
-    Alone(usize),
-}
-
-impl Layout {
-    pub fn choose<'a>(
-        options: &Options,
-        sysfs: &'a Sysfs,
-        notes: &mut Vec<BenchmarkWarning>,
-    ) -> anyhow::Result<(Self, Access<'a>)> {
+impl Layouts {
+    pub fn plan(options: &Options, sysfs: &Arc<Sysfs>) -> anyhow::Result<Self> {
         let given = !options.events.is_empty();
-        let lists = if given { &options.events[..] } else { &[DEFAULT_EVENTS.into()] };
-        let event_dir = options.event_dir.as_deref();
-        let mut list = Resolver::new(sysfs).with_event_dir(event_dir).resolve(lists)?;
-        list.events = vet::resolve(lists, event_dir, sysfs)?;
+        let choice = Choice {
+            events: if given { options.events.clone() } else { vec![DEFAULT_EVENTS.into()] },
+            topdown: 0,
+            event_dir: options.event_dir.clone(),
+            ..Choice::default()
+        };
+        let mut events = vet::resolve(&choice.events, choice.event_dir.as_deref(), sysfs)?;
         let mut access = Access::new(sysfs, &vet::OWN_THREADS, false)?;
-        vet::try_each(&mut list.events, &mut access);
-        notes.extend(access.note().map(BenchmarkWarning::Counting));
-        let cycles = list.events.iter().find(|event| event.generic == Some("cycles"));
-        if given {
-            notes.extend(vet::left_out(&list.events)?);
-        } else if let Some(why) = cycles.and_then(|cycles| cycles.unavailable.clone()) {
-            notes.push(BenchmarkWarning::NoHardwareEvents(why));
+        let on_threads = EventSet::planned(&choice, &vet::OWN_THREADS, &mut access, sysfs)?;
+        let mut on_cpus = None;
+        if options.modes.contains(&Mode::System) {
+            on_cpus = Some(match Access::new(sysfs, &Target::System, false) {
+                Ok(mut all) => Ok(EventSet::planned(&choice, &Target::System, &mut all, sysfs)?),
+                Err(rule) => Err(rule),
+            });
         }
-        Ok((Self::of(&list, sysfs), access))
-    }
 
-    /// The software events form one group. A core event is alone, unless braces or topdown bind it.
-    fn of(list: &EventList, sysfs: &Sysfs) -> Self {
-        let mut layout = Self::default();
-        for (index, event) in list.events.iter().enumerate() {
-            layout.names.extend(event.unavailable.is_none().then(|| event.name.clone()));
-            for source in &event.sources {
-                let pmu = sysfs.core_pmus().iter().find(|pmu| pmu.name == source.pmu);
-                let is_slots = pmu.is_some_and(|pmu| pmu.is_slots(source));
-                let bond = match list.groups.iter().position(|group| group.contains(&index)) {
-                    _ if source.domain == Domain::Software => Bond::Software,
-                    _ if is_slots || pmu.is_some_and(|pmu| pmu.needs_slots(source)) => {
-                        Bond::Topdown
-                    }
-                    Some(braces) => Bond::Braces(braces),
-                    None => Bond::Alone(index),
-                };
-                let key = (source.pmu.clone(), bond);
-                let at =
-                    layout.groups.iter().position(|group| group.key == key).unwrap_or_else(|| {
-                        let leader = pmu
-                            .and_then(|pmu| pmu.encode(&pmu.alias("slots")?.terms).ok())
-                            .map(|encoding| Member { encoding, modifiers: event.modifiers })
-                            .filter(|_| key.1 == Bond::Topdown);
-                        let cpus = pmu.and_then(|pmu| pmu.cpus.clone());
-                        layout.groups.push(Planned {
-                            key,
-                            members: leader.into_iter().collect(),
-                            cpus,
-                        });
-                        layout.groups.len() - 1
-                    });
-                layout.groups[at].members.extend((!is_slots).then(|| vet::member(event, source)));
+        let setup = on_threads.setup();
+        for (event, counter) in events.iter_mut().zip(setup.requested()) {
+            if let (None, Some(why)) = (&event.unavailable, &counter.unavailable) {
+                event.rule_out(why.clone());
             }
         }
-        layout
+        let mut notes: Vec<_> =
+            setup.notes.iter().cloned().map(BenchmarkWarning::Counting).collect();
+        let mut left_out = vet::left_out(&events)?;
+        // Without a PMU, one note covers both of the default hardware events.
+        let no_pmu = |note: &BenchmarkWarning| {
+            matches!(note, BenchmarkWarning::LeftOut { why: Unavailable::NoPmu, .. })
+        };
+        if !given && left_out.iter().any(no_pmu) {
+            left_out.retain(|note| !no_pmu(note));
+            left_out.push(BenchmarkWarning::NoHardwareEvents(Unavailable::NoPmu));
+        }
+        notes.extend(left_out);
+        events.retain(|event| event.unavailable.is_none());
+        let names = events.into_iter().map(|event| event.name).collect();
+        Ok(Self { on_threads, on_cpus, names, notes })
     }
 }
 
 /// Everything that is open for one run.
-#[derive(Debug, Default)]
-pub struct OpenGroups {
-    groups: Vec<Group>,
-    buffer: Vec<u8>,
+pub struct RunCounters<'a> {
+    events: &'a EventSet,
+    sites: Vec<SiteCounters>,
+    readings: Vec<Reading>,
+    has_counted: bool,
 }
 
-impl OpenGroups {
-    pub fn add(
+impl<'a> RunCounters<'a> {
+    pub fn new(events: &'a EventSet) -> Self {
+        Self { events, sites: Vec::new(), readings: Vec::new(), has_counted: false }
+    }
+
+    pub fn open_on(
         &mut self,
-        layout: &Layout,
         subject: Subject,
         options: descriptor::Options,
-    ) -> io::Result<()> {
-        let belongs = |planned: &&Planned| match (subject, &planned.cpus) {
-            (Subject::Cpu(cpu), Some(cpus)) => cpus.contains(&cpu),
-            _ => true,
-        };
-        for planned in layout.groups.iter().filter(belongs) {
-            let open = || {
-                Group::open(
-                    &planned.members,
-                    subject,
-                    descriptor::Options { pinned: planned.members[0].modifiers.pinned, ..options },
-                )
-            };
-            let group = match open() {
-                Err(error) if error.raw_os_error() == Some(libc::EMFILE) => {
-                    process::raise_descriptor_limit().and_then(|_| open())
-                }
-                opened => opened,
-            }?;
-            if !options.enable_on_exec {
-                group.leader().enable()?;
-            }
-            self.groups.push(group);
-        }
+    ) -> Result<(), OpenError> {
+        self.sites.push(self.events.open_on(subject, options)?);
         Ok(())
     }
 
-    /// Reads every group, as a monitor does at each interval, and gives the time that they have counted.
-    pub fn read(&mut self) -> u64 {
-        let running =
-            |group: &Group| group.read(&mut self.buffer).map_or(0, |counts| counts.running_ns);
-        self.groups.iter().map(running).sum()
+    /// Reads every group, as the sampler does at each interval.
+    pub fn read(&mut self) {
+        self.read_in(ReadPass::new(Duration::ZERO));
+    }
+
+    /// Reads a last time, and tells whether the counters ever ran. If there are hardware events,
+    /// only they count, since the software events always run.
+    pub fn finish(mut self) -> bool {
+        self.read_in(ReadPass::last());
+        self.has_counted
+    }
+
+    fn read_in(&mut self, mut pass: ReadPass) {
+        for site in &mut self.sites {
+            site.read(&mut pass);
+            site.take(&mut self.readings);
+        }
+        let setup = self.events.setup();
+        let is_software_only = setup.core_groups().next().is_none();
+        for reading in self.readings.drain(..) {
+            let matters = is_software_only || setup.group(reading.group).domain == Domain::Core;
+            self.has_counted |= matters && reading.running_ns > 0;
+        }
     }
 }

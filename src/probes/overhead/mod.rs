@@ -13,6 +13,7 @@ mod workloads;
 use std::ffi::OsString;
 use std::ops::ControlFlow;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, bail};
@@ -20,7 +21,7 @@ use anyhow::{Context, bail};
 pub use results::{CONFIDENCE, MIN_ROUNDS, Mode, Report, Row, Run, Verdict, Workload};
 pub use workloads::Workers;
 
-use self::counters::Layout;
+use self::counters::Layouts;
 use self::trial::{RunError, Trial};
 use super::vet;
 use crate::kernel::sysfs::Sysfs;
@@ -68,19 +69,18 @@ pub type Watch<'a> = dyn FnMut(&Report) -> ControlFlow<()> + 'a;
 
 /// If `watch` ends it, the report holds the rounds that were finished.
 pub fn measure(options: &Options, watch: &mut Watch<'_>) -> anyhow::Result<Report> {
-    let sysfs = Sysfs::system();
+    let sysfs = Arc::new(Sysfs::system());
     let cpu = *vet::usable_cpus(options.cpu)?.last().context("no CPU is usable")?;
-    let mut notes = Vec::new();
-    let (layout, _access) = Layout::choose(options, &sysfs, &mut notes)?;
+    let layouts = Layouts::plan(options, &sysfs)?;
     let report = Report {
         command: options.command.iter().map(|word| word.to_string_lossy().into()).collect(),
-        events: layout.names.clone(),
+        events: layouts.names.clone(),
         cpu: if options.command.is_empty() { Some(cpu) } else { options.cpu },
         interval_ns: options.interval.map(|interval| interval.as_nanos() as u64),
-        notes,
+        notes: layouts.notes.clone(),
         ..Report::blank(&options.workloads, &options.modes)
     };
-    let trial = Trial { options, layout: &layout, sysfs: &sysfs, cpu };
+    let trial = Trial { options, layouts: &layouts, sysfs: &sysfs, cpu };
     let mut bench = Bench { trial, report, watch, start: Instant::now() };
     match bench.all_rounds() {
         Ok(()) => bench.report.progress = 1.0,

@@ -1,12 +1,11 @@
 //! One run of a workload in one mode.
 
 use std::collections::BTreeSet;
-use std::io;
 use std::ops::ControlFlow;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use super::counters::{Layout, OpenGroups};
+use super::counters::{Layouts, RunCounters};
 use super::supervisor::Supervisor;
 use super::{Mode, Options, Run, Workers, Workload};
 use crate::kernel::descriptor::{self, Inherit, Subject};
@@ -14,6 +13,7 @@ use crate::kernel::refusal;
 use crate::kernel::sysfs::Sysfs;
 use crate::kernel::tasks::{self, Family};
 use crate::message::{NotMeasured, Privilege};
+use crate::sampler::OpenError;
 
 /// How soon a run notices that it should stop, and at the latest a command's new thread.
 const POLL_PERIOD: Duration = Duration::from_millis(100);
@@ -33,7 +33,7 @@ impl<E: Into<anyhow::Error>> From<E> for RunError {
 
 pub struct Trial<'a> {
     pub options: &'a Options,
-    pub layout: &'a Layout,
+    pub layouts: &'a Layouts,
     pub sysfs: &'a Sysfs,
     /// For the built-in workloads.
     pub cpu: u32,
@@ -49,11 +49,17 @@ impl Trial<'_> {
         operations: u64,
         check_stop: &mut CheckStop<'_>,
     ) -> Result<Run, RunError> {
-        let mut counters = OpenGroups::default();
+        let mut counters = match (mode, &self.layouts.on_cpus) {
+            (Mode::System, Some(Ok(on_cpus))) => RunCounters::new(on_cpus),
+            (Mode::System, Some(Err(rule))) => {
+                return Err(RunError::Mode(NotMeasured::NeedsPrivilege(rule.clone())));
+            }
+            _ => RunCounters::new(&self.layouts.on_threads),
+        };
         if mode == Mode::System {
             for cpu in self.sysfs.online_cpus() {
                 counters
-                    .add(self.layout, Subject::Cpu(cpu), Default::default())
+                    .open_on(Subject::Cpu(cpu), Default::default())
                     .map_err(|error| self.refusal(&error, Privilege::SystemWide))?;
             }
         }
@@ -62,7 +68,7 @@ impl Trial<'_> {
             _ => self.built_in(workload, mode, operations, &mut counters, check_stop),
         }?;
         // OpenGroups that never ran cost nothing, and would pass for cheap ones.
-        if mode != Mode::None && counters.read() == 0 {
+        if mode != Mode::None && !counters.finish() {
             return Err(RunError::Mode(NotMeasured::NeverCounted));
         }
         Ok(run)
@@ -73,16 +79,16 @@ impl Trial<'_> {
         workload: Workload,
         mode: Mode,
         operations: u64,
-        counters: &mut OpenGroups,
+        counters: &mut RunCounters<'_>,
         check_stop: &mut CheckStop<'_>,
     ) -> Result<Run, RunError> {
-        // A parent of their own, so that the threads inherit its events and nothing else is counted.
+        // The threads get a parent of their own, whose events nothing else inherits.
         let launch = || -> Result<Workers, RunError> {
             if mode == Mode::Launch {
                 let options =
                     descriptor::Options { inherit: Inherit::Everything, ..Default::default() };
                 counters
-                    .add(self.layout, Subject::THIS_THREAD, options)
+                    .open_on(Subject::THIS_THREAD, options)
                     .map_err(|error| self.refusal(&error, Privilege::OwnUserMode))?;
             }
             Workers::start(workload, self.cpu).map_err(|error| {
@@ -93,20 +99,22 @@ impl Trial<'_> {
             thread::Builder::new().spawn_scoped(scope, launch).map(|parent| parent.join())
         })?;
         let mut workers = launched.unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
-        for tid in workers.tids().iter().filter(|_| mode == Mode::Attach) {
-            counters
-                .add(self.layout, Subject::Task(*tid), Default::default())
-                .map_err(|error| self.refusal(&error, Privilege::OwnUserMode))?;
+        if mode == Mode::Attach {
+            for tid in workers.tids() {
+                counters
+                    .open_on(Subject::Task(*tid), Default::default())
+                    .map_err(|error| self.refusal(&error, Privilege::OwnUserMode))?;
+            }
         }
         workers.run(operations.div_ceil(20))?;
         workers.begin(operations);
-        self.attend(counters, check_stop, |_, timeout| Ok(workers.wait(timeout)?))
+        self.wait_and_read(counters, check_stop, |_, timeout| Ok(workers.wait(timeout)?))
     }
 
     fn command(
         &self,
         mode: Mode,
-        counters: &mut OpenGroups,
+        counters: &mut RunCounters<'_>,
         check_stop: &mut CheckStop<'_>,
     ) -> Result<Run, RunError> {
         let mut supervisor = Supervisor::start(&self.options.command, self.options.cpu)?;
@@ -117,28 +125,25 @@ impl Trial<'_> {
                 ..Default::default()
             };
             counters
-                .add(self.layout, Subject::Task(supervisor.pid()), options)
+                .open_on(Subject::Task(supervisor.pid()), options)
                 .map_err(|error| self.refusal(&error, Privilege::OwnUserMode))?;
         }
         let mut family = Family::new(&[supervisor.pid()], true);
         // The first listing reads every process, so it is done before the clock starts.
         family.processes();
-        let mut known: BTreeSet<u32> = tasks::threads(supervisor.pid()).into_iter().collect();
+        let mut known: BTreeSet<u32> = tasks::list_threads(supervisor.pid())?.into_iter().collect();
         let mut pause = Duration::from_millis(1);
         supervisor.begin()?;
-        self.attend(counters, check_stop, |counters, timeout| {
+        self.wait_and_read(counters, check_stop, |counters, timeout| {
             // Every mode looks for new threads, so that the looking is not billed to one of them.
-            for tid in family.processes().into_iter().flat_map(tasks::threads) {
-                if known.insert(tid) && mode == Mode::Attach {
-                    match counters.add(self.layout, Subject::Task(tid), Default::default()) {
-                        Err(error)
-                            if tasks::thread_stat(tid)
-                                .is_some_and(|stat| !tasks::is_dead(&stat))
-                                && !is_gone(&error) =>
-                        {
-                            return Err(self.refusal(&error, Privilege::OwnUserMode));
-                        }
-                        _ => {}
+            for pid in family.processes() {
+                for tid in tasks::list_threads(pid)? {
+                    if known.insert(tid)
+                        && mode == Mode::Attach
+                        && let Err(error) = counters.open_on(Subject::Task(tid), Default::default())
+                        && !is_gone(tid, &error)
+                    {
+                        return Err(self.refusal(&error, Privilege::OwnUserMode));
                     }
                 }
             }
@@ -148,11 +153,11 @@ impl Trial<'_> {
     }
 
     /// Waits for the run to end, and meanwhile reads the counters at each interval.
-    fn attend(
+    fn wait_and_read(
         &self,
-        counters: &mut OpenGroups,
+        counters: &mut RunCounters<'_>,
         check_stop: &mut CheckStop<'_>,
-        mut wait: impl FnMut(&mut OpenGroups, Duration) -> Result<Option<Run>, RunError>,
+        mut wait: impl FnMut(&mut RunCounters<'_>, Duration) -> Result<Option<Run>, RunError>,
     ) -> Result<Run, RunError> {
         // Starting half an interval in gives a short run its fair number of reads.
         let mut next_read =
@@ -179,10 +184,10 @@ impl Trial<'_> {
         }
     }
 
-    fn refusal(&self, error: &io::Error, privilege: Privilege) -> RunError {
-        RunError::Mode(match error.raw_os_error() {
-            _ if refusal::is_denial(error) => {
-                NotMeasured::NeedsPrivilege(refusal::explain(privilege, error, self.sysfs))
+    fn refusal(&self, error: &OpenError, privilege: Privilege) -> RunError {
+        RunError::Mode(match error.cause.raw_os_error() {
+            _ if refusal::is_denial(&error.cause) => {
+                NotMeasured::NeedsPrivilege(refusal::explain(privilege, &error.cause, self.sysfs))
             }
             Some(libc::EMFILE) => NotMeasured::TooManyDescriptors,
             _ => NotMeasured::OpenFailed { error: error.to_string() },
@@ -191,6 +196,7 @@ impl Trial<'_> {
 }
 
 /// A thread that is on its way out refuses events before procfs shows it as dead.
-fn is_gone(error: &io::Error) -> bool {
-    matches!(error.raw_os_error(), Some(libc::ESRCH | libc::ENODEV))
+fn is_gone(tid: u32, error: &OpenError) -> bool {
+    let has_ended = |stat: Option<_>| stat.as_ref().is_none_or(tasks::is_dead);
+    error.is(libc::ESRCH) || error.is(libc::ENODEV) || tasks::read_thread(tid).is_ok_and(has_ended)
 }

@@ -115,9 +115,34 @@ fn rdpmc_agrees_with_read_on_both_core_types() {
             "strace -ff -o calls -e perf_event_open,mmap pmcwatch cost --json -n 1 -e cycles",
         )
         .step("calls", "cat calls.*")
+        .step("stat", &traced("stat -e cycles,instructions,branches -- true"))
+        .step(
+            "overhead",
+            &traced("overhead -r 8 -m launch -e cycles,instructions,branches -- true"),
+        )
         .boot();
     assert_user_space_agreed(&results["traced"].success().json());
     only_own_events_are_mapped(&results["calls"].stdout);
+    // In each of its rounds, `overhead` opens the groups that `stat` does.
+    let [stat, overhead] =
+        ["stat", "overhead"].map(|step| inherited_events(&results[step].success().stdout));
+    assert!(stat.contains(&("PERF_COUNT_HW_INSTRUCTIONS", false)), "{stat:?}");
+    assert_eq!(overhead, stat.repeat(8));
+}
+
+fn traced(words: &str) -> String {
+    format!("strace -o /tmp/opens -e perf_event_open pmcwatch {words} >/dev/null && cat /tmp/opens")
+}
+
+/// Each counter that was opened for a launched command, and whether it leads a group.
+fn inherited_events(calls: &str) -> Vec<(&str, bool)> {
+    let mut events = Vec::new();
+    for call in calls.lines().filter(|call| call.contains("inherit=1") && !call.contains("DUMMY")) {
+        let (_, config) = call.split_once("config=").unwrap();
+        let group = call.rsplit(", ").nth(1).unwrap();
+        events.push((config.split(',').next().unwrap(), group == "-1"));
+    }
+    events
 }
 
 /// The page of another task's event gives garbage, and no error.
