@@ -13,8 +13,6 @@ pub mod syntax;
 mod terms;
 pub mod vendor;
 
-use serde::{Deserialize, Serialize};
-
 use crate::message::Unavailable;
 pub use modifiers::Modifiers;
 pub use pmu::{Alias, Host, Pmu, Tracing};
@@ -40,15 +38,13 @@ impl Encoding {
 }
 
 /// What an event competes for, and what it can be attached to.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Domain {
     /// Counted by the kernel or by free-running registers: never multiplexed.
     Software,
     /// Needs one of a CPU's few counters.
     Core,
     /// Belongs to a socket or a device, so it cannot follow a process.
-    #[serde(rename = "package")]
     Uncore,
 }
 
@@ -77,7 +73,7 @@ impl Source {
 }
 
 /// How a raw count becomes a quantity.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Unit {
     pub scale: f64,
     /// Empty for a plain count; `ns` for the clocks.
