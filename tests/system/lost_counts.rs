@@ -152,6 +152,7 @@ const AWAIT: &str =
 static GUEST: LazyLock<Outputs> = LazyLock::new(|| {
     let hotplug = "taskset -c 1 workload touch 20000; echo 0 >$online; sleep 0.1; echo 1 >$online";
     Guest::new("nopmu")
+        .icount(3)
         .prepare("sysctl kernel.perf_event_paranoid=2; online=/sys/devices/system/cpu/cpu1/online")
         .prepare("cp workload /tmp/privileged && chmod 4755 /tmp/privileged")
         .prepare(AWAIT)

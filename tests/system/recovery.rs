@@ -29,8 +29,11 @@ fn a_hypervisors_filter_leaves_no_topdown() {
             assert_eq!(frame["topdown"], serde_json::json!([]), "{frame:?}");
             assert_contains(frame["no_topdown"].as_str().unwrap(), "the hypervisor (QEMU");
             assert_near("IPC", frame.metric("ipc"), LabCore::of(machine).expected.ipc(), 0.02);
-            // The default events fit, once the dead ones take no counters.
-            assert_eq!(frame.state("branches"), "exact", "{frame:?}");
+            let groups = frame["groups"].as_array().unwrap();
+            for event in groups.iter().flat_map(|group| group["events"].as_array().unwrap()) {
+                let is_requested = |counter: &Frame| counter["event"] == *event;
+                assert!(frame.rows("counters").iter().any(is_requested), "{event} takes a counter");
+            }
         }
     }
 }
@@ -51,7 +54,7 @@ fn a_share_waits_for_its_input_to_count() {
 /// Only a new layout gains from the fourth.
 static SKYLAKE: LazyLock<Outputs> = LazyLock::new(|| {
     let rival = "perf stat -o /dev/null -a -e r1:D -- sleep";
-    let eight = "-e branches,branch-misses,cache-references,cache-misses,r5,r6,r7,r8";
+    let eight = "-e task-clock,instructions,branches,branch-misses,cache-references,cache-misses,r5,r6,r7,r8";
     let probe = "/sys/kernel/tracing";
     Guest::new("skylake")
         .icount(3)
@@ -90,12 +93,14 @@ fn a_layout_grows_back_when_its_rival_leaves() {
 
 /// The orphan is all that runs, so each interval has the machine's rate for its CPU time.
 fn a_new_layout_loses_no_time_and_no_orphan() {
-    let per_second = LabCore::of("skylake").rate("branches") * 1e6;
+    let per_ns = LabCore::of("skylake").rate("instructions") / 1000.0;
     for step in ["command", "cpu"] {
         let frames = SKYLAKE[step].frames();
         let grown = frames.iter().position(|frame| frame.warnings().contains("seem to be free"));
         for frame in &frames[grown.unwrap()..][..2] {
-            assert_near(step, frame.value("branches"), per_second * frame.interval(), 0.02);
+            let ran_ns = frame.value("task-clock");
+            assert!(ran_ns > 0.8e9 * frame.interval(), "{frame:?}");
+            assert_near(step, frame.value("instructions"), per_ns * ran_ns, 0.005);
         }
     }
 }

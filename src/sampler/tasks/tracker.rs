@@ -13,6 +13,7 @@ use crate::events::generic;
 use crate::events::pmu::parse_ranges;
 use crate::kernel::descriptor::{Descriptor, Inherit, Member, Subject};
 use crate::kernel::live_file::LiveFile;
+use crate::kernel::locked_memory::Ballast;
 use crate::kernel::process::monotonic_ns;
 use crate::kernel::sysfs::{MAX_CPU, Sysfs, read_text};
 use crate::kernel::task_log::{TaskEvent, TaskLog};
@@ -131,7 +132,11 @@ impl Tracker {
         {
             return Ok(None);
         }
-        if let Err(error) = self.open_log_of_threads(sysfs) {
+        // The allowance that the user's programs share is taken only if our own will not do.
+        let ballast = Ballast::new(sysfs);
+        let opened = self.open_log_of_threads(sysfs);
+        drop(ballast);
+        if let Err(error) = opened.or_else(|_| self.open_log_of_threads(sysfs)) {
             return Ok(Some(no_records(error)));
         }
         // A thread that was born meanwhile may not have inherited the records.
