@@ -84,7 +84,8 @@ impl ScaledCount {
     /// Descriptors that never ran are taken to go at the others' rate. Absent if none ran.
     pub fn value(self) -> Option<f64> {
         match self.unseen_ns {
-            0 if self.inexact && self.running_ns == 0 => None,
+            // A thread's row can have a count without time, which an earlier interval held back.
+            0 if self.inexact && self.running_ns == 0 && self.raw == 0 => None,
             0 => Some(self.scaled),
             _ if self.running_ns == 0 => None,
             unseen => Some(

@@ -92,6 +92,7 @@ fn a_layout_grows_back_when_its_rival_leaves() {
 }
 
 /// The orphan is all that runs, so each interval has the machine's rate for its CPU time.
+/// task-clock runs a little longer than the PMU does at each switch.
 fn a_new_layout_loses_no_time_and_no_orphan() {
     let per_ns = LabCore::of("skylake").rate("instructions") / 1000.0;
     for step in ["command", "cpu"] {
@@ -100,7 +101,7 @@ fn a_new_layout_loses_no_time_and_no_orphan() {
         for frame in &frames[grown.unwrap()..][..2] {
             let ran_ns = frame.value("task-clock");
             assert!(ran_ns > 0.8e9 * frame.interval(), "{frame:?}");
-            assert_near(step, frame.value("instructions"), per_ns * ran_ns, 0.005);
+            assert_near(step, frame.value("instructions"), per_ns * ran_ns, 0.03);
         }
     }
 }

@@ -245,7 +245,7 @@ impl EventSet {
     /// How many counters others hold now, if they are why some group is not counted all the time.
     pub(in crate::sampler) fn counters_lost_to_rivals(&self) -> Option<usize> {
         let takes_turns = self.setup.core_groups().any(|(_, group)| group.predicted != Some(1.0));
-        if self.style.as_given || !(takes_turns || !self.layout_notes.is_empty()) {
+        if self.style.as_given || (!takes_turns && self.layout_notes.is_empty()) {
             return None;
         }
         self.arranger.counters_taken(&self.sysfs, &self.selection)
