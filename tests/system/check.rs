@@ -263,8 +263,8 @@ fn assert_topdown_is_the_machines(report: &Value, core: &LabCore) {
     }
 }
 
-/// Sapphire Rapids with dead branches and too many retiring slots. It also hides that it is emulated, so
-/// its counts, which ignore the work, stand as real ones.
+/// Sapphire Rapids with dead branches and too many retiring slots. It also hides that it is
+/// emulated, so its counts, which ignore the work, stand as real ones.
 fn each_hardware_check_fails_on_its_fault() {
     let healthy = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/lab/machines/sapphirerapids.toml");
     let disguised =

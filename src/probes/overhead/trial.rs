@@ -67,7 +67,7 @@ impl Trial<'_> {
             Workload::Command => self.command(mode, &mut counters, check_stop),
             _ => self.built_in(workload, mode, operations, &mut counters, check_stop),
         }?;
-        // OpenGroups that never ran cost nothing, and would pass for cheap ones.
+        // Counters that never ran cost nothing, and would pass for cheap ones.
         if mode != Mode::None && !counters.finish() {
             return Err(RunError::Mode(NotMeasured::NeverCounted));
         }
