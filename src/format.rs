@@ -1,6 +1,7 @@
 //! Figures with their marks, the same on the screen and in printed tables.
 
 use crate::analysis::figures::Figure;
+use crate::analysis::time_split::Activity;
 use crate::events::Unit;
 use crate::text;
 
@@ -65,6 +66,22 @@ pub fn coverage(share: Option<f64>, exact: bool) -> String {
         Some(1.0..) if !exact => "~100%".into(),
         _ => counted(share),
     }
+}
+
+/// Threads' worth of time: `~0.76` or `~312`.
+pub fn threads(worth: f64) -> String {
+    ratio(estimate(worth))
+}
+
+/// `~120 voluntary and ~4 forced switches; ~4.10kB read and ~0B written`.
+pub fn activity(activity: Activity) -> String {
+    let count = |number: u64| compact(estimate(number as f64));
+    let (voluntary, forced) = (count(activity.voluntary_switches), count(activity.forced_switches));
+    let mut words = format!("{voluntary} voluntary and {forced} forced switches");
+    if let Some((read, written)) = activity.io_bytes {
+        words += &format!("; {}B read and {}B written", count(read), count(written));
+    }
+    words
 }
 
 /// A clause as a sentence of its own.

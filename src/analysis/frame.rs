@@ -2,11 +2,13 @@
 
 use std::sync::Arc;
 
+use super::diagnosis::Diagnosis;
 use super::figures::{Figure, Figures, Period};
 use super::ids::CounterId;
 use super::scaling::ScaledCounts;
 use super::setup::Setup;
-use super::snapshot::{ReadCost, Snapshot, TimeSplit};
+use super::snapshot::{ReadCost, Snapshot};
+use super::time_split::TimeSplit;
 use crate::message::Warning;
 
 /// Below this many turns for each group, one turn more or less moves a share by over a fifth.
@@ -60,6 +62,10 @@ impl Frame {
             self.period.elapsed_ns as f64 / 1e9
         };
         (seconds > 0.0).then(|| Figure { value: count.value / seconds, ..count })
+    }
+
+    pub fn diagnosis(&self) -> Option<Diagnosis> {
+        Diagnosis::of(&self.setup, &self.figures, self.time_split.as_ref())
     }
 
     /// The share of one CPU that pmcwatch itself used.

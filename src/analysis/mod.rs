@@ -1,5 +1,6 @@
 //! From raw counts to figures. Nothing here does I/O or reads a clock.
 
+pub mod diagnosis;
 pub mod expression;
 pub mod figures;
 pub mod frame;
@@ -13,5 +14,6 @@ pub mod setup;
 pub mod snapshot;
 pub mod statistics;
 pub mod sums;
+pub mod time_split;
 pub mod topdown;
 pub mod totals;

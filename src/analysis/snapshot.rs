@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::histogram::Histogram;
 use super::ids::GroupId;
+use super::time_split::TimeSplit;
 use crate::message::Warning;
 
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -36,12 +37,19 @@ pub struct PerThread {
     pub threads: Arc<Vec<Thread>>,
     /// Each has a `Site::Row`. They are in the order of `threads`; a thread that slept has none.
     pub readings: Vec<Reading>,
+    /// With the position of its thread, in rising order. Only a snapshot with a `time_split` has any.
+    pub times: Vec<(u32, TimeSplit)>,
     pub descriptors: u32,
     /// The sampler's time for finding, opening and reading them.
     pub cost_ns: u64,
 }
 
 impl PerThread {
+    pub fn time_split(&self, position: usize) -> Option<&TimeSplit> {
+        let at = self.times.binary_search_by_key(&(position as u32), |(row, _)| *row).ok()?;
+        Some(&self.times[at].1)
+    }
+
     /// Each thread with its readings.
     pub fn rows(&self) -> impl Iterator<Item = (&Thread, &[Reading])> {
         let mut rest = self.readings.as_slice();
@@ -123,70 +131,6 @@ impl ReadCost {
         Self {
             durations: durations_ns.iter().copied().collect(),
             median_ns: durations_ns.get(durations_ns.len() / 2).copied(),
-        }
-    }
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum TimeUse {
-    User,
-    Kernel,
-    Waiting,
-    Asleep,
-    Interrupts,
-    Steal,
-    IoWait,
-    Idle,
-}
-
-impl TimeUse {
-    /// Its key in JSON.
-    pub fn key(self) -> &'static str {
-        match self {
-            Self::User => "user",
-            Self::Kernel => "kernel",
-            Self::Waiting => "waiting",
-            Self::Asleep => "asleep",
-            Self::Interrupts => "interrupts",
-            Self::Steal => "steal",
-            Self::IoWait => "io_wait",
-            Self::Idle => "idle",
-        }
-    }
-
-    pub fn label(self) -> &'static str {
-        match self {
-            Self::User => "User",
-            Self::Kernel => "Kernel",
-            Self::Waiting => "Waiting for CPU",
-            Self::Asleep => "Asleep",
-            Self::Interrupts => "Interrupts",
-            Self::Steal => "Steal",
-            Self::IoWait => "I/O wait",
-            Self::Idle => "Idle",
-        }
-    }
-}
-
-/// Where the time of the target's threads, or of the CPUs, went. An estimate from procfs.
-#[derive(Debug, Clone, Default, PartialEq)]
-pub struct TimeSplit {
-    pub parts_ns: Vec<(TimeUse, u64)>,
-}
-
-impl TimeSplit {
-    pub fn shares(&self) -> impl Iterator<Item = (TimeUse, f64)> {
-        let total: f64 = self.parts_ns.iter().map(|(_, ns)| *ns as f64).sum();
-        let parts = if total > 0.0 { self.parts_ns.as_slice() } else { &[] };
-        parts.iter().map(move |(part, ns)| (*part, *ns as f64 / total))
-    }
-
-    pub fn add(&mut self, other: &Self) {
-        for (part, ns) in &other.parts_ns {
-            match self.parts_ns.iter_mut().find(|(known, _)| known == part) {
-                Some((_, sum)) => *sum = sum.saturating_add(*ns),
-                None => self.parts_ns.push((*part, *ns)),
-            }
         }
     }
 }

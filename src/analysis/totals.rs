@@ -7,8 +7,9 @@ use super::figures::{Figures, Period};
 use super::frame::{self, Frame};
 use super::histogram::Histogram;
 use super::setup::Setup;
-use super::snapshot::{ReadCost, TimeSplit};
+use super::snapshot::ReadCost;
 use super::sums::Sums;
+use super::time_split::TimeSplit;
 use crate::message::{Message, Warning};
 
 /// Warnings of one code differ in their details, such as a CPU's number. The first few are kept.

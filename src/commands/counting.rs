@@ -10,6 +10,7 @@ use crate::error::UsageError;
 use crate::events::pmu::parse_ranges;
 use crate::events::syntax::{Item, parse_list};
 use crate::kernel::sysfs::MAX_CPU;
+use crate::kernel::tasks;
 use crate::sampler::{Choice, INTERVALS, Request, Schedule};
 use crate::store::config;
 
@@ -33,9 +34,9 @@ pub struct CountArgs {
 #[derive(Debug, Clone, clap::Args)]
 #[command(next_help_heading = "Target")]
 pub struct TargetArgs {
-    /// These processes, with their threads and descendants, present and future
-    #[arg(short, long, value_name = "PID", value_delimiter = ',', value_parser = parse_task, conflicts_with_all = ["tid", "all_cpus", "cpu", "cgroup"])]
-    pid: Vec<u32>,
+    /// These processes, by id or by name, with their threads and descendants, present and future
+    #[arg(short, long, value_name = "PID|NAME", value_delimiter = ',', value_parser = parse_processes, conflicts_with_all = ["tid", "all_cpus", "cpu", "cgroup"])]
+    pid: Vec<Pids>,
     /// These threads alone
     #[arg(short, long, value_name = "TID", value_delimiter = ',', value_parser = parse_task, conflicts_with_all = ["all_cpus", "cpu", "cgroup"])]
     tid: Vec<u32>,
@@ -58,6 +59,7 @@ pub struct TargetArgs {
 
 /// One value to clap, which would take a `Vec` for several.
 type CpuList = Vec<u32>;
+type Pids = Vec<u32>;
 
 #[derive(Debug, Clone, clap::Args)]
 #[command(next_help_heading = "Events")]
@@ -117,7 +119,7 @@ impl TargetArgs {
             (_, Some(cgroup)) => Some(Target::Cgroup(cgroup.clone())),
             _ if self.all_cpus => Some(Target::System),
             _ if !self.pid.is_empty() => {
-                Some(Target::Processes { pids: self.pid.clone(), children })
+                Some(Target::Processes { pids: self.pid.concat(), children })
             }
             _ if !self.tid.is_empty() => Some(Target::Threads(self.tid.clone())),
             _ => (!self.command.is_empty()).then_some(Target::Command { children }),
@@ -165,6 +167,19 @@ fn add_preset(lists: &mut Vec<String>, preset: String) {
 fn parse_task(text: &str) -> Result<u32, String> {
     let id = text.trim().parse().ok().filter(|id| (1..=i32::MAX as u32).contains(id));
     id.ok_or_else(|| "give the id as a number above 0; `pgrep NAME` finds it".into())
+}
+
+fn parse_processes(text: &str) -> Result<Pids, String> {
+    let text = text.trim();
+    if text.trim_start_matches('-').bytes().all(|byte| byte.is_ascii_digit()) {
+        return Ok(vec![parse_task(text)?]);
+    }
+    match tasks::processes_named(text) {
+        Ok(pids) if pids.is_empty() => {
+            Err("no process has this name; `ps -e` lists the names of those that run".into())
+        }
+        found => found.map_err(|error| format!("/proc cannot be read: {error}")),
+    }
 }
 
 fn parse_cpus(text: &str) -> Result<CpuList, String> {

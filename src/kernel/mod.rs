@@ -4,6 +4,7 @@
 pub mod cgroup;
 pub mod descriptor;
 pub mod environment;
+pub mod exit_stats;
 pub mod held_child;
 pub mod known_work;
 pub mod live_file;
@@ -19,6 +20,7 @@ pub mod static_libc;
 pub mod sysfs;
 pub mod task_log;
 pub mod tasks;
+pub mod thread_times;
 pub mod timer;
 pub mod trial;
 pub mod tripwire;

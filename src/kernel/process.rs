@@ -52,6 +52,11 @@ pub fn monotonic_ns() -> u64 {
     nanoseconds(ClockId::CLOCK_MONOTONIC).unwrap_or(0)
 }
 
+/// The clock by which procfs gives the start of a task.
+pub fn boot_time_ns() -> u64 {
+    nanoseconds(ClockId::CLOCK_BOOTTIME).unwrap_or(0)
+}
+
 /// How many descriptors this process has open.
 pub fn open_descriptors() -> io::Result<usize> {
     Ok(std::fs::read_dir("/proc/self/fd")?.count())

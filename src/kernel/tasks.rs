@@ -53,6 +53,24 @@ pub fn read_thread(tid: u32) -> io::Result<Option<Stat>> {
     read_stat(format!("/proc/{tid}/task/{tid}/stat"))
 }
 
+/// The living processes of this name, other than our own. The kernel keeps only the start of a
+/// long name, so that much is compared.
+pub fn processes_named(name: &str) -> io::Result<Vec<u32>> {
+    const KEPT_BYTES: usize = 15;
+    let kept = &name[..name.floor_char_boundary(KEPT_BYTES)];
+    let mut pids = Vec::new();
+    for pid in list_processes()? {
+        if let Some(stat) = read_process(pid)?
+            && (stat.comm == name || stat.comm == kept)
+            && (!is_dead(&stat) || stat.num_threads > 1)
+            && pid != std::process::id()
+        {
+            pids.push(pid);
+        }
+    }
+    Ok(pids)
+}
+
 /// Whether the ids in procfs are those that system calls take. They are not in a PID namespace
 /// that has kept the `/proc` of its parent, where a process has an id in each.
 pub fn procfs_is_ours() -> bool {

@@ -182,6 +182,7 @@ impl Session {
         }
         require_rows(&scope.target)?;
         self.counters.close_rows(scope);
+        self.times.set_per_thread(false, &mut scope.tasks);
         self.restyle(scope, Style { doubled: wanted, ..style });
         if wanted && let Err(error) = self.counters.open_rows(scope, Start::Running) {
             self.restyle(scope, style);
@@ -189,6 +190,7 @@ impl Session {
         }
         if let Some(rows) = self.counters.rows() {
             rows.mark_partial();
+            self.times.set_per_thread(true, &mut scope.tasks);
         }
         Ok(())
     }

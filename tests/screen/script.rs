@@ -6,9 +6,8 @@ use pmcwatch::analysis::expression::{Expression, Input, Operator};
 use pmcwatch::analysis::ids::CounterId;
 use pmcwatch::analysis::metrics::Metric;
 use pmcwatch::analysis::setup::{CoreType, Counter, Cpu, Group, Setup, Target};
-use pmcwatch::analysis::snapshot::{
-    PerThread, ReadCost, Reading, Site, Snapshot, Thread, TimeSplit, TimeUse,
-};
+use pmcwatch::analysis::snapshot::{PerThread, ReadCost, Reading, Site, Snapshot, Thread};
+use pmcwatch::analysis::time_split::{TimeSplit, TimeUse};
 use pmcwatch::analysis::topdown::Method;
 use pmcwatch::events::{Domain, Unit};
 use pmcwatch::message::Unavailable;
@@ -198,6 +197,7 @@ pub fn threads(setup: &Setup, nth: u64, ran: &[(&str, u64)]) -> Option<PerThread
         threads: Arc::new((1..).zip(ran).map(thread).collect()),
         readings: (1..).zip(ran).filter(|(_, (_, ms))| *ms > 0).flat_map(own).collect(),
         descriptors: 15 * ran.len() as u32,
+        times: Vec::new(),
         cost_ns: 45_000,
     })
 }
@@ -247,7 +247,11 @@ pub fn sample(setup: &Arc<Setup>, nth: u64) -> Snapshot {
         cost: ReadCost::of(&mut reads),
         own_cpu_ns: SECOND / 1000,
         threads: Some(8),
-        time_split: setup.cores.is_empty().then(|| TimeSplit { parts_ns: parts.into() }),
+        time_split: setup.cores.is_empty().then(|| TimeSplit {
+            parts_ns: parts.map(|(part, share)| (part, share * 80 * SECOND / 1000)).into(),
+            window_ns: SECOND,
+            activity: Some(Default::default()),
+        }),
         ..Snapshot::default()
     }
 }

@@ -18,6 +18,7 @@ pub fn tests() -> Vec<libtest_mimic::Trial> {
         workers_count_after_the_main_thread_exits: [Counting, Compiler],
         a_zombie_has_exited: [Counting, Compiler],
         a_missing_process_is_named: [Counting],
+        a_name_finds_every_process_that_has_it: [Counting, Compiler],
         a_sleeping_target_is_idle: [Counting, Compiler],
         sleepers_are_not_read_and_lose_nothing: [Counting, Compiler],
         sleepers_lose_nothing_on_other_kernels: [Lab],
@@ -142,6 +143,20 @@ fn a_missing_process_is_named() {
     let output = pmcwatch("stat -e faults -p 5000000").run();
     assert_ne!(output.code, 0);
     assert_contains(&output.stderr, "5000000");
+}
+
+fn a_name_finds_every_process_that_has_it() {
+    let folder = tempfile::tempdir().unwrap();
+    let name = format!("{}-is-a-long-name", std::process::id());
+    std::os::unix::fs::symlink(workload_path(), folder.path().join(&name)).unwrap();
+    let start = || std::process::Command::new(folder.path().join(&name)).arg("steady").start();
+    let processes = [start(), start()];
+    let pids = processes.each_ref().map(Running::line);
+    let table = pmcwatch(&format!("stat -e faults -p {name} -- true")).run();
+    for pid in pids {
+        assert_contains(&table.success().stderr, &format!("{pid} {}", &name[..15]));
+    }
+    assert_contains(&pmcwatch("stat -p no-such-name").run().exits(2).stderr, "no process has this");
 }
 
 fn a_sleeping_target_is_idle() {

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use pmcwatch::analysis::frame;
 use pmcwatch::analysis::setup::Target;
-use pmcwatch::analysis::snapshot::TimeUse;
+use pmcwatch::analysis::time_split::TimeUse;
 use pmcwatch::sampler::{Choice, Control, Request, Sampler, Schedule, Update};
 
 use crate::support::*;

@@ -23,6 +23,7 @@ mod recording;
 mod recovery;
 mod terminal;
 mod threads;
+mod time_split;
 
 fn main() -> std::process::ExitCode {
     let tests = [
@@ -45,6 +46,7 @@ fn main() -> std::process::ExitCode {
         recovery::tests(),
         terminal::tests(),
         threads::tests(),
+        time_split::tests(),
     ];
     let arguments = libtest_mimic::Arguments::from_args();
     libtest_mimic::run(&arguments, tests.into_iter().flatten().collect()).exit_code()

@@ -18,6 +18,7 @@ use super::frame::Frame;
 use super::setup::Setup;
 use super::snapshot::Snapshot;
 use super::sums::Sums;
+use super::time_split::{TimeSplit, TimeUse};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Key {
@@ -61,6 +62,8 @@ pub struct Row {
     pub cpu_share: Option<Figure>,
     /// Threads that slept all share one.
     pub figures: Rc<Figures>,
+    /// A thread's own, where one was read.
+    pub time_split: Option<TimeSplit>,
 }
 
 impl Row {
@@ -73,6 +76,7 @@ impl Row {
             cpus: 1,
             cpu_share,
             figures: figures.into(),
+            time_split: None,
         }
     }
 
@@ -89,6 +93,12 @@ impl Row {
             Key::Thread { .. } => Some("exited"),
             _ => Some("offline"),
         }
+    }
+
+    /// For how much of the time it was ready to run, and had no CPU.
+    pub fn waiting_share(&self) -> Option<Figure> {
+        let value = self.time_split.as_ref()?.threads(TimeUse::Waiting)?;
+        Some(Figure { value, estimate: true })
     }
 
     pub fn ipc(&self, setup: &Setup) -> Option<Figure> {

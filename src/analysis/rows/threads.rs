@@ -10,6 +10,7 @@ use crate::analysis::scaling::ScaledCounts;
 use crate::analysis::setup::Setup;
 use crate::analysis::snapshot::{Snapshot, Thread, ThreadState};
 use crate::analysis::sums::Sums;
+use crate::analysis::time_split::TimeSplit;
 use crate::events::Domain;
 
 /// Beyond this many threads that have ended, those that ran least become part of "other".
@@ -30,25 +31,39 @@ pub fn threads(frame: &Frame, snapshot: &Snapshot) -> Vec<Row> {
         (*thread, scaled.as_ref().map(|scaled| Part::new(setup, scaled, period)))
     });
     let mut rows = thread_rows(setup, period.elapsed_ns, parts);
+    let splits = per_thread.times.iter().filter_map(|(position, split)| {
+        Some((key(per_thread.threads.get(*position as usize)?), split))
+    });
+    let splits: BTreeMap<Key, &TimeSplit> = splits.collect();
+    for row in &mut rows {
+        row.time_split = splits.get(&row.key).copied().cloned();
+    }
     rows.push(Part::of_frame(frame).remainder(&rows));
     rows
 }
 
 /// Each thread of a run, with its sums if it has run.
 #[derive(Debug, Clone, Default)]
-pub struct ThreadSums(BTreeMap<Key, (Thread, Option<Sums>)>);
+pub struct ThreadSums {
+    threads: BTreeMap<Key, (Thread, Option<Sums>)>,
+    splits: BTreeMap<Key, TimeSplit>,
+}
 
 impl ThreadSums {
     pub fn add(&mut self, setup: &Setup, snapshot: &Snapshot) {
         let Some(per_thread) = &snapshot.per_thread else { return };
         // One that is not listed again has exited while the threads' counters were closed.
-        for (thread, _) in self.0.values_mut() {
+        for (thread, _) in self.threads.values_mut() {
             if !thread.has_ended() {
                 thread.state = ThreadState::Exited;
             }
         }
-        for (thread, readings) in per_thread.rows() {
-            let (known, sums) = self.0.entry(key(thread)).or_insert_with(|| (thread.clone(), None));
+        for (position, (thread, readings)) in per_thread.rows().enumerate() {
+            if let Some(split) = per_thread.time_split(position) {
+                self.splits.entry(key(thread)).or_default().add(split);
+            }
+            let (known, sums) =
+                self.threads.entry(key(thread)).or_insert_with(|| (thread.clone(), None));
             known.name.clone_from(&thread.name);
             known.state = thread.state;
             if !readings.is_empty() {
@@ -56,17 +71,23 @@ impl ThreadSums {
                 sums.get_or_insert_default().add(setup, &scaled, None);
             }
         }
-        let all = self.0.values().map(|(thread, sums)| (thread, sums.as_ref().map(Sums::scaled)));
+        let all =
+            self.threads.values().map(|(thread, sums)| (thread, sums.as_ref().map(Sums::scaled)));
         for key in surplus(all) {
-            self.0.remove(&key);
+            self.threads.remove(&key);
+            self.splits.remove(&key);
         }
     }
 
     pub fn rows(&self, setup: &Setup, elapsed_ns: u64) -> Vec<Row> {
-        let parts = self.0.values().map(|(thread, sums)| {
+        let parts = self.threads.values().map(|(thread, sums)| {
             (thread, sums.as_ref().map(|sums| Part::of_sums(setup, sums, elapsed_ns)))
         });
-        thread_rows(setup, elapsed_ns, parts)
+        let mut rows = thread_rows(setup, elapsed_ns, parts);
+        for row in &mut rows {
+            row.time_split = self.splits.get(&row.key).cloned();
+        }
+        rows
     }
 }
 

@@ -10,6 +10,7 @@ use crate::analysis::figures::Figures;
 use crate::analysis::frame::Frame;
 use crate::analysis::rows::{Key, Level, Row};
 use crate::analysis::setup::Setup;
+use crate::analysis::time_split::TimeSplit;
 use crate::message::{Message, texts_and_codes};
 use crate::report::write_json;
 
@@ -41,8 +42,10 @@ struct FrameObject<'a> {
     figures: FiguresObject<'a>,
     #[serde(flatten)]
     no_topdown: Option<NoTopdown>,
-    #[serde(skip_serializing_if = "Object::is_empty")]
-    time_split: Object<&'static str, f64>,
+    #[serde(flatten)]
+    times: TimeObject,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    diagnosis: Option<DiagnosisObject>,
     groups: Vec<GroupObject<'a>>,
     read_cost: CostObject,
     own_cpu_ns: u64,
@@ -72,6 +75,42 @@ impl Reason {
 struct NoTopdown {
     no_topdown: String,
     no_topdown_code: Code,
+}
+
+#[derive(Serialize)]
+struct DiagnosisObject {
+    code: String,
+    text: String,
+}
+
+#[derive(Serialize)]
+struct TimeObject {
+    #[serde(skip_serializing_if = "Object::is_empty")]
+    time_split: Object<&'static str, f64>,
+    #[serde(skip_serializing_if = "Object::is_empty")]
+    time_worth: Object<&'static str, f64>,
+    #[serde(skip_serializing_if = "Object::is_empty")]
+    activity: Object<&'static str, u64>,
+}
+
+impl TimeObject {
+    fn new(split: Option<&TimeSplit>) -> Self {
+        let (mut shares, mut worth, mut counts) = (Vec::new(), Vec::new(), Vec::new());
+        if let Some(split) = split {
+            for (part, share) in split.shares() {
+                shares.push((part.key(), share));
+                worth.extend(split.threads(part).map(|threads| (part.key(), threads)));
+            }
+            if let Some(activity) = split.activity {
+                counts.push(("voluntary_switches", activity.voluntary_switches));
+                counts.push(("forced_switches", activity.forced_switches));
+                if let Some((read, written)) = activity.io_bytes {
+                    counts.extend([("read_bytes", read), ("written_bytes", written)]);
+                }
+            }
+        }
+        Self { time_split: Object(shares), time_worth: Object(worth), activity: Object(counts) }
+    }
 }
 
 #[derive(Serialize)]
@@ -155,6 +194,8 @@ struct RowObject<'a> {
     cpu_share: Option<f64>,
     #[serde(flatten)]
     figures: FiguresObject<'a>,
+    #[serde(flatten)]
+    times: TimeObject,
 }
 
 pub(super) fn write(out: &mut Vec<u8>, block: &Block<'_>) -> io::Result<()> {
@@ -172,8 +213,6 @@ pub(super) fn write(out: &mut Vec<u8>, block: &Block<'_>) -> io::Result<()> {
     for (level, cpus) in &block.cpus {
         rows.push((key(*level), row_objects(setup, cpus)));
     }
-    let time_shares = frame.time_split.iter().flat_map(|split| split.shares());
-    let time_split = Object(time_shares.map(|(part, share)| (part.key(), share)).collect());
     let no_topdown = setup.no_topdown.as_ref().map(Reason::new);
     let (warnings, warning_codes) = texts_and_codes(&[&setup.notes[..], &frame.warnings].concat());
     let reads = &frame.cost.durations;
@@ -185,7 +224,10 @@ pub(super) fn write(out: &mut Vec<u8>, block: &Block<'_>) -> io::Result<()> {
         figures: figures_object(setup, &frame.figures),
         no_topdown: no_topdown
             .map(|why| NoTopdown { no_topdown: why.reason, no_topdown_code: why.reason_code }),
-        time_split,
+        times: TimeObject::new(frame.time_split.as_ref()),
+        diagnosis: frame
+            .diagnosis()
+            .map(|found| DiagnosisObject { code: found.code().into(), text: found.to_string() }),
         groups: group_objects(frame),
         read_cost: CostObject {
             reads: reads.count(),
@@ -233,6 +275,7 @@ fn row_object<'a>(setup: &'a Setup, row: &'a Row) -> RowObject<'a> {
         },
         cpu_share: row.cpu_share.map(|share| share.value),
         figures: figures_object(setup, &row.figures),
+        times: TimeObject::new(row.time_split.as_ref()),
     }
 }
 

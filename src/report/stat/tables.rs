@@ -55,6 +55,9 @@ pub(super) fn write(
         };
         rows(out, setup, title, &sums.iter().collect::<Vec<_>>())?;
     }
+    if let Some(diagnosis) = frame.diagnosis() {
+        writeln!(out, "\nDiagnosis: {}", printable(&diagnosis.to_string()))?;
+    }
     read_cost(out, block)?;
     for remark in remarks {
         writeln!(out, "! {}", printable(&remark.to_string()))?;
@@ -198,16 +201,24 @@ fn core_type(
 }
 
 fn time_split(out: &mut Vec<u8>, frame: &Frame) -> io::Result<()> {
-    let shares: Vec<_> = frame.time_split.iter().flat_map(|split| split.shares()).collect();
-    if shares.is_empty() {
+    let Some(split) = frame.time_split.as_ref().filter(|split| split.shares().next().is_some())
+    else {
         return Ok(());
+    };
+    writeln!(out, "\nWhere the time went, according to the scheduler (not a hardware breakdown)")?;
+    let of_cpus = frame.setup.target.is_whole_cpus();
+    let mut table = Table::new(&[Left, Right, Right]).indented(INDENT);
+    table.row(if of_cpus { ["", "CPUS", "SHARE"] } else { ["", "THREADS", "OF AWAKE TIME"] });
+    for (part, _) in split.shares() {
+        let threads = split.threads(part).map(format::threads);
+        let share = split.share_of_awake(part).map(|share| percent(format::estimate(share)));
+        table.row([part.label(), threads.as_deref().unwrap_or("-"), &share.unwrap_or_default()]);
     }
-    writeln!(out, "\nWhere the time went, according to procfs (not a hardware breakdown)")?;
-    let mut table = Table::new(&[Left, Right]).indented(INDENT);
-    for (part, value) in shares {
-        table.row([part.label(), &percent(format::estimate(value))]);
+    table.write(out)?;
+    match split.activity {
+        Some(activity) => writeln!(out, "  {}", format::activity(activity)),
+        None => Ok(()),
     }
-    table.write(out)
 }
 
 fn multiplexing(out: &mut Vec<u8>, frame: &Frame) -> io::Result<()> {
@@ -248,6 +259,7 @@ fn rows(out: &mut Vec<u8>, setup: &Setup, title: &str, rows: &[&Row]) -> io::Res
     columns.push(column(title, Left, &|row| Some(row.name.to_string())));
     columns.push(column("CPU%", Right, &|row| row.cpu_share.map(percent)));
     for optional in [
+        column("WAIT%", Right, &|row| row.waiting_share().map(percent)),
         column("IPC", Right, &|row| row.ipc(setup).map(format::ratio)),
         column("BOTTLENECK", Left, &|row| bottleneck(setup, row)),
     ] {

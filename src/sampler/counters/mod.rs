@@ -377,7 +377,7 @@ impl Counters {
 
     pub fn close_rows(&mut self, scope: &mut Scope) {
         self.rows = None;
-        if scope.target.is_per_cpu() {
+        if scope.target.is_whole_cpus() {
             scope.tasks.stop_following();
         }
     }

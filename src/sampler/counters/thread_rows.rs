@@ -321,7 +321,13 @@ impl ThreadRows {
         }
         let cost = std::mem::take(&mut self.cost) + started.elapsed();
         let descriptors = (open * self.descriptors_per_row) as u32;
-        PerThread { threads, readings, descriptors, cost_ns: cost.as_nanos() as u64 }
+        PerThread {
+            threads,
+            readings,
+            times: Vec::new(),
+            descriptors,
+            cost_ns: cost.as_nanos() as u64,
+        }
     }
 
     /// About living threads that have no counters of their own.

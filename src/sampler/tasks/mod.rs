@@ -5,5 +5,5 @@ mod registry;
 mod tracker;
 
 pub use exit_watch::ExitWatch;
-pub use registry::{Gap, TaskId};
+pub use registry::{Ended, Gap, TaskId};
 pub use tracker::{Population, Tracker, Urgency};

@@ -33,6 +33,17 @@ pub struct Task {
     in_exec: bool,
 }
 
+/// A thread that has exited, or has left the target.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Ended {
+    pub id: TaskId,
+    pub pid: u32,
+    pub tid: u32,
+    /// Its birth, if a record told of it.
+    pub known_since_ns: u64,
+    pub at_ns: u64,
+}
+
 /// Which new tasks join the target by themselves.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Joins {
@@ -57,6 +68,8 @@ pub struct Registry {
     ended_gaps: BTreeSet<Gap>,
     /// How many living threads have a gap.
     with_gaps: usize,
+    /// Those since `take_ended`, once somebody has asked for them.
+    ended: Option<Vec<Ended>>,
 }
 
 impl Registry {
@@ -70,6 +83,7 @@ impl Registry {
             version: 0,
             ended_gaps: BTreeSet::new(),
             with_gaps: 0,
+            ended: None,
         }
     }
 
@@ -114,18 +128,36 @@ impl Registry {
             known_since_ns: now_ns,
             in_exec: false,
         };
+        self.end(tid, now_ns);
         self.insert(tid, task);
     }
 
     fn insert(&mut self, tid: u32, task: Task) {
-        self.remove(tid);
         self.members.insert((task.pid, tid));
         self.with_gaps += usize::from(task.gap.is_some());
         self.tasks.insert(tid, task);
         self.version += 1;
     }
 
-    pub fn remove(&mut self, tid: u32) -> Option<Task> {
+    pub fn end(&mut self, tid: u32, at_ns: u64) -> Option<Task> {
+        let task = self.remove(tid)?;
+        if let Some(ended) = &mut self.ended {
+            let Task { id, pid, known_since_ns, .. } = task;
+            ended.push(Ended { id, pid, tid, known_since_ns, at_ns });
+        }
+        Some(task)
+    }
+
+    /// The threads that have ended since the last call. The first call starts the list.
+    pub fn take_ended(&mut self) -> Vec<Ended> {
+        self.ended.replace(Vec::new()).unwrap_or_default()
+    }
+
+    pub fn forget_ended(&mut self) {
+        self.ended = None;
+    }
+
+    fn remove(&mut self, tid: u32) -> Option<Task> {
         let task = self.tasks.remove(&tid)?;
         self.members.remove(&(task.pid, tid));
         if let Some(gap) = &task.gap {
@@ -175,7 +207,7 @@ impl Registry {
     pub fn apply(&mut self, time_ns: u64, event: TaskEvent) {
         match event {
             TaskEvent::Fork { pid, tid, creator } => self.fork(time_ns, pid, tid, creator),
-            TaskEvent::Exec { pid, name } => self.exec(pid, name),
+            TaskEvent::Exec { pid, name } => self.exec(time_ns, pid, name),
             TaskEvent::Exit { tid } => self.exit(time_ns, tid),
             TaskEvent::Mapped { tid } => {
                 if let Some(task) = self.tasks.get_mut(&tid) {
@@ -209,7 +241,7 @@ impl Registry {
             Joins::Descendants => creator_gap.is_some(),
             Joins::Everyone => true,
         };
-        self.remove(tid);
+        self.end(tid, time_ns);
         // A task outside our PID namespace has the id 0.
         if joins && tid != 0 && pid != self.own_pid {
             self.add(pid, tid, creator_gap.flatten(), time_ns);
@@ -217,25 +249,24 @@ impl Registry {
     }
 
     /// The exec has ended every other thread, and the one that is left takes the process's id.
-    fn exec(&mut self, pid: u32, name: String) {
+    fn exec(&mut self, time_ns: u64, pid: u32, name: String) {
         let threads: Vec<u32> = self.threads_of(pid).collect();
         let Some(&last) = threads.last() else { return };
         let survivor = if threads.contains(&pid) { pid } else { last };
-        for tid in threads {
-            if let Some(task) = self.remove(tid)
-                && tid == survivor
-            {
-                // It takes the first thread's start time too.
-                let started = if tid == pid { task.started } else { None };
-                self.insert(pid, Task { name: Some(name.clone()), started, in_exec: true, ..task });
-            }
+        for tid in threads.into_iter().filter(|tid| *tid != survivor) {
+            self.end(tid, time_ns);
+        }
+        if let Some(task) = self.remove(survivor) {
+            // It takes the first thread's start time too.
+            let started = if survivor == pid { task.started } else { None };
+            self.insert(pid, Task { name: Some(name), started, in_exec: true, ..task });
         }
     }
 
     /// An exit between an exec's new name and its first mapping is no exit: the program has gained
     /// privilege, and the kernel has detached its events.
     fn exit(&mut self, time_ns: u64, tid: u32) {
-        if let Some(task) = self.remove(tid)
+        if let Some(task) = self.end(tid, time_ns)
             && task.in_exec
         {
             let gap = Gap::Detached { program: task.name.clone().unwrap_or_default() };

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use procfs::process::Stat;
 
-use super::registry::{Gap, Joins, Registry};
+use super::registry::{Ended, Gap, Joins, Registry};
 use crate::events::generic;
 use crate::events::pmu::parse_ranges;
 use crate::kernel::descriptor::{Descriptor, Inherit, Member, Subject};
@@ -87,7 +87,8 @@ impl Tracker {
         let joins = match population {
             Population::Family { descendants: true, .. } => Joins::Descendants,
             Population::Family { .. } => Joins::Threads,
-            Population::Threads(_) | Population::Cgroup(_) => Joins::Nobody,
+            Population::Threads(_) => Joins::Nobody,
+            Population::Cgroup(_) => Joins::Descendants,
             Population::Everyone => Joins::Everyone,
         };
         Self {
@@ -125,6 +126,9 @@ impl Tracker {
 
     /// Starts from the tasks that run now. Gives a warning if there will be no records.
     pub fn follow(&mut self, sysfs: &Sysfs) -> io::Result<Option<Warning>> {
+        if self.log.is_some() {
+            return self.list().map(|()| None);
+        }
         self.out_of_step = true;
         let opened = self.open_log_of_cpus(sysfs);
         self.list()?;
@@ -153,6 +157,7 @@ impl Tracker {
     /// Closes the records. Identities stay, for a later `follow`.
     pub fn stop_following(&mut self) {
         self.log = None;
+        self.registry.forget_ended();
     }
 
     fn open_log_of_cpus(&mut self, sysfs: &Sysfs) -> io::Result<()> {
@@ -261,7 +266,7 @@ impl Tracker {
         let listed = self.threads_in_procfs(is_first)?;
         let gone = self.registry.threads().filter(|(tid, _)| !listed.contains_key(tid));
         for tid in gone.map(|(tid, _)| tid).collect::<Vec<u32>>() {
-            self.registry.remove(tid);
+            self.registry.end(tid, monotonic_ns());
         }
         // An id that has passed to another thread shows only in its start time.
         let checks_starts = self.out_of_step || started >= self.next_cheap_listing;
@@ -359,7 +364,7 @@ impl Tracker {
         match &stat {
             // A first thread that exited before the records began is listed until the others have.
             Some(stat) if tasks::is_dead(stat) && stat.num_threads > 1 => {
-                self.registry.remove(tid);
+                self.registry.end(tid, monotonic_ns());
                 return Ok(None);
             }
             Some(stat) => self.registry.confirm_start(tid, stat.starttime, monotonic_ns()),
@@ -383,6 +388,15 @@ impl Tracker {
         for tid in tids {
             self.registry.set_gap(*tid, Some(Gap::Refused { tid: tids[0] }));
         }
+    }
+
+    /// From now on, `take_ended` must be called from time to time.
+    pub fn keep_ended(&mut self) {
+        self.registry.take_ended();
+    }
+
+    pub fn take_ended(&mut self) -> Vec<Ended> {
+        self.registry.take_ended()
     }
 
     pub fn take_gaps(&mut self) -> BTreeSet<Gap> {

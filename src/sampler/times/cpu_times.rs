@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 use std::io;
 use std::time::{Duration, Instant};
 
-use crate::analysis::snapshot::{TimeSplit, TimeUse};
+use crate::analysis::time_split::{TimeSplit, TimeUse};
 use crate::kernel::live_file::LiveFile;
+use crate::kernel::thread_times::tick_ns;
 
 /// procfs counts in hundredths of a second, so a shorter window says little.
 const MIN_WINDOW: Duration = Duration::from_millis(50);
@@ -71,8 +72,9 @@ impl CpuTimes {
     }
 
     fn read(&mut self, is_counted: impl Fn(u32) -> bool) -> TimeSplit {
-        let tick_ns = 1_000_000_000 / procfs::ticks_per_second();
+        let tick_ns = tick_ns();
         let mut parts_ns = PARTS.map(|part| (part, 0));
+        let window_ns = self.read_at.elapsed().as_nanos() as u64;
         self.read_at = Instant::now();
         for record in self.records.values_mut() {
             record.busy_share = None;
@@ -99,6 +101,6 @@ impl CpuTimes {
             }
             record.busy_share = (all > 0).then(|| busy as f64 / all as f64);
         }
-        TimeSplit { parts_ns: parts_ns.into() }
+        TimeSplit { parts_ns: parts_ns.into(), window_ns, activity: None }
     }
 }

@@ -1,72 +1,84 @@
-//! Where the target's time went, according to procfs.
+//! Where the target's time went, according to the scheduler.
 
 mod cpu_times;
-mod proc_times;
+mod process_ticks;
+mod task_times;
+mod thread_ledger;
+mod thread_window;
 
 use std::io;
 use std::time::{Duration, Instant};
 
 use super::counters::{Counters, Start};
 use super::scope::Scope;
-use super::tasks::Tracker;
+use super::tasks::{TaskId, Tracker};
 use crate::analysis::snapshot::Snapshot;
+use crate::analysis::time_split::TimeSplit;
 use cpu_times::CpuTimes;
-use proc_times::ProcTimes;
+use task_times::TaskTimes;
 
-pub enum TimeSource {
-    Nothing,
-    Cpus {
-        times: CpuTimes,
-        wants_split: bool,
-    },
-    /// With `wakes`, snapshots are too rare to bring their own looks at procfs.
-    Tasks {
-        times: ProcTimes,
-        wakes: bool,
-    },
+pub struct TimeSource {
+    /// With whole CPUs as the target.
+    cpus: Option<CpuTimes>,
+    /// With any other target, and while threads have rows.
+    tasks: Option<TaskTimes>,
+    /// The output has a place for these times.
+    is_wanted: bool,
+    /// Snapshots are too rare to bring their own looks at the tasks.
+    wakes: bool,
+    per_thread: bool,
 }
 
 impl TimeSource {
-    /// `time_split` says whether the output has a place for these times.
     pub fn new(
         counters: &Counters,
         scope: &mut Scope,
         start: Start,
-        time_split: bool,
+        is_wanted: bool,
         interval: Option<Duration>,
     ) -> io::Result<Self> {
-        let has_topdown = counters.setup().cores.iter().any(|core| core.topdown.is_some());
-        let wants_split = time_split && !has_topdown;
+        let wakes = interval.is_none_or(|length| length > 4 * task_times::PERIOD);
+        let mut source = Self { cpus: None, tasks: None, is_wanted, wakes, per_thread: false };
         if scope.target.is_whole_cpus() {
-            if !time_split && interval.is_some_and(|length| length < cpu_times::FINE_WINDOW) {
-                return Ok(Self::Nothing);
+            if is_wanted || interval.is_none_or(|length| length >= cpu_times::FINE_WINDOW) {
+                source.cpus = Some(CpuTimes::new(&counters.online_cpus().unwrap_or_default())?);
             }
-            let times = CpuTimes::new(&counters.online_cpus().unwrap_or_default())?;
-            return Ok(Self::Cpus { times, wants_split });
+        } else if is_wanted && scope.can_read_procfs() {
+            if scope.is_cgroup() {
+                scope.tasks.follow(counters.events().sysfs())?;
+            }
+            source.start_tasks(&mut scope.tasks, start == Start::Held);
         }
-        if !time_split || !scope.can_read_procfs() {
-            return Ok(Self::Nothing);
+        source.set_per_thread(counters.events().style().doubled, &mut scope.tasks);
+        Ok(source)
+    }
+
+    fn start_tasks(&mut self, tracker: &mut Tracker, is_new: bool) {
+        match TaskTimes::start(tracker, is_new) {
+            Ok(times) => self.tasks = Some(times),
+            Err(error) => tracker.note_failure(&error),
         }
-        let mut times = ProcTimes::new(wants_split);
-        if start == Start::Running {
-            times.start_from(&mut scope.tasks);
+    }
+
+    pub fn set_per_thread(&mut self, wanted: bool, tracker: &mut Tracker) {
+        self.per_thread = wanted;
+        if self.cpus.is_some() && self.is_wanted {
+            self.tasks = None;
+            if wanted {
+                self.start_tasks(tracker, false);
+            }
         }
-        let wakes = interval.is_none_or(|length| length > proc_times::LONGEST_WAIT);
-        Ok(Self::Tasks { times, wakes })
     }
 
     pub fn next_due(&self) -> Option<Instant> {
-        match self {
-            Self::Tasks { times, wakes: true } => Some(times.overdue_at()),
-            _ => None,
-        }
+        if self.wakes { self.tasks.as_ref().map(TaskTimes::next_due) } else { None }
     }
 
-    pub fn run_due_work(&mut self, tasks: &mut Tracker, now: Instant) {
-        if self.next_due().is_some_and(|due| due <= now)
-            && let Self::Tasks { times, .. } = self
-        {
-            times.update(tasks);
+    pub fn run_due_work(&mut self, tracker: &mut Tracker, now: Instant) {
+        let Some(times) = &mut self.tasks else { return };
+        times.collect_ended(tracker);
+        if self.wakes && times.next_due() <= now {
+            times.update(tracker, self.per_thread);
         }
     }
 
@@ -74,24 +86,30 @@ impl TimeSource {
         &mut self,
         snapshot: &mut Snapshot,
         counters: &Counters,
-        tasks: &mut Tracker,
+        tracker: &mut Tracker,
         is_last: bool,
     ) {
-        match self {
-            Self::Nothing => {}
-            Self::Cpus { times, wants_split } => {
-                let split = times.split(|cpu| counters.counts_cpu(cpu));
-                snapshot.busy_ns = times.busy_ns(snapshot.interval_ns);
-                if *wants_split {
-                    snapshot.time_split = split;
-                }
+        if let Some(times) = &mut self.tasks {
+            if is_last || times.next_due() <= Instant::now() {
+                times.update(tracker, self.per_thread);
             }
-            Self::Tasks { times, .. } => {
-                if is_last || times.is_due() {
-                    times.update(tasks);
+            snapshot.threads = times.threads();
+            if let Some((whole, mut by_thread)) = times.take() {
+                if let Some(rows) = &mut snapshot.per_thread {
+                    for (position, thread) in (0..).zip(rows.threads.iter()) {
+                        if let Some(own) = by_thread.remove(&TaskId(thread.born)) {
+                            rows.times
+                                .push((position, TimeSplit { window_ns: whole.window_ns, ..own }));
+                        }
+                    }
                 }
-                (snapshot.time_split, snapshot.threads) = (times.take_split(), times.threads());
+                snapshot.time_split = Some(whole);
             }
+        }
+        if let Some(times) = &mut self.cpus {
+            let split = times.split(|cpu| counters.counts_cpu(cpu));
+            snapshot.busy_ns = times.busy_ns(snapshot.interval_ns);
+            snapshot.time_split = if self.is_wanted { split } else { None };
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Files that a later release could write.
 
-use pmcwatch::analysis::snapshot::{TimeSplit, TimeUse};
+use pmcwatch::analysis::time_split::{TimeSplit, TimeUse};
 
 use super::*;
 
@@ -49,7 +49,8 @@ fn a_message_that_this_release_lacks_keeps_its_code_and_words() {
 #[test]
 fn what_only_a_later_release_knows_is_called_newer() {
     let mut run = eventful_run();
-    run[0].1.time_split = Some(TimeSplit { parts_ns: vec![(TimeUse::Steal, 1)] });
+    run[0].1.time_split =
+        Some(TimeSplit { parts_ns: vec![(TimeUse::Steal, 1)], ..TimeSplit::default() });
     let (new, old) = (record(&run).0, fixture("churn-1.pmc"));
     for (file, named) in [
         (join(3, &split(&new)), "format version 3"),

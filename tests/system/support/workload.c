@@ -398,6 +398,21 @@ static void mode_orphan(void)
 	usleep(amount * 1000);
 }
 
+/* One thread burns beside the sleepers, and then reports how long it waited for a CPU. */
+static void mode_straggler(void)
+{
+	long ran, waited;
+	FILE *schedstat;
+
+	start_sleepers();
+	wait_for_go();
+	burn(300);
+	must((schedstat = fopen("/proc/thread-self/schedstat", "r")), "schedstat");
+	must(fscanf(schedstat, "%ld %ld", &ran, &waited) == 2, "schedstat");
+	report(waited);
+	sleep_forever(NULL);
+}
+
 static void mode_crowd(void)
 {
 	usleep(100000);
@@ -486,6 +501,7 @@ static const struct { const char *name; void (*run)(void); } modes[] = {
 	{ "on-go", mode_on_go },	/* makes N page faults and reports N; at the next signal exits */
 	{ "reuse", mode_reuse },	/* a thread reports its TID and does as `on-go 1000`; then one
 					 * with the same TID does as `on-go N` */
+	{ "straggler", mode_straggler },	/* one of N threads burns 300 ms; reports its run delay */
 	{ "crowd", mode_crowd },	/* grows to N sleeping threads before it is ready; then exits */
 };
 

@@ -6,13 +6,12 @@ use serde::{Deserialize, Serialize};
 
 use super::message::StoredMessage;
 use super::threads::{self, Edit};
-use super::{Unreadable, stored_enum, version_1};
+use super::time_split::StoredTimeSplit;
+use super::{Unreadable, version_1};
 use crate::analysis::histogram::Histogram;
 use crate::analysis::ids::GroupId;
 use crate::analysis::setup::Setup;
-use crate::analysis::snapshot::{
-    PerThread, ReadCost, Reading, Site, Snapshot, Thread, TimeSplit, TimeUse,
-};
+use crate::analysis::snapshot::{PerThread, ReadCost, Reading, Site, Snapshot, Thread};
 use crate::store::recording::record::Version;
 
 /// The checksums of the setup and of the list of threads that an interval was written for. They
@@ -88,23 +87,9 @@ struct StoredHistogram {
 }
 
 #[derive(Serialize, Deserialize)]
-struct StoredTimeSplit {
-    parts_ns: Vec<(StoredTimeUse, u64)>,
-}
-
-stored_enum!(StoredTimeUse for TimeUse {
-    User = "user",
-    Kernel = "kernel",
-    Waiting = "waiting",
-    Asleep = "asleep",
-    Interrupts = "interrupts",
-    Steal = "steal",
-    IoWait = "io_wait",
-    Idle = "idle",
-});
-
-#[derive(Serialize, Deserialize)]
 struct StoredPerThread {
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    times: Vec<(u32, StoredTimeSplit)>,
     descriptors: u32,
     cost_ns: u64,
 }
@@ -146,11 +131,13 @@ pub fn decode_interval(
     };
     let stored: StoredSnapshot = serde_json::from_str(json)?;
     let mut per_thread = None;
-    if let Some(StoredPerThread { descriptors, cost_ns }) = stored.per_thread
+    if let Some(StoredPerThread { times, descriptors, cost_ns }) = stored.per_thread
         && let Some(threads) = threads::apply(listed, edits)
     {
         let readings = restore(thread_readings)?;
-        let restored = per_thread.insert(PerThread { threads, readings, descriptors, cost_ns });
+        let times = times.into_iter().map(|(row, split)| (row, split.restore())).collect();
+        let restored =
+            per_thread.insert(PerThread { threads, readings, times, descriptors, cost_ns });
         if version == Version::One {
             version_1::tie_readings_to_rows(restored);
         }
@@ -173,6 +160,11 @@ pub fn decode_interval(
 impl StoredSnapshot {
     fn new(snapshot: &Snapshot) -> Self {
         let per_thread = snapshot.per_thread.as_ref().map(|per_thread| StoredPerThread {
+            times: per_thread
+                .times
+                .iter()
+                .map(|(row, split)| (*row, StoredTimeSplit::new(split)))
+                .collect(),
             descriptors: per_thread.descriptors,
             cost_ns: per_thread.cost_ns,
         });
@@ -232,16 +224,5 @@ impl StoredCost {
         let StoredHistogram { buckets, sum, min, max } = self.durations;
         let durations = Histogram::from_buckets(buckets, sum, min..=max);
         ReadCost { durations, median_ns: self.median_ns }
-    }
-}
-
-impl StoredTimeSplit {
-    fn new(split: &TimeSplit) -> Self {
-        Self { parts_ns: split.parts_ns.iter().map(|(part, ns)| ((*part).into(), *ns)).collect() }
-    }
-
-    fn restore(self) -> TimeSplit {
-        let parts = self.parts_ns.into_iter();
-        TimeSplit { parts_ns: parts.map(|(part, ns)| (part.into(), ns)).collect() }
     }
 }

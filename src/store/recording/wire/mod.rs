@@ -10,6 +10,7 @@ mod interval;
 mod message;
 mod setup;
 mod threads;
+mod time_split;
 pub mod version_1;
 
 pub use interval::{Links, decode_interval, encode_interval};

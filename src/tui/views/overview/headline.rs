@@ -72,7 +72,7 @@ fn tiles<'a>(context: &DrawContext<'a>) -> Vec<Tile<'a>> {
         trend: Trend::Words(why_no_ipc(setup)),
     });
     let rest = [
-        metric(context, "CPUs", "cpus", theme::GOOD),
+        cpus(context),
         bottleneck(context),
         counted(context),
         metric(context, "GHz", "ghz", theme::series(2)),
@@ -102,6 +102,17 @@ fn metric<'a>(
     let value = figure(context.frame).map(|figure| metric.number(figure));
     let trend = Trend::Line(Box::new(move |frame| Some(figure(frame)?.value)), 0.0);
     Some(Tile { label, value, style, trend })
+}
+
+fn cpus<'a>(context: &DrawContext<'a>) -> Option<Tile<'a>> {
+    let mut tile = metric(context, "CPUs", "cpus", theme::GOOD)?;
+    let online = context.setup().cpus.iter().filter(|cpu| cpu.online).count();
+    if let Some(value) = &mut tile.value
+        && online > 0
+    {
+        *value += &format!(" of {online}");
+    }
+    Some(tile)
 }
 
 fn rate<'a>(

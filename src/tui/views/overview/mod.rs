@@ -12,6 +12,7 @@ use ratatui::layout::Rect;
 use self::counters::CountersPane;
 use self::topdown::TopdownPane;
 use super::read_cost;
+use crate::analysis::diagnosis::Diagnosis;
 use crate::tui::context::DrawContext;
 use crate::tui::editing::Edit;
 use crate::tui::keys::{self, Action, Section, Tab};
@@ -89,7 +90,12 @@ impl View for Overview {
     }
 
     fn finding(&self, state: &State) -> Option<String> {
-        topdown::finding(&state.context()?)
+        let context = state.context()?;
+        match Diagnosis::of(context.setup(), &context.frame.figures, time_split::latest(&context))?
+        {
+            Diagnosis::Bottleneck(_) => topdown::finding(&context),
+            other => Some(other.to_string()),
+        }
     }
 
     fn draw(&self, buffer: &mut Buffer, area: Rect, state: &State) {
