@@ -8,6 +8,7 @@ pub mod histogram;
 pub mod ids;
 pub mod metrics;
 pub mod multiplex;
+pub mod processes;
 pub mod rows;
 pub mod scaling;
 pub mod setup;

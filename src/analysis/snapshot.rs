@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::histogram::Histogram;
 use super::ids::GroupId;
+use super::processes::PerProcess;
 use super::time_split::TimeSplit;
 use crate::message::Warning;
 
@@ -26,6 +27,7 @@ pub struct Snapshot {
     /// With whole CPUs as the target: each one's busy time according to procfs.
     pub busy_ns: Vec<(u32, u64)>,
     pub per_thread: Option<PerThread>,
+    pub per_process: Option<PerProcess>,
     pub warnings: Vec<Warning>,
 }
 
@@ -35,7 +37,7 @@ pub struct PerThread {
     /// The threads that had counters in this interval, by id. An id may stand twice, if its first
     /// owner has ended. Snapshots share the list while it is unchanged.
     pub threads: Arc<Vec<Thread>>,
-    /// Each has a `Site::Row`. They are in the order of `threads`; a thread that slept has none.
+    /// The site of each has the position of its thread. They are in that order; a thread that slept has none.
     pub readings: Vec<Reading>,
     /// With the position of its thread, in rising order. Only a snapshot with a `time_split` has any.
     pub times: Vec<(u32, TimeSplit)>,
@@ -53,12 +55,10 @@ impl PerThread {
     /// Each thread with its readings.
     pub fn rows(&self) -> impl Iterator<Item = (&Thread, &[Reading])> {
         let mut rest = self.readings.as_slice();
-        self.threads.iter().enumerate().map(move |(position, thread)| {
-            let count = rest.iter().take_while(|next| next.site == Site::row(position)).count();
-            let own;
-            (own, rest) = rest.split_at(count);
-            (thread, own)
-        })
+        self.threads
+            .iter()
+            .enumerate()
+            .map(move |(position, thread)| (thread, Site::split_off_row(&mut rest, position)))
     }
 }
 
@@ -97,11 +97,22 @@ pub enum Site {
     Cpu(u32),
     /// One thread alone, by its position in `PerThread::threads`.
     Row(u32),
+    /// The same, or one process, cut out of the CPUs' counters. Its enabled time is just the time
+    /// that it ran on the group's type of core.
+    Slices(u32),
 }
 
 impl Site {
     pub fn row(position: usize) -> Self {
         Self::Row(position as u32)
+    }
+
+    /// Takes the readings of the row at `position` from the front of `readings`.
+    pub fn split_off_row<'a>(readings: &mut &'a [Reading], position: usize) -> &'a [Reading] {
+        let is_own = |next: &&Reading| matches!(next.site, Self::Row(at) | Self::Slices(at) if at as usize == position);
+        let own;
+        (own, *readings) = readings.split_at(readings.iter().take_while(is_own).count());
+        own
     }
 }
 

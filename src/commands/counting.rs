@@ -97,6 +97,7 @@ impl CountArgs {
             target: self.target.given().unwrap_or_default(),
             choice: self.events.choice()?,
             per_thread: self.per_thread,
+            per_process: false,
             time_split: true,
         })
     }

@@ -17,6 +17,7 @@ pub struct Request {
     pub target: Target,
     pub choice: Choice,
     pub per_thread: bool,
+    pub per_process: bool,
     /// Also ask procfs where the time went, when there is no topdown.
     pub time_split: bool,
 }

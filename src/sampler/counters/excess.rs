@@ -26,7 +26,7 @@ pub fn cut_to_totals(
     has_left: impl Fn(usize) -> bool,
 ) -> Vec<Cut> {
     let position = |reading: &Reading| match reading.site {
-        Site::Row(position) => position as usize,
+        Site::Row(position) | Site::Slices(position) => position as usize,
         Site::Task(_) | Site::Cpu(_) => unreachable!("these are readings of rows"),
     };
     let total_sums = unscaled_sums(totals);

@@ -56,6 +56,7 @@ enum StoredSite {
     Task(u32),
     Cpu(u32),
     Row(u32),
+    Slices(u32),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -153,6 +154,7 @@ pub fn decode_interval(
         time_split: stored.time_split.map(StoredTimeSplit::restore),
         busy_ns: stored.busy_ns,
         per_thread,
+        per_process: None,
         warnings: stored.warnings.into_iter().map(StoredMessage::into_warning).collect(),
     })
 }
@@ -190,6 +192,7 @@ impl StoredReading {
             Site::Task(tid) => StoredSite::Task(tid),
             Site::Cpu(cpu) => StoredSite::Cpu(cpu),
             Site::Row(position) => StoredSite::Row(position),
+            Site::Slices(position) => StoredSite::Slices(position),
         };
         Self { site, group: group.0, enabled_ns, running_ns, values, partial }
     }
@@ -204,6 +207,7 @@ impl StoredReading {
             StoredSite::Task(tid) => Site::Task(tid),
             StoredSite::Cpu(cpu) => Site::Cpu(cpu),
             StoredSite::Row(position) => Site::Row(position),
+            StoredSite::Slices(position) => Site::Slices(position),
         };
         Ok(Reading { site, group, enabled_ns, running_ns, values, partial })
     }
