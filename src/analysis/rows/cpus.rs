@@ -113,12 +113,8 @@ fn row(key: Key, cpus: &[Cpu], mut part: Part<'_>) -> Row {
         Domain::Software => online,
         Domain::Core => online && has_pmu(group),
     });
-    // A breakdown that needs every thread of a core is wrong for one of them.
-    for (core, figures) in setup.cores.iter().zip(&mut part.figures.cores) {
-        let whole_cores = core.topdown.as_ref().is_some_and(|method| method.whole_cores);
-        if whole_cores && matches!(key, Key::Cpu(_)) {
-            figures.topdown = None;
-        }
+    if matches!(key, Key::Cpu(_)) {
+        part.drop_whole_core_topdown();
     }
     let name = match key {
         Key::Core { socket, core } => format!("S{socket}-C{core}"),

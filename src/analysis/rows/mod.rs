@@ -1,15 +1,22 @@
-//! Figures for parts of the target: its threads, or its CPUs and their sums.
+//! Figures for parts of the target: its threads, its processes, or its CPUs and their sums.
 
 mod cpus;
 mod part;
+mod process_sums;
+mod processes;
 mod threads;
+mod usage;
 
+use std::borrow::Cow;
 use std::rc::Rc;
 use std::sync::Arc;
 
 use cpus::CpuSums;
 pub use cpus::cpus;
 use part::Part;
+pub use process_sums::MAX_EXITED_NAMES;
+use process_sums::ProcessSums;
+pub use processes::processes;
 use threads::ThreadSums;
 pub use threads::{MAX_EXITED, threads};
 
@@ -26,7 +33,17 @@ pub enum Key {
         tid: u32,
         born: u64,
     },
-    /// What the total has and no thread's row caught.
+    /// A living process. Pid 0 is the idle tasks.
+    Process {
+        pid: u32,
+        born: u64,
+    },
+    /// The exited processes of one name. This and the next three hold a hash of the row's name.
+    Exited(u64),
+    Name(u64),
+    User(u64),
+    Cgroup(u64),
+    /// What the total has and no other row caught.
     Other,
     Cpu(u32),
     Core {
@@ -47,12 +64,38 @@ pub enum Level {
     CoreType,
 }
 
+/// What the processes are summed by.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Grouping {
+    /// Exited processes of one name share a row.
+    Process,
+    Name,
+    User,
+    /// A row holds the cgroup's own tasks, without those of the cgroups below it.
+    Cgroup,
+}
+
+/// Who is in a row of processes.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct ProcessFacts {
+    /// None for a merged row or a group.
+    pub pid: Option<u32>,
+    /// That of one of its processes.
+    pub any_pid: u32,
+    /// These two are outside text. None if unknown, or if its processes differ.
+    pub user: Option<Rc<str>>,
+    pub cgroup: Option<Rc<str>>,
+    /// How many processes it holds.
+    pub count: u32,
+    pub is_idle: bool,
+}
+
 #[derive(Debug, Clone, PartialEq)]
 pub struct Row {
     pub key: Key,
     /// Outside text.
     pub name: Rc<str>,
-    /// The thread has exited or left the cgroup, or the CPUs are offline.
+    /// The thread has exited or left the cgroup, all the processes have exited, or the CPUs are offline.
     pub ended: bool,
     /// The thread ended by leaving the cgroup.
     pub left: bool,
@@ -62,8 +105,9 @@ pub struct Row {
     pub cpu_share: Option<Figure>,
     /// Threads that slept all share one.
     pub figures: Rc<Figures>,
-    /// A thread's own, where one was read.
+    /// That of its own threads, where one was read.
     pub time_split: Option<TimeSplit>,
+    pub process: Option<ProcessFacts>,
 }
 
 impl Row {
@@ -77,6 +121,7 @@ impl Row {
             cpu_share,
             figures: figures.into(),
             time_split: None,
+            process: None,
         }
     }
 
@@ -85,12 +130,22 @@ impl Row {
         Self { cpus, ..Self::new(Key::Other, "total", cpu_share, figures) }
     }
 
+    /// Its name, and for several processes of that name their number: `cc1 ×214`. Outside text.
+    pub fn title(&self) -> Cow<'_, str> {
+        match (self.key, &self.process) {
+            (Key::Exited(_) | Key::Name(_), Some(ProcessFacts { count: count @ 2.., .. })) => {
+                format!("{} ×{count}", self.name).into()
+            }
+            _ => Cow::Borrowed(&self.name),
+        }
+    }
+
     /// How it ended, in one word.
     pub fn status(&self) -> Option<&'static str> {
         match self.key {
             _ if !self.ended => None,
             Key::Thread { .. } if self.left => Some("left"),
-            Key::Thread { .. } => Some("exited"),
+            Key::Thread { .. } | Key::Exited(_) | Key::Name(_) => Some("exited"),
             _ => Some("offline"),
         }
     }
@@ -114,6 +169,7 @@ pub struct RowTotals {
     elapsed_ns: u64,
     whole: Sums,
     threads: ThreadSums,
+    processes: ProcessSums,
     cpus: CpuSums,
 }
 
@@ -127,6 +183,7 @@ impl RowTotals {
         self.elapsed_ns = self.elapsed_ns.saturating_add(frame.period.elapsed_ns);
         self.whole.add(&self.setup, &frame.scaled, frame.period.busy_ns);
         self.threads.add(&self.setup, snapshot);
+        self.processes.add(&self.setup, snapshot);
         self.cpus.add(&self.setup, snapshot);
     }
 
@@ -136,6 +193,15 @@ impl RowTotals {
         if !rows.is_empty() {
             rows.push(Part::of_sums(&self.setup, &self.whole, self.elapsed_ns).remainder(&rows));
         }
+        rows
+    }
+
+    /// By key, then "other". Empty if no process was counted by itself.
+    pub fn processes(&self, grouping: Grouping) -> Vec<Row> {
+        let Some(mut rows) = self.processes.rows(&self.setup, self.elapsed_ns, grouping) else {
+            return Vec::new();
+        };
+        rows.push(Part::of_sums(&self.setup, &self.whole, self.elapsed_ns).remainder(&rows));
         rows
     }
 

@@ -1,4 +1,4 @@
-//! The counts of some threads or CPUs, on their way to becoming a row.
+//! The counts of some tasks or CPUs, on their way to becoming a row.
 
 use std::sync::Arc;
 
@@ -64,6 +64,33 @@ impl<'a> Part<'a> {
         }
     }
 
+    /// A breakdown that needs every thread of a core is wrong for a CPU, a task or a cgroup.
+    pub fn drop_whole_core_topdown(&mut self) {
+        for (core, figures) in self.setup.cores.iter().zip(&mut self.figures.cores) {
+            if core.topdown.as_ref().is_some_and(|method| method.whole_cores) {
+                figures.topdown = None;
+            }
+        }
+    }
+
+    pub fn mark_as_estimates(&mut self) {
+        let Figures { counts, metrics, cores } = &mut self.figures;
+        for count in counts.iter_mut().filter(|count| count.value.is_some()) {
+            count.state = State::Scaled;
+        }
+        for figure in metrics.iter_mut().flatten() {
+            figure.estimate = true;
+        }
+        for core in cores {
+            for figure in core.ipc.iter_mut().chain(&mut core.time_share) {
+                figure.estimate = true;
+            }
+            if let Some(breakdown) = &mut core.topdown {
+                breakdown.estimate = true;
+            }
+        }
+    }
+
     pub fn into_row(self, key: Key, name: &str) -> Row {
         Row::new(key, name, self.cpu_share(key), self.figures)
     }
@@ -89,7 +116,8 @@ impl<'a> Part<'a> {
 
     /// The row "other": what is left of this total once `rows` are taken away.
     pub fn remainder(mut self, rows: &[Row]) -> Row {
-        let shares = rows.iter().map(|row| row.cpu_share);
+        let is_idle = |row: &&Row| row.process.as_ref().is_some_and(|facts| facts.is_idle);
+        let shares = rows.iter().filter(|row| !is_idle(row)).map(|row| row.cpu_share);
         let cpu_share = self.cpu_share(Key::Other).map(|whole| subtract(whole, shares));
         let mut meaningful = vec![None; self.figures.counts.len()];
         for (counter, count) in CounterId::enumerate(&mut self.figures.counts) {

@@ -125,6 +125,7 @@ fn thread_rows<'a>(
 
 fn row(thread: &Thread, mut part: Part<'_>) -> Row {
     part.keep_groups(|group| group.domain != Domain::Uncore);
+    part.drop_whole_core_topdown();
     labelled(part.into_row(key(thread), ""), thread)
 }
 

@@ -267,7 +267,12 @@ fn row_object<'a>(setup: &'a Setup, row: &'a Row) -> RowObject<'a> {
             Key::Thread { tid, .. } => {
                 Identity::Thread { tid: Some(tid), name, exited: row.ended && !left, left }
             }
-            Key::Other => Identity::Thread { tid: None, name, exited: false, left },
+            Key::Process { .. }
+            | Key::Exited(_)
+            | Key::Name(_)
+            | Key::User(_)
+            | Key::Cgroup(_)
+            | Key::Other => Identity::Thread { tid: None, name, exited: false, left },
             Key::Cpu(cpu) => Identity::Cpu { cpu, online: !row.ended },
             Key::Core { socket, core } => Identity::Core { socket, core, cpus },
             Key::Socket(socket) => Identity::Socket { socket, cpus },
