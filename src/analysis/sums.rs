@@ -4,6 +4,7 @@ use super::figures::{Count, Figures, Period, State};
 use super::ids::CounterId;
 use super::scaling::ScaledCounts;
 use super::setup::Setup;
+use super::snapshot::Reading;
 
 /// Adding to it evaluates no formula, so it is cheap enough to keep for each of many CPUs.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -72,5 +73,20 @@ impl Sums {
             count.value = sum.or(count.value);
         }
         figures
+    }
+}
+
+/// Adds `reading`, unscaled, to the sum for its group. All the sums have the site of the first.
+pub fn add_reading(sums: &mut Vec<Reading>, reading: &Reading) {
+    let Some(sum) = sums.iter_mut().find(|sum| sum.group == reading.group) else {
+        let site = sums.first().map_or(reading.site, |first| first.site);
+        sums.push(Reading { site, ..reading.clone() });
+        return;
+    };
+    sum.enabled_ns = sum.enabled_ns.saturating_add(reading.enabled_ns);
+    sum.running_ns = sum.running_ns.saturating_add(reading.running_ns);
+    sum.partial |= reading.partial;
+    for (sum, value) in sum.values.iter_mut().zip(&reading.values) {
+        *sum = sum.saturating_add(*value);
     }
 }

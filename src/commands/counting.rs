@@ -18,9 +18,8 @@ use crate::store::config;
 pub struct CountArgs {
     #[command(flatten)]
     pub target: TargetArgs,
-    /// Also count each thread by itself, which slows the target
-    #[arg(long, help_heading = "Target")]
-    pub per_thread: bool,
+    #[command(flatten)]
+    pub rows: RowArgs,
     #[command(flatten)]
     pub events: EventArgs,
     /// Time between figures, in milliseconds or with a unit: 100, 250ms, 2s
@@ -29,6 +28,27 @@ pub struct CountArgs {
     /// Stop after this many intervals
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..), help_heading = "Timing")]
     pub interval_count: Option<u64>,
+}
+
+#[derive(Debug, Clone, Copy, clap::Args)]
+#[command(next_help_heading = "Target")]
+pub struct RowArgs {
+    /// Also count each thread by itself, which slows the target
+    #[arg(long)]
+    pub per_thread: bool,
+    /// Also give each process by itself; needs -a, -C or -G
+    #[arg(long)]
+    pub per_process: bool,
+    /// Also give each cgroup by itself; needs -a, -C or -G
+    #[arg(long)]
+    pub per_cgroup: bool,
+}
+
+impl RowArgs {
+    /// A cgroup's figures are the sums of its processes'.
+    pub fn needs_processes(self) -> bool {
+        self.per_process || self.per_cgroup
+    }
 }
 
 #[derive(Debug, Clone, clap::Args)]
@@ -96,8 +116,8 @@ impl CountArgs {
         Ok(Request {
             target: self.target.given().unwrap_or_default(),
             choice: self.events.choice()?,
-            per_thread: self.per_thread,
-            per_process: false,
+            per_thread: self.rows.per_thread,
+            per_process: self.rows.needs_processes(),
             time_split: true,
         })
     }

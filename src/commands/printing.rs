@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use anyhow::Context;
 
+use super::counting::RowArgs;
 use super::headless::Output;
 use crate::analysis::setup::{Setup, Target};
 use crate::analysis::snapshot::Snapshot;
@@ -56,8 +57,16 @@ impl PrintArgs {
         &self,
         target: &Target,
         intervals: bool,
-        per_thread: bool,
+        rows: RowArgs,
     ) -> Result<Options, UsageError> {
+        let RowArgs { per_thread, per_process, per_cgroup } = rows;
+        let kinds = [per_thread, per_process, per_cgroup, self.per_cpu];
+        let is_perf = matches!(self.format(), Format::Csv(_) | Format::Json);
+        if is_perf && kinds.iter().filter(|wanted| **wanted).count() > 1 {
+            let remedy = "-x and -j have room for one kind of row: keep one of --per-thread, \
+                          --per-process, --per-cgroup and -A, or use --frames";
+            return Err(UsageError(remedy.into()));
+        }
         if self.per_cpu && !target.is_per_cpu() {
             let remedy = "-A needs a run that counts CPUs: use -a, -C or -G, or else --per-thread";
             return Err(UsageError(remedy.into()));
@@ -67,6 +76,8 @@ impl PrintArgs {
             intervals,
             summary: self.summary && intervals,
             per_thread,
+            per_process,
+            per_cgroup,
             per_cpu: self.per_cpu,
             ..Options::default()
         })

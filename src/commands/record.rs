@@ -40,7 +40,7 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
     let request = args.count.request()?;
     let schedule = args.count.schedule(Some(Duration::from_secs(1)))?;
     let command = args.count.target.command();
-    let options = args.printing.options(&request.target, true, request.per_thread)?;
+    let options = args.printing.options(&request.target, true, args.count.rows)?;
     let prints = args.printing.any();
     let writer = Writer::create(&args.output, args.force, args.note)?;
     let mut outputs: Vec<Box<dyn Output>> =

@@ -3,9 +3,11 @@
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use super::counting::RowArgs;
 use super::headless::Output;
 use super::monitor::LookArgs;
 use super::printing::{PrintArgs, Printer, tell};
+use crate::analysis::snapshot::Snapshot;
 use crate::error::UsageError;
 use crate::report::stat::{Format, Options};
 use crate::store::recording::Recording;
@@ -27,6 +29,12 @@ pub struct ShowArgs {
     /// Give each thread by itself; the run must have been recorded with --per-thread
     #[arg(long, help_heading = "Output")]
     per_thread: bool,
+    /// Give each process by itself; the run must have been recorded with it or with --per-cgroup
+    #[arg(long, help_heading = "Output")]
+    per_process: bool,
+    /// Give each cgroup by itself; the run must have been recorded with it or with --per-process
+    #[arg(long, help_heading = "Output")]
+    per_cgroup: bool,
     /// Print only the first N intervals
     #[arg(long, value_name = "N", help_heading = "Output")]
     #[arg(value_parser = clap::value_parser!(u64).range(1..))]
@@ -36,6 +44,13 @@ pub struct ShowArgs {
     output: Option<PathBuf>,
     #[command(flatten)]
     look: LookArgs,
+}
+
+impl ShowArgs {
+    fn rows(&self) -> RowArgs {
+        let Self { per_thread, per_process, per_cgroup, .. } = *self;
+        RowArgs { per_thread, per_process, per_cgroup }
+    }
 }
 
 pub fn run(args: Args) -> anyhow::Result<u8> {
@@ -49,7 +64,8 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
 
 pub fn show(recording: Recording, args: &ShowArgs) -> anyhow::Result<u8> {
     let limited = args.interval_count.is_some();
-    let wants_text = args.printing.any() || args.per_thread || limited || args.output.is_some();
+    let wants_rows = args.per_thread || args.rows().needs_processes();
+    let wants_text = args.printing.any() || wants_rows || limited || args.output.is_some();
     if !wants_text && tui::is_available() {
         return player::play(recording, args.look.look());
     }
@@ -60,9 +76,16 @@ pub fn show(recording: Recording, args: &ShowArgs) -> anyhow::Result<u8> {
 fn print(mut recording: Recording, args: &ShowArgs) -> anyhow::Result<()> {
     let count = args.interval_count.map_or(usize::MAX, |count| count as usize).min(recording.len());
     let (setup, _) = recording.get(0)?;
-    let options = args.printing.options(&setup.target, true, args.per_thread)?;
-    if args.per_thread && !has_threads(&mut recording, count)? {
+    let options = args.printing.options(&setup.target, true, args.rows())?;
+    if args.per_thread && !any_interval(&mut recording, count, |one| one.per_thread.is_some())? {
         let remedy = "this run has no figures of single threads: record it with --per-thread";
+        return Err(UsageError(remedy.into()).into());
+    }
+    if args.rows().needs_processes()
+        && !any_interval(&mut recording, count, |one| one.per_process.is_some())?
+    {
+        let remedy =
+            "this run has no figures of processes or cgroups: record it with --per-process";
         return Err(UsageError(remedy.into()).into());
     }
     let origin = recording.origin();
@@ -84,10 +107,14 @@ fn print(mut recording: Recording, args: &ShowArgs) -> anyhow::Result<()> {
     printer.finish()
 }
 
-/// The monitor can open the threads' counters at any point of a recording.
-fn has_threads(recording: &mut Recording, count: usize) -> anyhow::Result<bool> {
+/// The monitor can begin to count threads or processes at any point of a recording.
+fn any_interval(
+    recording: &mut Recording,
+    count: usize,
+    has_rows: impl Fn(&Snapshot) -> bool,
+) -> anyhow::Result<bool> {
     for index in 0..count {
-        if recording.get(index)?.1.per_thread.is_some() {
+        if has_rows(&recording.get(index)?.1) {
             return Ok(true);
         }
     }

@@ -30,7 +30,7 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
     let schedule = args.count.schedule(None)?;
     let command = args.count.target.command();
     let intervals = schedule.interval.is_some();
-    let options = args.printing.options(&request.target, intervals, request.per_thread)?;
+    let options = args.printing.options(&request.target, intervals, args.count.rows)?;
     // perf's formats have no place for it, and it costs more than the counters do.
     request.time_split = matches!(options.format, Format::Table | Format::Frames);
     let printer = Printer::open(options, args.output.as_deref(), command.is_some())?;

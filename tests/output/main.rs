@@ -3,6 +3,7 @@
 mod codes;
 mod config;
 mod formats;
+mod processes;
 mod recording;
 mod rows;
 mod scripted;

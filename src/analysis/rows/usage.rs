@@ -9,6 +9,7 @@ use crate::analysis::processes::{Process, ProcessSource};
 use crate::analysis::scaling::ScaledCounts;
 use crate::analysis::setup::Setup;
 use crate::analysis::snapshot::{Reading, Site};
+use crate::analysis::sums::add_reading;
 use crate::analysis::time_split::TimeSplit;
 use crate::events::Domain;
 
@@ -32,7 +33,7 @@ impl Owner<'_> {
 #[derive(Debug, Clone, Default)]
 pub struct Times {
     ran_ns: u64,
-    /// The part of it in which no counter was on the process.
+    /// The part of it in which no counter was on its threads.
     uncounted_ns: u64,
     had_counters: bool,
     /// Its counters, if any, were on its threads.
@@ -74,30 +75,20 @@ impl RawUsage {
     pub fn add(&mut self, source: ProcessSource, process: &Process, readings: &[Reading]) {
         let from_procfs = source == ProcessSource::Threads;
         let ran_ns = if process.pid == 0 { 0 } else { process.ran_ns };
+        let counted_ns = readings.iter().map(|reading| reading.enabled_ns).max().unwrap_or(0);
+        let gap_ns = ran_ns.saturating_sub(counted_ns);
+        // A smaller gap comes from reading the two clocks apart.
+        let missed_time = from_procfs && gap_ns > ran_ns / 20;
         self.times.add(&Times {
             ran_ns,
-            uncounted_ns: if from_procfs && readings.is_empty() { ran_ns } else { 0 },
+            uncounted_ns: if missed_time { gap_ns } else { 0 },
             had_counters: !readings.is_empty(),
             from_procfs,
             estimate: from_procfs || readings.iter().any(|reading| reading.partial),
             split: process.time_split.clone(),
         });
         for reading in readings {
-            self.add_reading(reading);
-        }
-    }
-
-    fn add_reading(&mut self, reading: &Reading) {
-        let Some(sum) = self.readings.iter_mut().find(|sum| sum.group == reading.group) else {
-            let site = self.readings.first().map_or(reading.site, |first| first.site);
-            self.readings.push(Reading { site, ..reading.clone() });
-            return;
-        };
-        sum.enabled_ns = sum.enabled_ns.saturating_add(reading.enabled_ns);
-        sum.running_ns = sum.running_ns.saturating_add(reading.running_ns);
-        sum.partial |= reading.partial;
-        for (sum, value) in sum.values.iter_mut().zip(&reading.values) {
-            *sum = sum.saturating_add(*value);
+            add_reading(&mut self.readings, reading);
         }
     }
 

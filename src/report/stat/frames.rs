@@ -5,9 +5,11 @@ use std::io;
 
 use serde::{Serialize, Serializer};
 
-use super::{Block, Span};
+use super::{Attribution, Block, Span};
+use crate::analysis::diagnosis::Diagnosis;
 use crate::analysis::figures::Figures;
 use crate::analysis::frame::Frame;
+use crate::analysis::processes::ProcessSource;
 use crate::analysis::rows::{Key, Level, Row};
 use crate::analysis::setup::Setup;
 use crate::analysis::time_split::TimeSplit;
@@ -50,6 +52,8 @@ struct FrameObject<'a> {
     read_cost: CostObject,
     own_cpu_ns: u64,
     user_only: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    attribution: Option<AttributionObject>,
     #[serde(flatten)]
     rows: Object<&'static str, Vec<RowObject<'a>>>,
     warnings: Vec<String>,
@@ -81,6 +85,30 @@ struct NoTopdown {
 struct DiagnosisObject {
     code: String,
     text: String,
+}
+
+impl DiagnosisObject {
+    fn new(diagnosis: Diagnosis) -> Self {
+        Self { code: diagnosis.code().into(), text: diagnosis.to_string() }
+    }
+}
+
+#[derive(Serialize)]
+struct AttributionObject {
+    source: &'static str,
+    descriptors: u32,
+    slowdown: Option<f64>,
+}
+
+impl AttributionObject {
+    fn new(Attribution { source, descriptors, slowdown }: Attribution) -> Self {
+        let source = match source {
+            ProcessSource::Switches => "switches",
+            ProcessSource::Timer => "timer",
+            ProcessSource::Threads => "procfs",
+        };
+        Self { source, descriptors, slowdown }
+    }
 }
 
 #[derive(Serialize)]
@@ -180,11 +208,43 @@ struct CostObject {
 #[derive(Serialize)]
 #[serde(untagged)]
 enum Identity<'a> {
-    Thread { tid: Option<u32>, name: &'a str, exited: bool, left: bool },
-    Cpu { cpu: u32, online: bool },
-    Core { socket: u32, core: u32, cpus: u32 },
-    Socket { socket: u32, cpus: u32 },
-    CoreType { pmu: &'a str, name: &'a str, cpus: u32 },
+    Thread {
+        tid: Option<u32>,
+        name: &'a str,
+        exited: bool,
+        left: bool,
+    },
+    Process {
+        pid: Option<u32>,
+        name: &'a str,
+        exited: bool,
+        count: Option<u32>,
+        user: Option<&'a str>,
+        cgroup: Option<&'a str>,
+    },
+    Cgroup {
+        path: Option<&'a str>,
+        name: &'a str,
+        count: Option<u32>,
+    },
+    Cpu {
+        cpu: u32,
+        online: bool,
+    },
+    Core {
+        socket: u32,
+        core: u32,
+        cpus: u32,
+    },
+    Socket {
+        socket: u32,
+        cpus: u32,
+    },
+    CoreType {
+        pmu: &'a str,
+        name: &'a str,
+        cpus: u32,
+    },
 }
 
 #[derive(Serialize)]
@@ -192,10 +252,14 @@ struct RowObject<'a> {
     #[serde(flatten)]
     identity: Identity<'a>,
     cpu_share: Option<f64>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    cpu_share_estimate: bool,
     #[serde(flatten)]
     figures: FiguresObject<'a>,
     #[serde(flatten)]
     times: TimeObject,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    diagnosis: Option<DiagnosisObject>,
 }
 
 pub(super) fn write(out: &mut Vec<u8>, block: &Block<'_>) -> io::Result<()> {
@@ -207,11 +271,16 @@ pub(super) fn write(out: &mut Vec<u8>, block: &Block<'_>) -> io::Result<()> {
         Level::CoreType => "per_core_type",
     };
     let mut rows = Vec::new();
+    let identity = |row| thread_or_cpu_identity(setup, row);
+    if !block.processes.is_empty() {
+        rows.push(("processes", row_objects(setup, &block.processes, process_identity)));
+        rows.push(("cgroups", row_objects(setup, &block.cgroups, cgroup_identity)));
+    }
     if !block.threads.is_empty() {
-        rows.push(("threads", row_objects(setup, &block.threads)));
+        rows.push(("threads", row_objects(setup, &block.threads, identity)));
     }
     for (level, cpus) in &block.cpus {
-        rows.push((key(*level), row_objects(setup, cpus)));
+        rows.push((key(*level), row_objects(setup, cpus, identity)));
     }
     let no_topdown = setup.no_topdown.as_ref().map(Reason::new);
     let (warnings, warning_codes) = texts_and_codes(&[&setup.notes[..], &frame.warnings].concat());
@@ -225,9 +294,7 @@ pub(super) fn write(out: &mut Vec<u8>, block: &Block<'_>) -> io::Result<()> {
         no_topdown: no_topdown
             .map(|why| NoTopdown { no_topdown: why.reason, no_topdown_code: why.reason_code }),
         times: TimeObject::new(frame.time_split.as_ref()),
-        diagnosis: frame
-            .diagnosis()
-            .map(|found| DiagnosisObject { code: found.code().into(), text: found.to_string() }),
+        diagnosis: frame.diagnosis().map(DiagnosisObject::new),
         groups: group_objects(frame),
         read_cost: CostObject {
             reads: reads.count(),
@@ -238,6 +305,7 @@ pub(super) fn write(out: &mut Vec<u8>, block: &Block<'_>) -> io::Result<()> {
         },
         own_cpu_ns: frame.own_cpu_ns,
         user_only: setup.user_only,
+        attribution: block.attribution.map(AttributionObject::new),
         rows: Object(rows),
         warnings,
         warning_codes,
@@ -256,31 +324,54 @@ fn group_objects(frame: &Frame) -> Vec<GroupObject<'_>> {
     objects.collect()
 }
 
-fn row_objects<'a>(setup: &'a Setup, rows: &'a [Row]) -> Vec<RowObject<'a>> {
-    rows.iter().map(|row| row_object(setup, row)).collect()
+fn row_objects<'a>(
+    setup: &'a Setup,
+    rows: &'a [Row],
+    identity: impl Fn(&'a Row) -> Identity<'a>,
+) -> Vec<RowObject<'a>> {
+    let object = |row: &'a Row| {
+        let split = row.time_split.as_ref();
+        let diagnosis = split.and_then(|_| Diagnosis::of(setup, &row.figures, split));
+        RowObject {
+            identity: identity(row),
+            cpu_share: row.cpu_share.map(|share| share.value),
+            cpu_share_estimate: row.cpu_share.is_some_and(|share| share.estimate),
+            figures: figures_object(setup, &row.figures),
+            times: TimeObject::new(split),
+            diagnosis: diagnosis.map(DiagnosisObject::new),
+        }
+    };
+    rows.iter().map(object).collect()
 }
 
-fn row_object<'a>(setup: &'a Setup, row: &'a Row) -> RowObject<'a> {
+fn process_identity(row: &Row) -> Identity<'_> {
+    let facts = row.process.as_ref();
+    Identity::Process {
+        pid: facts.map(|facts| facts.any_pid),
+        name: &row.name,
+        exited: row.ended,
+        count: facts.map(|facts| facts.count),
+        user: facts.and_then(|facts| facts.user.as_deref()),
+        cgroup: facts.and_then(|facts| facts.cgroup.as_deref()),
+    }
+}
+
+fn cgroup_identity(row: &Row) -> Identity<'_> {
+    let (name, count) = (&*row.name, row.process.as_ref().map(|facts| facts.count));
+    Identity::Cgroup { path: (row.key != Key::Other).then_some(name), name, count }
+}
+
+fn thread_or_cpu_identity<'a>(setup: &'a Setup, row: &'a Row) -> Identity<'a> {
     let (name, cpus, left) = (&*row.name, row.cpus, row.left);
-    RowObject {
-        identity: match row.key {
-            Key::Thread { tid, .. } => {
-                Identity::Thread { tid: Some(tid), name, exited: row.ended && !left, left }
-            }
-            Key::Process { .. }
-            | Key::Exited(_)
-            | Key::Name(_)
-            | Key::User(_)
-            | Key::Cgroup(_)
-            | Key::Other => Identity::Thread { tid: None, name, exited: false, left },
-            Key::Cpu(cpu) => Identity::Cpu { cpu, online: !row.ended },
-            Key::Core { socket, core } => Identity::Core { socket, core, cpus },
-            Key::Socket(socket) => Identity::Socket { socket, cpus },
-            Key::CoreType(index) => Identity::CoreType { pmu: &setup.cores[index].pmu, name, cpus },
-        },
-        cpu_share: row.cpu_share.map(|share| share.value),
-        figures: figures_object(setup, &row.figures),
-        times: TimeObject::new(row.time_split.as_ref()),
+    match row.key {
+        Key::Thread { tid, .. } => {
+            Identity::Thread { tid: Some(tid), name, exited: row.ended && !left, left }
+        }
+        Key::Cpu(cpu) => Identity::Cpu { cpu, online: !row.ended },
+        Key::Core { socket, core } => Identity::Core { socket, core, cpus },
+        Key::Socket(socket) => Identity::Socket { socket, cpus },
+        Key::CoreType(index) => Identity::CoreType { pmu: &setup.cores[index].pmu, name, cpus },
+        _ => Identity::Thread { tid: None, name, exited: false, left },
     }
 }
 

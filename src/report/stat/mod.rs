@@ -2,6 +2,7 @@
 
 mod frames;
 mod perf;
+mod row_tables;
 mod tables;
 
 use std::fmt;
@@ -9,7 +10,8 @@ use std::io;
 use std::sync::Arc;
 
 use crate::analysis::frame::Frame;
-use crate::analysis::rows::{self, Level, Row, RowTotals};
+use crate::analysis::processes::{PerProcess, ProcessSource};
+use crate::analysis::rows::{self, Grouping, Level, Row, RowTotals};
 use crate::analysis::setup::Setup;
 use crate::analysis::snapshot::Snapshot;
 use crate::analysis::totals::Totals;
@@ -37,6 +39,8 @@ pub struct Options {
     /// The whole run follows the last interval.
     pub summary: bool,
     pub per_thread: bool,
+    pub per_process: bool,
+    pub per_cgroup: bool,
     pub per_cpu: bool,
     /// The figures go to stderr, so a warning there must not break their format.
     pub on_stderr: bool,
@@ -57,6 +61,10 @@ struct Block<'a> {
     span: Span,
     threads: Vec<Row>,
     thread_cost: Option<ThreadCost>,
+    /// These two have the busiest first.
+    processes: Vec<Row>,
+    cgroups: Vec<Row>,
+    attribution: Option<Attribution>,
     /// The CPUs, then their sums.
     cpus: Vec<(Level, Vec<Row>)>,
 }
@@ -66,6 +74,30 @@ struct Block<'a> {
 struct ThreadCost {
     descriptors: u32,
     cost_ns: u64,
+}
+
+/// How the processes were told apart, and at what cost.
+#[derive(Debug, Clone, Copy)]
+struct Attribution {
+    source: ProcessSource,
+    descriptors: u32,
+    slowdown: Option<f64>,
+}
+
+impl Attribution {
+    fn of(per_process: &PerProcess) -> Self {
+        let PerProcess { source, descriptors, slowdown, .. } = *per_process;
+        Self { source, descriptors, slowdown }
+    }
+
+    /// The less exact source, and the higher costs.
+    fn or_worse(self, later: Self) -> Self {
+        Self {
+            source: if self.source == ProcessSource::Switches { later.source } else { self.source },
+            descriptors: self.descriptors.max(later.descriptors),
+            slowdown: self.slowdown.into_iter().chain(later.slowdown).reduce(f64::max),
+        }
+    }
 }
 
 /// Something that is said beside the figures.
@@ -96,6 +128,7 @@ pub struct Report {
     row_totals: RowTotals,
     /// With the most descriptors of any interval.
     total_thread_cost: Option<ThreadCost>,
+    worst_attribution: Option<Attribution>,
 }
 
 /// What there is to write.
@@ -118,7 +151,10 @@ impl Report {
             descriptors: per_thread.descriptors,
             cost_ns: per_thread.cost_ns,
         });
+        let attribution = snapshot.per_process.as_ref().map(Attribution::of);
         if self.options.summary {
+            self.worst_attribution =
+                self.worst_attribution.into_iter().chain(attribution).reduce(Attribution::or_worse);
             self.totals.add(&frame);
             self.row_totals.add(&frame, snapshot);
             if let Some(cost) = thread_cost {
@@ -128,11 +164,15 @@ impl Report {
             }
         }
         self.time_ns = frame.time_ns;
+        let grouped = |grouping| rows::processes(&frame, snapshot, grouping);
         self.print(&Block {
             frame: &frame,
             span: if self.options.intervals { Span::Interval } else { Span::Run },
             threads: if shows_threads { rows::threads(&frame, snapshot) } else { Vec::new() },
             thread_cost,
+            processes: self.process_rows(Grouping::Process, grouped),
+            cgroups: self.process_rows(Grouping::Cgroup, grouped),
+            attribution,
             cpus: self.cpu_rows(&frame.setup, |level| rows::cpus(&frame, snapshot, level)),
         })
     }
@@ -144,11 +184,15 @@ impl Report {
             _ => return Ok(None),
         };
         let frame = self.totals.frame(setup, self.time_ns);
+        let grouped = |grouping| self.row_totals.processes(grouping);
         let block = Block {
             frame: &frame,
             span: Span::Summary,
             threads: if self.shows_threads() { self.row_totals.threads() } else { Vec::new() },
             thread_cost: self.total_thread_cost,
+            processes: self.process_rows(Grouping::Process, grouped),
+            cgroups: self.process_rows(Grouping::Cgroup, grouped),
+            attribution: self.worst_attribution,
             cpus: self.cpu_rows(&frame.setup, |level| self.row_totals.cpus(level)),
         };
         self.print(&block).map(Some)
@@ -161,6 +205,18 @@ impl Report {
     /// In perf's formats threads take the place of the total, so there they must be asked for.
     fn shows_threads(&self) -> bool {
         self.options.per_thread || !self.is_perf()
+    }
+
+    fn process_rows(&self, grouping: Grouping, rows: impl Fn(Grouping) -> Vec<Row>) -> Vec<Row> {
+        let Options { per_process, per_cgroup, .. } = self.options;
+        let is_shown = match (&self.options.format, grouping) {
+            // Both kinds, so that a replay needs no flag to give the frames of the live run.
+            (Format::Frames, _) => true,
+            (_, Grouping::Cgroup) => per_cgroup,
+            (Format::Table, _) => per_process || !per_cgroup,
+            (Format::Csv(_) | Format::Json, _) => per_process,
+        };
+        if is_shown { busiest_first(rows(grouping)) } else { Vec::new() }
     }
 
     fn cpu_rows(&self, setup: &Setup, rows: impl Fn(Level) -> Vec<Row>) -> Vec<(Level, Vec<Row>)> {
@@ -240,6 +296,16 @@ impl Report {
         }
         self.told[known..].to_vec()
     }
+}
+
+/// "other" stays last.
+fn busiest_first(mut rows: Vec<Row>) -> Vec<Row> {
+    let share = |row: &Row| row.cpu_share.map_or(0.0, |share| share.value);
+    if let Some((_, named)) = rows.split_last_mut() {
+        named
+            .sort_by(|one, next| share(next).total_cmp(&share(one)).then(one.name.cmp(&next.name)));
+    }
+    rows
 }
 
 /// Why requested events are not counted.

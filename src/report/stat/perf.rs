@@ -127,13 +127,19 @@ impl Line<'_> {
         self.out.extend(if self.separator.is_some() { "\n" } else { "}\n" }.as_bytes());
     }
 
-    /// The start of every line of one row: the time, then the thread or CPU.
-    fn start(&mut self, time: &[u8], row: &Row) -> io::Result<()> {
+    /// The start of every line of one row: the time, then its name under the JSON `key`.
+    fn start(&mut self, time: &[u8], key: &str, row: &Row) -> io::Result<()> {
         self.out.extend(time);
         match row.key {
-            Key::Thread { tid, .. } => self.text("thread", &format!("{}-{tid}", row.name)),
+            Key::Thread { tid, .. } => self.text(key, &format!("{}-{tid}", row.name)),
+            Key::Process { .. } | Key::Exited(_) => {
+                match row.process.as_ref().and_then(|facts| facts.pid) {
+                    Some(pid) => self.text(key, &format!("{}-{pid}", row.name)),
+                    None => self.text(key, &row.title()),
+                }
+            }
             Key::Cpu(cpu) if self.separator.is_none() => self.word("cpu", cpu),
-            _ => self.text("thread", &row.name),
+            _ => self.text(key, &row.name),
         }
     }
 
@@ -240,7 +246,12 @@ pub(super) fn write(
         Span::Summary | Span::Run => {}
     }
     let cpus = block.cpus.first().map(|(_, rows)| rows);
-    let rows = cpus.unwrap_or(&block.threads);
+    let (key, rows) = match cpus {
+        Some(cpus) => ("thread", cpus),
+        None if !block.processes.is_empty() => ("thread", &block.processes),
+        None if !block.cgroups.is_empty() => ("cgroup", &block.cgroups),
+        None => ("thread", &block.threads),
+    };
     let mut line = Line { out, separator };
     if rows.is_empty() {
         for (id, _) in CounterId::enumerate(&frame.figures.counts) {
@@ -249,7 +260,7 @@ pub(super) fn write(
         }
         write_further(&mut line, frame, &time, &frame.figures)?;
     } else {
-        write_rows(&mut line, frame, &time, rows)?;
+        write_rows(&mut line, frame, &time, key, rows)?;
     }
     write_warnings(out, separator, warnings)
 }
@@ -287,10 +298,16 @@ fn write_further(
 }
 
 /// Grouped by event, as perf has them.
-fn write_rows(line: &mut Line<'_>, frame: &Frame, time: &[u8], rows: &[Row]) -> io::Result<()> {
+fn write_rows(
+    line: &mut Line<'_>,
+    frame: &Frame,
+    time: &[u8],
+    key: &str,
+    rows: &[Row],
+) -> io::Result<()> {
     let (mut starts, mut bounds) = (Vec::new(), vec![0]);
     for row in rows {
-        Line { out: &mut starts, separator: line.separator }.start(time, row)?;
+        Line { out: &mut starts, separator: line.separator }.start(time, key, row)?;
         bounds.push(starts.len());
     }
     let started = || rows.iter().zip(bounds.windows(2).map(|ends| &starts[ends[0]..ends[1]]));

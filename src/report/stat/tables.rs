@@ -2,21 +2,21 @@
 
 use std::io::{self, Write};
 
-use super::{Block, Remark, Span, ThreadCost};
+use super::{Attribution, Block, Remark, Span, ThreadCost, row_tables};
 use crate::analysis::expression::Input;
 use crate::analysis::figures::{CoreFigures, Count, Figure, State};
 use crate::analysis::frame::Frame;
 use crate::analysis::ids::CounterId;
 use crate::analysis::metrics::Metric;
-use crate::analysis::rows::{Key, Level, Row};
+use crate::analysis::processes::ProcessSource;
 use crate::analysis::setup::{CoreType, Counter, Setup, group_label};
 use crate::format::{self, percent};
 use crate::message::Message;
-use crate::report::table::Align::{self, Left, Right};
+use crate::report::table::Align::{Left, Right};
 use crate::report::table::Table;
 use crate::text::{self, printable};
 
-const INDENT: usize = 2;
+pub(super) const INDENT: usize = 2;
 
 pub(super) fn write(
     out: &mut Vec<u8>,
@@ -36,29 +36,14 @@ pub(super) fn write(
     }
     time_split(out, frame)?;
     multiplexing(out, frame)?;
-    if !block.threads.is_empty() {
-        let mut threads: Vec<&Row> = block.threads.iter().collect();
-        let share = |row: &Row| row.cpu_share.map_or(0.0, |share| share.value);
-        let named = threads.len() - 1;
-        threads[..named].sort_by(|one, other| share(other).total_cmp(&share(one)));
-        rows(out, setup, "THREAD", &threads)?;
-    }
-    for (level, sums) in &block.cpus {
-        let title = match level {
-            Level::Cpu => "CPU",
-            // Such sums would only repeat the CPUs or the total.
-            Level::Core if sums.len() == setup.cpus.len() => continue,
-            _ if sums.len() < 2 => continue,
-            Level::Core => "CORE",
-            Level::Socket => "SOCKET",
-            Level::CoreType => "CORE TYPE",
-        };
-        rows(out, setup, title, &sums.iter().collect::<Vec<_>>())?;
-    }
+    row_tables::write(out, block)?;
     if let Some(diagnosis) = frame.diagnosis() {
         writeln!(out, "\nDiagnosis: {}", printable(&diagnosis.to_string()))?;
     }
     read_cost(out, block)?;
+    if let Some(how) = block.attribution {
+        attribution(out, how)?;
+    }
     for remark in remarks {
         writeln!(out, "! {}", printable(&remark.to_string()))?;
     }
@@ -80,11 +65,11 @@ fn heading(out: &mut Vec<u8>, block: &Block<'_>) -> io::Result<()> {
     }
 }
 
-fn unit(counter: &Counter) -> &str {
+pub(super) fn unit(counter: &Counter) -> &str {
     if counter.unit.is_clock() { "ms" } else { &counter.unit.label }
 }
 
-fn quantity(counter: &Counter, figure: Figure) -> String {
+pub(super) fn quantity(counter: &Counter, figure: Figure) -> String {
     let (value, decimals) = match figure.value {
         value if counter.unit.is_clock() => (value / 1e6, 2),
         value if counter.unit.scale.fract() != 0.0 => (value, 2),
@@ -239,71 +224,6 @@ fn multiplexing(out: &mut Vec<u8>, frame: &Frame) -> io::Result<()> {
     table.write(out)
 }
 
-struct Column {
-    heading: String,
-    align: Align,
-    /// One for each row.
-    cells: Vec<Option<String>>,
-}
-
-fn rows(out: &mut Vec<u8>, setup: &Setup, title: &str, rows: &[&Row]) -> io::Result<()> {
-    let column = |heading: &str, align, cell: &dyn Fn(&Row) -> Option<String>| Column {
-        heading: heading.into(),
-        align,
-        cells: rows.iter().map(|row| cell(row)).collect(),
-    };
-    let mut columns = Vec::new();
-    if matches!(rows[0].key, Key::Thread { .. } | Key::Other) {
-        columns.push(column("TID", Right, &tid));
-    }
-    columns.push(column(title, Left, &|row| Some(row.name.to_string())));
-    columns.push(column("CPU%", Right, &|row| row.cpu_share.map(percent)));
-    for optional in [
-        column("WAIT%", Right, &|row| row.waiting_share().map(percent)),
-        column("IPC", Right, &|row| row.ipc(setup).map(format::ratio)),
-        column("BOTTLENECK", Left, &|row| bottleneck(setup, row)),
-    ] {
-        if optional.cells.iter().any(Option::is_some) {
-            columns.push(optional);
-        }
-    }
-    for (id, counter) in CounterId::enumerate(setup.requested()) {
-        if counter.unavailable.is_some() {
-            continue;
-        }
-        let heading = match unit(counter) {
-            "" => counter.name.clone(),
-            unit => format!("{} ({unit})", counter.name),
-        };
-        let cell = |row: &Row| Some(quantity(counter, row.figures.counts[id].figure()?));
-        columns.push(column(&heading, Right, &cell));
-    }
-    let alignments: Vec<Align> = columns.iter().map(|column| column.align).collect();
-    let mut table = Table::new(&alignments).indented(INDENT);
-    table.row(columns.iter().map(|column| &column.heading));
-    for (position, row) in rows.iter().enumerate() {
-        let cells = columns.iter().map(|column| column.cells[position].as_deref().unwrap_or("-"));
-        table.row_with_tail(cells, row.status().unwrap_or_default());
-    }
-    writeln!(out)?;
-    table.write(out)
-}
-
-fn tid(row: &Row) -> Option<String> {
-    match row.key {
-        Key::Thread { tid, .. } => Some(tid.to_string()),
-        _ => None,
-    }
-}
-
-fn bottleneck(setup: &Setup, row: &Row) -> Option<String> {
-    if let Some(node) = row.figures.bottleneck(setup) {
-        return Some(node.short.clone());
-    }
-    let mut breakdowns = row.figures.cores.iter().flat_map(|core| &core.topdown);
-    breakdowns.any(|breakdown| breakdown.problem.is_some()).then(|| "invalid".into())
-}
-
 fn read_cost(out: &mut Vec<u8>, block: &Block<'_>) -> io::Result<()> {
     let (frame, reads) = (block.frame, &block.frame.cost.durations);
     let time = |ns: u64| text::nanoseconds(ns as f64);
@@ -317,4 +237,18 @@ fn read_cost(out: &mut Vec<u8>, block: &Block<'_>) -> io::Result<()> {
         writeln!(out, "Per-thread counters: {descriptors}, {} to keep up", time(cost_ns))?;
     }
     Ok(())
+}
+
+fn attribution(out: &mut Vec<u8>, attribution: Attribution) -> io::Result<()> {
+    let source = match attribution.source {
+        ProcessSource::Switches => "counted at each context switch",
+        ProcessSource::Timer => "estimated with a timer",
+        ProcessSource::Threads => "from procfs, with counters on your own busiest ones",
+    };
+    let descriptors = text::plural(attribution.descriptors as usize, "descriptor");
+    write!(out, "Processes: {source}; {descriptors}")?;
+    if let Some(slowdown) = attribution.slowdown {
+        write!(out, ", {} of the busiest CPU", percent(format::estimate(slowdown)))?;
+    }
+    writeln!(out)
 }

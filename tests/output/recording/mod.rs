@@ -8,8 +8,10 @@ use std::sync::Arc;
 
 use pmcwatch::analysis::expression::{Expression, Input, MAX_NESTING, MAX_OPERATIONS, Operator};
 use pmcwatch::analysis::ids::{CounterId, GroupId};
+use pmcwatch::analysis::processes::{PerProcess, Process, ProcessSource};
 use pmcwatch::analysis::setup::Setup;
 use pmcwatch::analysis::snapshot::{Site, Snapshot, Thread, ThreadState};
+use pmcwatch::analysis::time_split::{Activity, TimeSplit, TimeUse};
 use pmcwatch::analysis::topdown::nodes::Node;
 use pmcwatch::message::{Unavailable, Warning};
 use pmcwatch::report::stat::{Format, Options};
@@ -205,12 +207,47 @@ fn any_threads() -> impl Strategy<Value = Vec<Thread>> {
     })
 }
 
+/// Ids and texts repeat, and a process may have no readings.
+fn any_processes() -> impl Strategy<Value = PerProcess> {
+    use ProcessSource::*;
+    let text = || prop::option::of("[/é\n]?");
+    let process = (0..4_u32, "[aé\n]?", text(), text(), any::<[bool; 3]>(), any::<(u32, u64)>());
+    let source = prop::sample::select(vec![Switches, Timer, Threads]);
+    let parts = (prop::collection::vec(process, 0..8), source, prop::option::of(0.0..1.0));
+    parts.prop_map(|(entries, source, slowdown)| {
+        let mut all = PerProcess { source, slowdown, descriptors: 3, ..PerProcess::default() };
+        for (position, entry) in (0..).zip(entries) {
+            let (pid, name, user, cgroup, [exited, counted, timed], (count, ran_ns)) = entry;
+            let activity = Some(Activity { forced_switches: ran_ns, ..Activity::default() });
+            let parts_ns = vec![(TimeUse::Waiting, ran_ns)];
+            let time_split = timed.then_some(TimeSplit { parts_ns, window_ns: SECOND, activity });
+            let born = ran_ns % 2;
+            all.processes.push(Process {
+                pid,
+                born,
+                name,
+                user,
+                cgroup,
+                exited,
+                count,
+                ran_ns,
+                time_split,
+            });
+            if counted {
+                all.readings.extend(work(Site::Slices(position), 1, ran_ns));
+            }
+        }
+        all
+    })
+}
+
 fn any_snapshot() -> impl Strategy<Value = Snapshot> {
-    let parts = (prop::option::of(any_threads()), any::<[u64; 3]>());
-    parts.prop_map(|(threads, [time_ns, enabled_ns, value])| {
+    let parts =
+        (prop::option::of(any_threads()), prop::option::of(any_processes()), any::<[u64; 3]>());
+    parts.prop_map(|(threads, per_process, [time_ns, enabled_ns, value])| {
         let mut readings = work(Site::Cpu(3), 1, value);
         (readings[1].enabled_ns, readings[1].partial) = (enabled_ns, true);
-        let snapshot = Snapshot { time_ns, ..second(1, readings) };
+        let snapshot = Snapshot { time_ns, per_process, ..second(1, readings) };
         let Some(threads) = threads else { return snapshot };
         let own: Vec<_> = (0..threads.len()).map(|row| work(Site::row(row), 1, value)).collect();
         with_threads(snapshot, threads, &own)
@@ -224,6 +261,15 @@ proptest! {
     fn any_run_comes_back_as_it_was(snapshots in prop::collection::vec(any_snapshot(), 1..8)) {
         let run: Run = snapshots.into_iter().map(|one| (Arc::new(setup()), one)).collect();
         prop_assert_eq!(reopened(&run), run);
+    }
+
+    #[test]
+    fn a_replay_prints_the_live_frames(live in prop::collection::vec(any_snapshot(), 1..4)) {
+        let run: Run = live.iter().map(|one| (Arc::new(setup()), one.clone())).collect();
+        let stored: Vec<Snapshot> = reopened(&run).into_iter().map(|(_, one)| one).collect();
+        let options = Options { summary: true, ..options(Format::Frames) };
+        let frames = |snapshots| printed(options.clone(), setup(), snapshots);
+        prop_assert_eq!(frames(&stored), frames(&live));
     }
 
     #[test]

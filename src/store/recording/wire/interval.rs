@@ -5,13 +5,14 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::message::StoredMessage;
+use super::processes::{StoredPerProcess, StoredProcesses};
+use super::reading::{self, StoredReading};
 use super::threads::{self, Edit};
 use super::time_split::StoredTimeSplit;
 use super::{Unreadable, version_1};
 use crate::analysis::histogram::Histogram;
-use crate::analysis::ids::GroupId;
 use crate::analysis::setup::Setup;
-use crate::analysis::snapshot::{PerThread, ReadCost, Reading, Site, Snapshot, Thread};
+use crate::analysis::snapshot::{PerThread, ReadCost, Snapshot, Thread};
 use crate::store::recording::record::Version;
 
 /// The checksums of the setup and of the list of threads that an interval was written for. They
@@ -42,24 +43,6 @@ pub struct StoredInterval<'a> {
 }
 
 #[derive(Serialize, Deserialize)]
-struct StoredReading {
-    site: StoredSite,
-    group: usize,
-    enabled_ns: u64,
-    running_ns: u64,
-    values: Vec<u64>,
-    partial: bool,
-}
-
-#[derive(Serialize, Deserialize)]
-enum StoredSite {
-    Task(u32),
-    Cpu(u32),
-    Row(u32),
-    Slices(u32),
-}
-
-#[derive(Serialize, Deserialize)]
 struct StoredSnapshot {
     time_ns: u64,
     interval_ns: u64,
@@ -70,6 +53,8 @@ struct StoredSnapshot {
     time_split: Option<StoredTimeSplit>,
     busy_ns: Vec<(u32, u64)>,
     per_thread: Option<StoredPerThread>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    per_process: Option<StoredPerProcess>,
     warnings: Vec<StoredMessage>,
 }
 
@@ -101,20 +86,23 @@ pub fn encode_interval(
     links: Links,
     listed: &[Thread],
 ) -> anyhow::Result<(Vec<u8>, usize)> {
-    let store = |readings: &[Reading]| readings.iter().map(StoredReading::new).collect();
     let mut interval = StoredInterval {
         json: &serde_json::to_string(&StoredSnapshot::new(snapshot))?,
-        readings: store(&snapshot.readings),
+        readings: reading::store(&snapshot.readings),
         thread_readings: Vec::new(),
         edits: Vec::new(),
     };
     if let Some(per_thread) = &snapshot.per_thread {
-        interval.thread_readings = store(&per_thread.readings);
+        interval.thread_readings = reading::store(&per_thread.readings);
         interval.edits = threads::edits(listed, &per_thread.threads);
     }
     let changes = interval.edits.iter().filter(|edit| !matches!(edit, Edit::Keep(_))).count();
     let links = [links.setup, links.threads].map(u32::to_le_bytes).concat();
-    Ok((postcard::to_extend(&interval, links)?, changes))
+    let mut payload = postcard::to_extend(&interval, links)?;
+    if let Some(per_process) = &snapshot.per_process {
+        payload = postcard::to_extend(&StoredProcesses::new(per_process), payload)?;
+    }
+    Ok((payload, changes))
 }
 
 /// If the list of threads was lost, `listed` is empty, and the snapshot has its totals alone.
@@ -125,17 +113,14 @@ pub fn decode_interval(
     listed: &Arc<Vec<Thread>>,
 ) -> Result<Snapshot, Unreadable> {
     let start = if version == Version::One { 0 } else { Links::BYTES };
-    let StoredInterval { json, readings, thread_readings, edits } =
-        postcard::from_bytes(payload.get(start..).unwrap_or_default())?;
-    let restore = |readings: Vec<StoredReading>| -> Result<Vec<Reading>, Unreadable> {
-        readings.into_iter().map(|reading| reading.restore(setup)).collect()
-    };
+    let (StoredInterval { json, readings, thread_readings, edits }, rest) =
+        postcard::take_from_bytes(payload.get(start..).unwrap_or_default())?;
     let stored: StoredSnapshot = serde_json::from_str(json)?;
     let mut per_thread = None;
     if let Some(StoredPerThread { times, descriptors, cost_ns }) = stored.per_thread
         && let Some(threads) = threads::apply(listed, edits)
     {
-        let readings = restore(thread_readings)?;
+        let readings = reading::restore(thread_readings, setup)?;
         let times = times.into_iter().map(|(row, split)| (row, split.restore())).collect();
         let restored =
             per_thread.insert(PerThread { threads, readings, times, descriptors, cost_ns });
@@ -146,7 +131,7 @@ pub fn decode_interval(
     Ok(Snapshot {
         time_ns: stored.time_ns,
         interval_ns: stored.interval_ns,
-        readings: restore(readings)?,
+        readings: reading::restore(readings, setup)?,
         skew_ns: stored.skew_ns,
         cost: stored.cost.restore(),
         own_cpu_ns: stored.own_cpu_ns,
@@ -154,7 +139,7 @@ pub fn decode_interval(
         time_split: stored.time_split.map(StoredTimeSplit::restore),
         busy_ns: stored.busy_ns,
         per_thread,
-        per_process: None,
+        per_process: stored.per_process.map(|stored| stored.restore(rest, setup)).transpose()?,
         warnings: stored.warnings.into_iter().map(StoredMessage::into_warning).collect(),
     })
 }
@@ -180,36 +165,9 @@ impl StoredSnapshot {
             time_split: snapshot.time_split.as_ref().map(StoredTimeSplit::new),
             busy_ns: snapshot.busy_ns.clone(),
             per_thread,
+            per_process: snapshot.per_process.as_ref().map(StoredPerProcess::new),
             warnings: snapshot.warnings.iter().map(StoredMessage::warning).collect(),
         }
-    }
-}
-
-impl StoredReading {
-    fn new(reading: &Reading) -> Self {
-        let Reading { site, group, enabled_ns, running_ns, values, partial } = reading.clone();
-        let site = match site {
-            Site::Task(tid) => StoredSite::Task(tid),
-            Site::Cpu(cpu) => StoredSite::Cpu(cpu),
-            Site::Row(position) => StoredSite::Row(position),
-            Site::Slices(position) => StoredSite::Slices(position),
-        };
-        Self { site, group: group.0, enabled_ns, running_ns, values, partial }
-    }
-
-    fn restore(self, setup: &Setup) -> Result<Reading, Unreadable> {
-        let Self { site, group, enabled_ns, running_ns, values, partial } = self;
-        let group = GroupId(group);
-        if setup.find_group(group).is_none() {
-            return Err(Unreadable::Invalid("a reading belongs to no group".into()));
-        }
-        let site = match site {
-            StoredSite::Task(tid) => Site::Task(tid),
-            StoredSite::Cpu(cpu) => Site::Cpu(cpu),
-            StoredSite::Row(position) => Site::Row(position),
-            StoredSite::Slices(position) => Site::Slices(position),
-        };
-        Ok(Reading { site, group, enabled_ns, running_ns, values, partial })
     }
 }
 

@@ -8,6 +8,8 @@ mod figures;
 mod formula;
 mod interval;
 mod message;
+mod processes;
+mod reading;
 mod setup;
 mod threads;
 mod time_split;

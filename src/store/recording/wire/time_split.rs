@@ -1,4 +1,5 @@
-//! Where the time went.
+//! Where the time went. It is JSON for the target and for threads, and postcard for processes, so
+//! these types can gain a last variant, but no field.
 
 use serde::{Deserialize, Serialize};
 
