@@ -90,7 +90,7 @@ fn every_requested_event_has_shares_or_a_reason() {
 
 #[test]
 fn a_hybrid_gives_the_share_on_the_poorer_core_type() {
-    // The E-core has six general counters. The helper that follows the task takes no turn from them.
+    // The E-core has six general counters. The event that follows the task takes none of them.
     let plan = plan("--machine alderlake -e r1c4,r2c4,r3c4,r4c4,r5c4,r6c4,r7c4,r8c4");
     assert_eq!(percents(&plan, "as_given"), [75; 8]);
     assert_eq!(percents(&plan["pmus"][0], "as_given")[..8], [100; 8]);

@@ -40,8 +40,10 @@ fn the_manual_names_every_command_and_option() {
 fn bash_completes_commands_and_options() {
     let complete = |words: &str| {
         let script = format!(
-            r#"source <(pmcwatch completions bash); COMP_WORDS=({words}) COMP_CWORD=$((${{#COMP_WORDS[@]}} - 1))
-               _pmcwatch pmcwatch "${{COMP_WORDS[-1]}}" "${{COMP_WORDS[-2]}}"; echo "${{COMPREPLY[*]}}""#
+            r#"source <(pmcwatch completions bash)
+               COMP_WORDS=({words}) COMP_CWORD=$((${{#COMP_WORDS[@]}} - 1))
+               _pmcwatch pmcwatch "${{COMP_WORDS[-1]}}" "${{COMP_WORDS[-2]}}"
+               echo "${{COMPREPLY[*]}}""#
         );
         shell(r#"bash -c "$0""#).arg(script).run().success().stdout.clone()
     };

@@ -37,7 +37,8 @@ static GUEST: LazyLock<Outputs> = LazyLock::new(|| {
         .user_step(
             "setuid",
             "pid=$(workload -d exec /tmp/setuid burn 2000)
-             pmcwatch stat --frames -I 100 -e task-clock -p $pid -- sh -c \"kill -USR1 $pid; sleep 1.5\"",
+             pmcwatch stat --frames -I 100 -e task-clock -p $pid \
+                 -- sh -c \"kill -USR1 $pid; sleep 1.5\"",
         )
         .prepare(&level(1))
         .user_step("own at 1", own)

@@ -5,7 +5,7 @@ use super::{assert_shares, assert_warns, column, guest};
 use crate::support::*;
 
 pub fn tests() -> Vec<libtest_mimic::Trial> {
-    tests![haswell_starves_nothing_beside_a_memory_event: [Lab]]
+    tests![haswell_starves_nothing_beside_a_memory_event: [Lab], without_smt_haswell_has_all_its_counters: [Lab]]
 }
 
 fn haswell_starves_nothing_beside_a_memory_event() {
@@ -21,6 +21,9 @@ fn haswell_starves_nothing_beside_a_memory_event() {
         .step("mixed, two threads", r#"pmcwatch stat --frames -e $mixed -- sh -c "$both""#)
         .step("mixed, system", r#"pmcwatch stat --frames -a -e $mixed -- sh -c "$both""#)
         .step("group", "pmcwatch stat --frames -e $group -- $busy")
+        .step("as given", "pmcwatch stat --frames --as-given -e $group -- $busy")
+        .prepare("echo off >/sys/devices/system/cpu/smt/control")
+        .step("SMT turned off later", "pmcwatch stat --frames $presets -- workload burn 1000")
         .boot();
 
     let core = LabCore::of("haswell");
@@ -40,6 +43,22 @@ fn haswell_starves_nothing_beside_a_memory_event() {
     assert_shares("one thread", &measured, &column(&plan["events"], "planned"));
 
     let frame = results["group"].frame();
-    assert_warns(&frame, &["was split"]);
+    assert_warns(&frame, &["was split", "SMT erratum"]);
     assert!(column(&frame["counters"], "counted").iter().all(|share| *share >= 0.45), "{frame:?}");
+    let frame = results["as given"].frame();
+    assert_eq!(frame.state("branches"), "starved");
+    assert_warns(&frame, &["SMT erratum"]);
+
+    // The kernel keeps to its decision of the boot, so here it takes recovery.
+    let frame = results["SMT turned off later"].frame();
+    show(&format!("haswell, SMT turned off later: {frame:?}"));
+    assert!(column(&frame["counters"], "counted").iter().all(|share| *share > 0.0), "{frame:?}");
+}
+
+fn without_smt_haswell_has_all_its_counters() {
+    let events = "L1-dcache-loads,branches,branch-misses,cache-misses";
+    let stat = format!("pmcwatch stat --frames -e {events} -- $busy");
+    let frame = guest("haswell").append("nosmt").step("stat", &stat).boot()["stat"].frame();
+    assert_eq!(column(&frame["counters"], "counted"), [1.0; 4]);
+    assert_eq!(frame["groups"].as_array().unwrap().len(), 1, "{frame:?}");
 }

@@ -18,8 +18,7 @@ const MACHINES: [(&str, Range<u64>); 6] = [
     ("arm", 84..100),
 ];
 
-/// The emulated kernel takes up to 0.3 ms to place a full set of events, and books that time as
-/// counted. Of the default turn of 4 ms, that is more than the scaled values may be off.
+/// Five times the default, so that little is lost while the emulated kernel changes the events.
 const TURN_MS: usize = 20;
 const LAYOUTS: [&str; 2] = ["as_given", "planned"];
 
@@ -90,7 +89,7 @@ impl Pool {
             } else if core.metrics && name == "slots" {
                 pool.topdown.insert(0, known(name));
             } else if core.metrics && name.starts_with("topdown-") {
-                // A metric is a whole number of 255ths of the slots, so a small one has no exact rate.
+                // A metric is rounded to 255ths of the slots, so it has no exact rate.
                 pool.topdown.push(Known { rate: None, ..known(name) });
             } else if name == "frontend_retired" {
                 for value in [0x11, 0x12, 0x13] {
@@ -155,7 +154,7 @@ impl<'a> Case<'a> {
         format!("{} {layout}", self.seed)
     }
 
-    /// It counts for whole rounds of the queue, which spares the long run that would average out a part of one.
+    /// It counts for whole rounds of the queue. A part of one would need a long run to average out.
     fn command(&self, layout: &str, prediction: &Value) -> String {
         let (list, cpu) = (&self.list, self.pool.cpu);
         let round_ms = TURN_MS * prediction[layout]["steps"].as_array().unwrap().len();
@@ -185,7 +184,9 @@ impl<'a> Case<'a> {
     fn check_values(&self, frame: &Frame) -> f64 {
         let (microseconds, mut worst) = (frame.value("task-clock") / 1000.0, 0.0_f64);
         for (known, counter) in self.events.iter().zip(frame["counters"].as_array().unwrap()) {
-            if let (Some(rate), true) = (known.rate, counter["counted"] != 0.0) {
+            if let Some(rate) = known.rate
+                && counter["counted"] != 0.0
+            {
                 let measured = counter["value"].as_f64().unwrap() / microseconds;
                 assert_near(&format!("{} in seed {}", known.name, self.seed), measured, rate, 0.02);
                 worst = worst.max((measured / rate - 1.0).abs());

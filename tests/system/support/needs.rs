@@ -46,7 +46,7 @@ impl Need {
             _ => (0, -1),
         };
         let flags = bindings::PERF_FLAG_FD_CLOEXEC.into();
-        // SAFETY: `attr` is initialised and has its size. A descriptor that comes back is ours alone.
+        // SAFETY: `attr` is initialised and has its size. A new descriptor is ours alone.
         unsafe {
             let fd = perf_event_open(&mut attr, pid, cpu, -1, flags);
             if fd >= 0 {
