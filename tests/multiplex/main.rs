@@ -14,8 +14,12 @@ use pmcwatch::sampler::selection::Selection;
 
 /// A list on the first core type of a machine.
 fn situation(machine: &str, list: &str) -> (Situation, Selection) {
+    with_topdown(machine, list, 0)
+}
+
+fn with_topdown(machine: &str, list: &str, topdown: u8) -> (Situation, Selection) {
     let machine = Machine::named(machine).unwrap();
-    let choice = Choice { events: vec![list.into()], topdown: 0, ..Choice::default() };
+    let choice = Choice { events: vec![list.into()], topdown, ..Choice::default() };
     let selection =
         Selection::new(&Resolver::new(&machine), &choice, &Target::System, &mut |_| {}).unwrap();
     let general = machine.core_pmus()[0].general_counters().unwrap();

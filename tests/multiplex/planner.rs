@@ -5,7 +5,7 @@ use pmcwatch::events::Host;
 use pmcwatch::events::machines::Machine;
 use proptest::prelude::*;
 
-use crate::{cases, lists, percents, problem, situation};
+use crate::{cases, lists, percents, problem, situation, with_topdown};
 
 fn planned(problem: &Problem) -> Vec<u32> {
     percents(problem, &plan(problem).bundles)
@@ -143,6 +143,23 @@ proptest! {
 
 proptest! {
     #![proptest_config(cases(25))]
+
+    #[test]
+    fn the_slots_of_topdown_stand_in_one_group(
+        machine in prop::sample::select(&["icelake", "sapphirerapids"][..]),
+        list in lists(1..=10),
+        level in 1..=2_u8,
+        held in 0..6_usize,
+    ) {
+        let (mut situation, selection) = with_topdown(machine, &list, level);
+        situation.problem.hardware.held = vec![Demand::any_of(0xff); held];
+        let bundles = plan(&situation.problem).bundles;
+        let slots = selection.events.iter().position(|event| event.name == "slots").unwrap();
+        prop_assert_eq!(bundles.iter().filter(|bundle| bundle.holds(&[slots])).count(), 1);
+        for event in situation.problem.as_given().iter().flat_map(|bundle| &bundle.members) {
+            prop_assert!(bundles.iter().any(|bundle| bundle.holds(&[*event])));
+        }
+    }
 
     #[test]
     fn no_plain_layout_of_five_events_has_a_better_worst_share(

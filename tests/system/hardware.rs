@@ -14,6 +14,7 @@ pub fn tests() -> Vec<libtest_mimic::Trial> {
         a_topdown_event_alone_gets_its_leader: [Lab],
         user_and_kernel_mode_add_up: [Lab],
         an_idle_cpu_counts_next_to_nothing: [Lab],
+        slots_do_not_jump_after_a_turn_in_the_kernel: [Lab],
         figures_follow_the_phases: [Lab],
         dead_counters_are_reported: [Lab],
     ]
@@ -141,6 +142,19 @@ fn a_group_that_never_runs_is_split() {
     assert_near("miss ratio", last.metric("branch_miss_ratio"), expected, 0.02);
     assert!(last.value("cycles") > 0.0 && last.value("cache-misses") > 0.0, "{last:?}");
     assert_contains(&frames.iter().map(Frame::warnings).collect::<String>(), "watchdog");
+}
+
+/// In user mode, the idle CPU has turns without a single slot. Beside a second group with `slots`,
+/// the driver would then go on from that group's count, which starts at 2^47.
+fn slots_do_not_jump_after_a_turn_in_the_kernel() {
+    let stat = "pmcwatch stat --frames --all-user -a -e slots --td-level 2 -I 10";
+    let guest = Guest::new("icelake").icount(3).append("nmi_watchdog=0");
+    let results = guest.step("stat", &format!("{stat} -- workload touch 4000")).boot();
+    let frames = results["stat"].frames();
+    let seconds = frames.last().unwrap().time();
+    let most = 2.0 * LabCore::of("icelake").rate("slots") * 1e6 * seconds;
+    let seen: f64 = frames.iter().filter_map(|frame| frame.counter("slots")["raw"].as_f64()).sum();
+    assert!((1.0..most).contains(&seen), "{seen} slots in {seconds} s");
 }
 
 fn figures_follow_the_phases() {

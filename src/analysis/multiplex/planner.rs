@@ -48,6 +48,20 @@ impl Room<'_> {
         self.pinned.iter().any(|bundle| bundle.members.contains(&event))
     }
 
+    /// Adds a set to the group that has its `slots`, and returns the events that do not fit there.
+    fn join_slots(&self, host: &mut Bundle, slots: usize, set: Vec<usize>) -> Vec<usize> {
+        let with = |events: &[usize]| self.problem.led(host.members.iter().chain(events).copied());
+        let both = with(&set);
+        if self.runs(&both) {
+            host.members = both;
+            return Vec::new();
+        }
+        let (topdown, rest): (Vec<usize>, Vec<usize>) =
+            set.into_iter().partition(|event| *event == slots || self.problem.is_metric(*event));
+        host.members = with(&topdown);
+        rest
+    }
+
     /// First fit: each set joins the first group that still runs with it.
     fn pack(&self, sets: impl IntoIterator<Item = Vec<usize>>) -> Vec<Bundle> {
         let mut bundles: Vec<Bundle> = Vec::new();
@@ -78,7 +92,7 @@ pub fn plan(problem: &Problem) -> Plan {
     bundles.sort_by_key(|bundle| bundle.members.iter().min().copied());
     if !Forecast::of(problem, &bundles).is_steady() {
         let bonds = bonds(&room, &whole, &failing);
-        bundles = Search::new(&room, atoms(whole, loose, &bonds)).best();
+        bundles = Search::new(&room, atoms(&room, whole, loose, &bonds)).best();
         let given: Vec<Bundle> =
             problem.as_given().into_iter().filter(|bundle| !failing.contains(bundle)).collect();
         if split.is_empty() && is_better(&room, &given, &bundles, &bonds) {
@@ -168,11 +182,22 @@ fn bonds(room: &Room<'_>, whole: &[Bundle], failing: &[Bundle]) -> Vec<Vec<usize
 }
 
 /// The sets that must each stand in some group, in the order of the list.
-fn atoms(whole: Vec<Bundle>, loose: Vec<Vec<usize>>, bonds: &[Vec<usize>]) -> Vec<Bundle> {
+fn atoms(
+    room: &Room<'_>,
+    whole: Vec<Bundle>,
+    loose: Vec<Vec<usize>>,
+    bonds: &[Vec<usize>],
+) -> Vec<Bundle> {
     let mut sets: Vec<Vec<usize>> = bonds.iter().cloned().chain(loose).collect();
     sets.sort_by_key(|set| std::cmp::Reverse(set.len()));
     let mut atoms = whole;
-    for set in sets {
+    for mut set in sets {
+        if let Some(slots) = room.problem.slots_among(&set)
+            && let Some(host) =
+                atoms.iter_mut().find(|atom| atom.holds(&[slots]) && !atom.exclusive)
+        {
+            set = room.join_slots(host, slots, set);
+        }
         if !atoms.iter().any(|atom| atom.holds(&set)) {
             atoms.push(Bundle::flexible(set));
         }

@@ -172,6 +172,17 @@ impl Problem {
         members
     }
 
+    /// The `slots` event among these, if it leads topdown metrics. It must stand in one group only:
+    /// a group that has counted no slot since its last read does not get its register back, and goes
+    /// on from what another group has left there.
+    pub(super) fn slots_among(&self, events: &[usize]) -> Option<usize> {
+        events.iter().copied().find(|event| self.leaders.contains(&Some(*event)))
+    }
+
+    pub(super) fn is_metric(&self, event: usize) -> bool {
+        self.leaders[event].is_some()
+    }
+
     pub(super) fn add_to(&self, occupancy: &mut Occupancy, members: &[usize]) -> bool {
         members.iter().all(|event| occupancy.take(self.demand(*event)))
     }

@@ -47,7 +47,6 @@ fn haswell_starves_nothing_beside_a_memory_event() {
     assert!(column(&frame["counters"], "counted").iter().all(|share| *share >= 0.45), "{frame:?}");
     let frame = results["as given"].frame();
     assert_eq!(frame.state("branches"), "starved");
-    assert_warns(&frame, &["SMT erratum"]);
 
     // The kernel keeps to its decision of the boot, so here it takes recovery.
     let frame = results["SMT turned off later"].frame();

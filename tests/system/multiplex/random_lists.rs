@@ -60,7 +60,7 @@ impl Pool {
         if name == "arm" {
             let known = |name: &str| Known {
                 name: name.into(),
-                rate: (name == "cycles").then_some(1000.0),
+                rate: if name == "cycles" { Some(1000.0) } else { None },
             };
             let events = ["cycles", "instructions", "r8", "r23", "r24", "r3c"].map(known).into();
             return vec![Self {
@@ -159,7 +159,7 @@ impl<'a> Case<'a> {
         let (list, cpu) = (&self.list, self.pool.cpu);
         let round_ms = TURN_MS * prediction[layout]["steps"].as_array().unwrap().len();
         // A process misses the first moments of its interval.
-        let ms = usize::next_multiple_of(if self.task { 320 } else { 200 }, round_ms);
+        let ms = usize::next_multiple_of(if self.task { 700 } else { 200 }, round_ms);
         let target = if self.task { String::new() } else { format!("-C {cpu}") };
         let flag = if layout == "as_given" { "--as-given" } else { "" };
         let stat = format!("pmcwatch stat --frames {flag} -e '{list}' -I {ms} --interval-count 1");

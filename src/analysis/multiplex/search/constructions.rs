@@ -142,8 +142,13 @@ impl Search<'_> {
         let mut queues = vec![groups.clone()];
 
         // Each part that may be copied, and in how many groups it stands.
-        let unsealed = hardest_first.into_iter().filter(|part| !self.sealed[part.atoms[0]]);
-        let mut copies: Vec<(usize, &Shared)> = unsealed.map(|part| (1, part)).collect();
+        let mut copies: Vec<(usize, &Shared)> = Vec::new();
+        for part in hardest_first {
+            let is_unique = part.atoms.iter().any(|atom| self.unique.contains(atom));
+            if !self.sealed[part.atoms[0]] && !is_unique {
+                copies.push((1, part));
+            }
+        }
         if copies.is_empty() || self.descriptors > MOST_DESCRIPTORS_TO_COPY {
             return queues;
         }

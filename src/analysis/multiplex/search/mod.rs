@@ -60,6 +60,8 @@ pub(super) struct Search<'a> {
     atoms: Vec<Bundle>,
     /// Atoms that stay alone in one flexible group: exclusive ones, and those that may never run.
     sealed: Vec<bool>,
+    /// Atoms that may not be copied, since they hold the `slots` of topdown metrics.
+    unique: Vec<usize>,
     user_pins: Vec<Shared>,
     may_pin: bool,
     /// Descriptors without any copy.
@@ -72,8 +74,10 @@ impl<'a> Search<'a> {
             |bundle: &Bundle| Shared(Rc::new(Part { atoms: Vec::new(), bundle: bundle.clone() }));
         // A pinned group would run beside an exclusive one.
         let shared = !atoms.iter().chain(&room.pinned).any(|bundle| bundle.exclusive);
+        let has_slots = |atom: &usize| room.problem.slots_among(&atoms[*atom].members).is_some();
         Self {
             room,
+            unique: (0..atoms.len()).filter(has_slots).collect(),
             sealed: atoms.iter().map(|atom| atom.exclusive || !room.runs(&atom.members)).collect(),
             user_pins: room.pinned.iter().map(fixed).collect(),
             may_pin: room.problem.may_pin && !room.problem.doubled && shared,
@@ -159,7 +163,7 @@ impl<'a> Search<'a> {
         self.user_pins.iter().chain(&layout.pinned).chain(&layout.queue).cloned().collect()
     }
 
-    /// Absent if a group starves that need not, or if copies cost too many descriptors or reads.
+    /// Absent if a group starves that need not, or if copies are too many or not allowed.
     fn score(&self, layout: &Layout) -> Option<Score> {
         let groups = self.groups(layout);
         let descriptors: usize = groups.iter().map(|part| part.bundle.members.len()).sum();
@@ -167,6 +171,11 @@ impl<'a> Search<'a> {
             || layout.queue.len() > self.atoms.len() + SPARE_GROUPS
         {
             return None;
+        }
+        for atom in &self.unique {
+            if groups.iter().filter(|part| part.atoms.contains(atom)).count() > 1 {
+                return None;
+            }
         }
         let forecast = Forecast::of(self.room.problem, &groups);
         for (group, part) in groups.iter().enumerate() {
