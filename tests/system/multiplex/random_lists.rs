@@ -18,8 +18,7 @@ const MACHINES: [(&str, Range<u64>); 6] = [
     ("arm", 84..100),
 ];
 
-/// The emulated kernel takes up to 0.3 ms to place a full set of events, and books that time as
-/// counted. Of the default turn of 4 ms, that is more than the scaled values may be off.
+/// Five times the default, so that little is lost while the emulated kernel changes the events.
 const TURN_MS: usize = 20;
 const LAYOUTS: [&str; 2] = ["as_given", "planned"];
 
@@ -61,7 +60,7 @@ impl Pool {
         if name == "arm" {
             let known = |name: &str| Known {
                 name: name.into(),
-                rate: (name == "cycles").then_some(1000.0),
+                rate: if name == "cycles" { Some(1000.0) } else { None },
             };
             let events = ["cycles", "instructions", "r8", "r23", "r24", "r3c"].map(known).into();
             return vec![Self {
@@ -90,7 +89,7 @@ impl Pool {
             } else if core.metrics && name == "slots" {
                 pool.topdown.insert(0, known(name));
             } else if core.metrics && name.starts_with("topdown-") {
-                // A metric is a whole number of 255ths of the slots, so a small one has no exact rate.
+                // A metric is rounded to 255ths of the slots, so it has no exact rate.
                 pool.topdown.push(Known { rate: None, ..known(name) });
             } else if name == "frontend_retired" {
                 for value in [0x11, 0x12, 0x13] {
@@ -155,12 +154,12 @@ impl<'a> Case<'a> {
         format!("{} {layout}", self.seed)
     }
 
-    /// It counts for whole rounds of the queue, which spares the long run that would average out a part of one.
+    /// It counts for whole rounds of the queue. A part of one would need a long run to average out.
     fn command(&self, layout: &str, prediction: &Value) -> String {
         let (list, cpu) = (&self.list, self.pool.cpu);
         let round_ms = TURN_MS * prediction[layout]["steps"].as_array().unwrap().len();
         // A process misses the first moments of its interval.
-        let ms = usize::next_multiple_of(if self.task { 320 } else { 200 }, round_ms);
+        let ms = usize::next_multiple_of(if self.task { 700 } else { 200 }, round_ms);
         let target = if self.task { String::new() } else { format!("-C {cpu}") };
         let flag = if layout == "as_given" { "--as-given" } else { "" };
         let stat = format!("pmcwatch stat --frames {flag} -e '{list}' -I {ms} --interval-count 1");
@@ -185,7 +184,9 @@ impl<'a> Case<'a> {
     fn check_values(&self, frame: &Frame) -> f64 {
         let (microseconds, mut worst) = (frame.value("task-clock") / 1000.0, 0.0_f64);
         for (known, counter) in self.events.iter().zip(frame["counters"].as_array().unwrap()) {
-            if let (Some(rate), true) = (known.rate, counter["counted"] != 0.0) {
+            if let Some(rate) = known.rate
+                && counter["counted"] != 0.0
+            {
                 let measured = counter["value"].as_f64().unwrap() / microseconds;
                 assert_near(&format!("{} in seed {}", known.name, self.seed), measured, rate, 0.02);
                 worst = worst.max((measured / rate - 1.0).abs());
