@@ -277,6 +277,7 @@ impl SiteReadings<'_> {
             // These never take turns, but an inherited counter's clocks can start a moment apart.
             Domain::Software if reading.running_ns > 0 => return reading.running_ns,
             Domain::Software | Domain::Uncore => return reading.enabled_ns,
+            Domain::Core if matches!(reading.site, Site::Slices(_)) => return reading.enabled_ns,
             Domain::Core => {}
         }
         let mut due_ns = reading.enabled_ns;

@@ -63,6 +63,9 @@ pub const GENERIC: &[Generic] = &[
 
 pub const CYCLES: Encoding = Encoding::new(PERF_TYPE_HARDWARE, 0);
 pub const INSTRUCTIONS: Encoding = Encoding::new(PERF_TYPE_HARDWARE, 1);
+pub const CPU_CLOCK: Encoding = Encoding::new(PERF_TYPE_SOFTWARE, 0);
+pub const PAGE_FAULTS: Encoding = Encoding::new(PERF_TYPE_SOFTWARE, 2);
+pub const CONTEXT_SWITCHES: Encoding = Encoding::new(PERF_TYPE_SOFTWARE, 3);
 pub const DUMMY: Encoding = Encoding::new(PERF_TYPE_SOFTWARE, 9);
 
 pub fn named(name: &str) -> Option<&'static Generic> {

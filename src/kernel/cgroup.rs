@@ -1,5 +1,6 @@
 //! Finding a cgroup's directory, and its tasks.
 
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
@@ -37,6 +38,23 @@ pub fn directory(name: &str) -> anyhow::Result<PathBuf> {
 pub fn is_root(directory: &Path) -> bool {
     let has = |file: &str| directory.join(file).exists();
     has("release_agent") || (has("cgroup.controllers") && !has("cgroup.type"))
+}
+
+/// Every cgroup of a hierarchy: the inode of its directory, and its path from the root.
+pub fn walk(root: &Path) -> Vec<(u64, String)> {
+    let (mut found, mut waiting) = (Vec::new(), vec![root.to_path_buf()]);
+    while let Some(directory) = waiting.pop() {
+        let Ok(metadata) = fs::metadata(&directory) else { continue };
+        let below = directory.strip_prefix(root).unwrap_or(&directory);
+        found.push((metadata.ino(), format!("/{}", below.display())));
+        // A directory with only its own two links has no other below it.
+        if metadata.nlink() > 2 {
+            let entries = fs::read_dir(&directory).into_iter().flatten().flatten();
+            let below = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
+            waiting.extend(below.map(|entry| entry.path()));
+        }
+    }
+    found
 }
 
 /// The processes in a cgroup and in those below it.

@@ -61,6 +61,13 @@ pub enum Records {
     Tasks {
         wake_bytes: u32,
     },
+    /// Its group's counts, with the running task, after each `period` of its own count.
+    Counts {
+        period: u64,
+        wake_bytes: u32,
+    },
+    /// Nothing, but it keeps their time: the members of a group must share one clock.
+    OnlyClock,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -135,6 +142,18 @@ impl Descriptor {
         self.control(ioctls::DISABLE, 0)
     }
 
+    pub fn set_enabled(&self, on: bool) -> io::Result<()> {
+        if on { self.enable() } else { self.disable() }
+    }
+
+    /// The number that its records carry.
+    pub fn id(&self) -> io::Result<u64> {
+        let mut id = 0;
+        // SAFETY: the descriptor is open, and the request writes one u64.
+        let result = unsafe { ioctls::ID(self.0.as_raw_fd(), &mut id) };
+        if result < 0 { Err(io::Error::last_os_error()) } else { Ok(id) }
+    }
+
     /// Zeroes the counts of its whole group, and leaves the times.
     pub fn reset(&self) -> io::Result<()> {
         self.control(ioctls::RESET, sys::PERF_IOC_FLAG_GROUP)
@@ -192,19 +211,41 @@ fn attributes(
         attr.set_pinned(options.pinned.into());
         attr.set_exclusive(options.exclusive.into());
     }
-    attr.set_task((options.records != Records::Nothing).into());
-    if let Records::Tasks { wake_bytes } = options.records {
-        attr.set_comm(1);
-        attr.set_comm_exec(1);
-        attr.set_mmap(1);
-        attr.set_sample_id_all(1);
-        attr.sample_type = u64::from(sys::PERF_SAMPLE_TIME);
+    set_records(&mut attr, options.records);
+    attr
+}
+
+fn set_records(attr: &mut perf_event_attr, records: Records) {
+    match records {
+        Records::Nothing | Records::OnlyClock => {}
+        Records::ForksAndExits => attr.set_task(1),
+        Records::Tasks { .. } => {
+            attr.set_task(1);
+            attr.set_comm(1);
+            attr.set_comm_exec(1);
+            attr.set_mmap(1);
+            attr.set_sample_id_all(1);
+            attr.sample_type = u64::from(sys::PERF_SAMPLE_TIME);
+        }
+        Records::Counts { period, .. } => {
+            attr.__bindgen_anon_1.sample_period = period;
+            attr.sample_type = u64::from(
+                sys::PERF_SAMPLE_IDENTIFIER
+                    | sys::PERF_SAMPLE_TID
+                    | sys::PERF_SAMPLE_TIME
+                    | sys::PERF_SAMPLE_READ
+                    | sys::PERF_SAMPLE_CGROUP,
+            );
+        }
+    }
+    if !matches!(records, Records::Nothing | Records::ForksAndExits) {
         attr.set_use_clockid(1);
         attr.clockid = libc::CLOCK_MONOTONIC;
+    }
+    if let Records::Tasks { wake_bytes } | Records::Counts { wake_bytes, .. } = records {
         attr.set_watermark(1);
         attr.__bindgen_anon_2.wakeup_watermark = wake_bytes;
     }
-    attr
 }
 
 /// The attributes that are set, under the kernel's names.
@@ -297,6 +338,26 @@ impl Group {
             return Err(io::ErrorKind::InvalidInput.into());
         }
         Ok(Self { descriptors })
+    }
+
+    /// Before the group is started.
+    pub fn add(
+        &mut self,
+        member: Member,
+        subject: Subject,
+        options: Options,
+    ) -> io::Result<&Descriptor> {
+        let descriptor = Descriptor::open(member, subject, options, Some(self.leader()), true)?;
+        self.descriptors.push(descriptor);
+        Ok(self.member(self.members() - 1))
+    }
+
+    pub fn members(&self) -> usize {
+        self.descriptors.len()
+    }
+
+    pub fn member(&self, position: usize) -> &Descriptor {
+        &self.descriptors[position]
     }
 
     pub fn leader(&self) -> &Descriptor {

@@ -45,12 +45,36 @@ pub enum TaskEvent {
     Lost,
 }
 
+impl TaskEvent {
+    /// The thread that it is about.
+    pub fn tid(&self) -> Option<u32> {
+        match self {
+            Self::Fork { tid, .. }
+            | Self::Exec { pid: tid, .. }
+            | Self::Mapped { tid }
+            | Self::Renamed { tid, .. }
+            | Self::Exit { tid } => Some(*tid),
+            Self::Lost => None,
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Logged {
+    /// By `CLOCK_MONOTONIC`.
+    pub time_ns: u64,
+    pub cpu: u32,
+    /// The process that it is about.
+    pub pid: u32,
+    pub event: TaskEvent,
+}
+
 #[derive(Debug)]
 pub struct TaskLog {
-    rings: Vec<(Descriptor, Ring)>,
+    rings: Vec<(u32, Descriptor, Ring)>,
     _writers: Vec<Descriptor>,
-    /// Events that are newer than the last drain, with their times.
-    held_back: Vec<(u64, TaskEvent)>,
+    /// Events that are newer than the last drain.
+    held_back: Vec<Logged>,
     scratch: Vec<u8>,
 }
 
@@ -58,7 +82,7 @@ impl TaskLog {
     /// Every task on these CPUs. It needs the right to count whole CPUs.
     pub fn of_cpus(cpus: &[u32]) -> io::Result<Self> {
         let log = Self::with_rings(cpus, Subject::Cpu)?;
-        for (event, _) in &log.rings {
+        for (_, event, _) in &log.rings {
             event.enable()?;
         }
         Ok(log)
@@ -70,7 +94,7 @@ impl TaskLog {
         let own = std::process::id();
         let mut log = Self::with_rings(cpus, |cpu| Subject::TaskOnCpu { tid: own, cpu })?;
         for tid in tids {
-            for (cpu, (owner, _)) in cpus.iter().zip(&log.rings) {
+            for (cpu, owner, _) in &log.rings {
                 let writer = match open(Subject::TaskOnCpu { tid: *tid, cpu: *cpu }, inherit, 0) {
                     Err(error) if error.raw_os_error() == Some(libc::ESRCH) => break,
                     opened => opened?,
@@ -92,36 +116,41 @@ impl TaskLog {
         for cpu in cpus {
             let event = open(subject(*cpu), Inherit::Nothing, data_pages * page_bytes() / 4)?;
             let ring = Ring::map(&event, data_pages)?;
-            rings.push((event, ring));
+            rings.push((*cpu, event, ring));
         }
         Ok(Self { rings, _writers: Vec::new(), held_back: Vec::new(), scratch: Vec::new() })
     }
 
     /// Each becomes readable as its ring fills.
     pub fn descriptors(&self) -> impl Iterator<Item = BorrowedFd<'_>> {
-        self.rings.iter().map(|(event, _)| event.as_fd())
+        self.rings.iter().map(|(_, event, _)| event.as_fd())
     }
 
-    /// What has happened up to now, in order, each with its time by `CLOCK_MONOTONIC`.
-    pub fn drain(&mut self) -> Vec<(u64, TaskEvent)> {
+    /// What has happened up to now, in order.
+    pub fn drain(&mut self) -> Vec<Logged> {
         // A later event may follow one that a ring gets just after we have read it.
         let now_ns = monotonic_ns();
         let mut events = std::mem::take(&mut self.held_back);
-        for (_, ring) in &mut self.rings {
+        for (cpu, _, ring) in &mut self.rings {
             let mut latest_ns = 0;
             let room = ring.drain(&mut self.scratch, |record| {
-                if let Some((time_ns, event)) = parse(record) {
-                    latest_ns = time_ns;
-                    events.push((time_ns, event));
+                if let Some(logged) = parse(record, *cpu) {
+                    latest_ns = logged.time_ns;
+                    events.push(logged);
                 }
             });
             // The kernel's own word of a loss comes only with the next record that fits.
             if room < LARGE_RECORD_BYTES {
-                events.push((latest_ns, TaskEvent::Lost));
+                events.push(Logged {
+                    time_ns: latest_ns,
+                    cpu: *cpu,
+                    pid: 0,
+                    event: TaskEvent::Lost,
+                });
             }
         }
-        events.sort_by_key(|(time_ns, _)| *time_ns);
-        self.held_back = events.split_off(events.partition_point(|(at_ns, _)| *at_ns <= now_ns));
+        events.sort_by_key(|logged| logged.time_ns);
+        self.held_back = events.split_off(events.partition_point(|it| it.time_ns <= now_ns));
         events
     }
 }
@@ -132,7 +161,7 @@ fn open(subject: Subject, inherit: Inherit, wake_bytes: usize) -> io::Result<Des
     Descriptor::open(Member::user_mode(generic::DUMMY), subject, options, None, false)
 }
 
-fn parse(record: Record<'_>) -> Option<(u64, TaskEvent)> {
+fn parse(record: Record<'_>, cpu: u32) -> Option<Logged> {
     let (fields, time) = record.body.split_last_chunk::<8>()?;
     let word = |index: usize| Some(u32::from_ne_bytes(*fields.get(4 * index..)?.first_chunk()?));
     let event = match record.kind {
@@ -153,5 +182,6 @@ fn parse(record: Record<'_>) -> Option<(u64, TaskEvent)> {
         }
         _ => return None,
     };
-    Some((u64::from_ne_bytes(*time), event))
+    let pid = if event == TaskEvent::Lost { 0 } else { word(0)? };
+    Some(Logged { time_ns: u64::from_ne_bytes(*time), cpu, pid, event })
 }

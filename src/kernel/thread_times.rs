@@ -53,9 +53,8 @@ impl ThreadTimes {
     }
 }
 
-/// For how long the CPU limit of a process's cgroup, or of one above it, has held tasks back, added
-/// up over the CPUs. Gives that cgroup too.
-pub fn throttled_ns(pid: u32) -> Option<(PathBuf, u64)> {
+/// The directory of the cgroup that limits a process's CPU time.
+pub fn cpu_cgroup(pid: u32) -> Option<PathBuf> {
     let mut directory = None;
     for line in read(format!("/proc/{pid}/cgroup"))?.lines() {
         let (controllers, path) = line.split_once(':')?.1.split_once(":/")?;
@@ -65,12 +64,16 @@ pub fn throttled_ns(pid: u32) -> Option<(PathBuf, u64)> {
             directory = Some(Path::new("/sys/fs/cgroup").join(path));
         }
     }
-    let directory = directory?;
+    directory
+}
+
+/// For how long its CPU limit, or one above it, has held tasks back, added up over the CPUs.
+pub fn throttled_ns(directory: &Path) -> u64 {
     let mut most = 0;
     for ancestor in directory.ancestors() {
         let Some(stat) = read(ancestor.join("cpu.stat")) else { continue };
         let in_v2 = field(&stat, "throttled_usec").map(|microseconds| microseconds * 1000);
         most = most.max(in_v2.or_else(|| field(&stat, "throttled_time")).unwrap_or(0));
     }
-    Some((directory, most))
+    most
 }

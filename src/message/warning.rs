@@ -3,6 +3,7 @@
 use std::fmt;
 
 use super::{Denial, ImpossibleTopdown, Message, Unavailable, Wording};
+use crate::events::pmu::format_ranges;
 use crate::text::plural;
 
 /// Names in it are outside text.
@@ -37,6 +38,9 @@ pub enum Warning {
     ForeignProcfs,
     RowsLackDescriptors { threads: usize, needed: usize, limit: u64 },
     RowsRefused { threads: usize },
+    RowsByTimer { cpus: Vec<u32>, per_second: u64 },
+    RowsFallShort,
+    NoProcessesAsGiven,
 
     // About CPUs.
     CpuOffline(u32),
@@ -183,6 +187,25 @@ impl Message for Warning {
                     "their counts are in \"other\"; all rows need {needed} file descriptors, and \
                      the hard limit is {limit}, so raise `ulimit -n` or ask for fewer events"
                 ),
+            ),
+            Self::RowsByTimer { cpus, per_second } => Wording::new(
+                "rows_by_timer",
+                format!("rows from CPU {} are estimates", format_ranges(cpus)),
+                format!(
+                    "at {per_second} switches a second, a record of each would cost over 2% of a \
+                     CPU, so a timer looks 1,000 times a second; the totals are not affected"
+                ),
+            ),
+            Self::RowsFallShort => Wording::new(
+                "rows_fall_short",
+                "the rows are estimates, and may be too low",
+                "some records of switches were lost, or the counters were opened again; what \
+                 they held is in \"other\"",
+            ),
+            Self::NoProcessesAsGiven => Wording::new(
+                "no_processes_as_given",
+                "no rows of processes",
+                "they need the counters in one pinned group at a time; leave out --as-given",
             ),
             Self::RowsRefused { threads } => Wording::new(
                 "rows_refused",

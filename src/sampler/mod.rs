@@ -1,6 +1,7 @@
 //! Attaching counters to a target, and the thread that reads them.
 
 pub mod access;
+mod attribution;
 mod counters;
 mod health;
 mod launch;

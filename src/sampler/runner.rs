@@ -37,6 +37,8 @@ pub struct Inbox {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum Source {
     TaskRecords,
+    /// The work between snapshots takes them in.
+    SwitchRecords,
     CommandExit,
     /// By its position among the scope's exit watches.
     TargetExit(usize),
@@ -154,6 +156,9 @@ impl Runner {
         poller.register(Source::Orders, inbox.bell.as_fd());
         for ring in self.scope.tasks.descriptors() {
             poller.register(Source::TaskRecords, ring);
+        }
+        for ring in self.session.descriptors() {
+            poller.register(Source::SwitchRecords, ring);
         }
         let targets = self.scope.exit_watches.iter().enumerate();
         let mut watches: Vec<_> =
@@ -273,7 +278,7 @@ impl Runner {
         if let Some(scope) = scope {
             self.scope = scope;
         }
-        self.session.take_over(&mut self.scope);
+        self.session.release_tracker(&mut self.scope);
         self.ticker.restart(self.session.read_at());
         tell(sink, Update::Attached(self.session.setup()))
     }

@@ -1,10 +1,13 @@
 //! One request being counted: from its counters, and from procfs, it makes the snapshots.
 
+use std::io;
+use std::os::fd::BorrowedFd;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::access::Access;
-use super::counters::{Counters, EventSet, ReadPass, Start};
+use super::attribution::Attribution;
+use super::counters::{Counters, EventSet, ReadPass, Slices, Start};
 use super::layout::Style;
 use super::recovery::Recovery;
 use super::scope::{self, Scope};
@@ -16,6 +19,7 @@ use crate::error::UsageError;
 use crate::events::Resolver;
 use crate::kernel::process;
 use crate::kernel::sysfs::Sysfs;
+use crate::message::Warning;
 
 /// A request that has been understood and found allowed. Nothing of it counts yet.
 pub struct Vetted<'a> {
@@ -23,6 +27,21 @@ pub struct Vetted<'a> {
     /// Its probes stay open until the counters are.
     access: Access<'a>,
     time_split: bool,
+    wishes: RowWishes,
+}
+
+#[derive(Debug, Clone, Copy)]
+struct RowWishes {
+    per_thread: bool,
+    per_process: bool,
+}
+
+impl RowWishes {
+    /// Rows are cut out of the CPUs' counters wherever that can be done.
+    fn style(self, target: &Target, as_given: bool) -> Style {
+        let sliced = target.is_per_cpu() && !as_given && (self.per_thread || self.per_process);
+        Style { as_given, doubled: self.per_thread && !sliced, sliced }
+    }
 }
 
 impl<'a> Vetted<'a> {
@@ -46,9 +65,13 @@ impl<'a> Vetted<'a> {
         if request.per_thread {
             require_rows(&scope.target)?;
         }
+        if request.per_process {
+            require_processes(&scope.target)?;
+        }
         events.name(serial, &scope.title);
-        events.set_style(Style { as_given: choice.as_given, doubled: request.per_thread });
-        Ok(Self { events, access, time_split: request.time_split })
+        let wishes = RowWishes { per_thread: request.per_thread, per_process: request.per_process };
+        events.set_style(wishes.style(&scope.target, choice.as_given));
+        Ok(Self { events, access, time_split: request.time_split, wishes })
     }
 
     pub fn open(
@@ -57,7 +80,7 @@ impl<'a> Vetted<'a> {
         start: Start,
         schedule: Schedule,
     ) -> anyhow::Result<Session> {
-        let Self { mut events, access, time_split } = self;
+        let Self { mut events, access, time_split, wishes } = self;
         for note in &scope.notes {
             events.note(note.clone());
         }
@@ -67,14 +90,22 @@ impl<'a> Vetted<'a> {
             times: TimeSource::new(&counters, scope, start, time_split, schedule.interval)?,
             recovery: Recovery::new(&counters),
             counters,
+            attribution: None,
+            wishes,
             read_at: Instant::now(),
             read_span: Duration::ZERO,
             own_cpu_ns: 0,
         };
+        session.follow_style(scope)?;
         // The counters were started one after another; this gives them one beginning.
         session.timed(Counters::reset);
         if let Some(rows) = session.counters.rows() {
             rows.reset();
+        }
+        if let Some(slices) = session.counters.slices_mut() {
+            slices.end_interval();
+            slices.take_slices();
+            slices.begin_interval();
         }
         session.own_cpu_ns = process::own_cpu_ns();
         Ok(session)
@@ -92,8 +123,21 @@ fn require_rows(target: &Target) -> anyhow::Result<()> {
     scope::require_own_procfs()
 }
 
+fn require_processes(target: &Target) -> anyhow::Result<()> {
+    if !target.is_per_cpu() {
+        anyhow::bail!(UsageError(
+            "processes and cgroups are told apart on whole CPUs: add -a, or use --per-thread"
+                .into()
+        ));
+    }
+    scope::require_own_procfs()
+}
+
 pub struct Session {
     counters: Counters,
+    /// While the counters are sliced.
+    attribution: Option<Attribution>,
+    wishes: RowWishes,
     recovery: Recovery,
     times: TimeSource,
     /// The middle of the last snapshot's reads, and how long they took.
@@ -132,6 +176,9 @@ impl Session {
         let (began, earlier_span) = (self.read_at, self.read_span);
         self.counters.scan_rows(scope);
         self.timed(|counters| counters.read(&mut pass));
+        if let Some(slices) = self.counters.slices_mut() {
+            slices.end_interval();
+        }
         let (readings, mut warnings) =
             self.recovery.take_readings(&mut self.counters, scope, is_last);
         let per_thread = self.counters.take_rows(&mut pass, &readings);
@@ -151,15 +198,38 @@ impl Session {
             ..Snapshot::default()
         };
         self.own_cpu_ns = own_cpu_ns;
-        self.times.add_to(&mut snapshot, &self.counters, &mut scope.tasks, is_last);
+        self.bill(scope);
+        self.times.close_window(&mut scope.tasks, self.attribution.as_mut(), is_last);
+        if let (Some(attribution), Some(slices)) =
+            (&mut self.attribution, self.counters.slices_mut())
+        {
+            attribution.add_to(&mut snapshot, slices, &mut scope.tasks);
+        } else if self.wishes.per_process {
+            snapshot.warnings.push(Warning::NoProcessesAsGiven);
+        }
+        self.times.add_to(&mut snapshot, &self.counters);
         snapshot.warnings.extend(scope.tasks.take_procfs_failure());
         (self.counters.publish(), snapshot)
     }
 
     /// When `run_due_work` is next needed. The health checks may be late by `grace`.
     pub fn next_due(&self, grace: Duration) -> Instant {
-        let others = self.counters.next_row_scan().into_iter().chain(self.times.next_due());
-        others.fold(self.recovery.next_due() + grace, Instant::min)
+        let next_turn = self.counters.slices().and_then(Slices::next_turn);
+        let others = [self.counters.next_row_scan(), self.times.next_due(), next_turn];
+        others.into_iter().flatten().fold(self.recovery.next_due() + grace, Instant::min)
+    }
+
+    /// Each becomes readable when `run_due_work` is needed sooner.
+    pub fn descriptors(&self) -> impl Iterator<Item = BorrowedFd<'_>> {
+        self.counters.slices().into_iter().flat_map(Slices::descriptors)
+    }
+
+    fn bill(&mut self, scope: &mut Scope) {
+        if let (Some(attribution), Some(slices)) =
+            (&mut self.attribution, self.counters.slices_mut())
+        {
+            attribution.bill(slices, &mut scope.tasks);
+        }
     }
 
     /// The work between snapshots.
@@ -168,49 +238,87 @@ impl Session {
         if self.counters.next_row_scan().is_some_and(|due| due <= now) {
             self.counters.scan_rows(scope);
         }
-        self.times.run_due_work(&mut scope.tasks, now);
+        if let Some(slices) = self.counters.slices_mut() {
+            slices.drain(now);
+        }
+        self.bill(scope);
+        self.times.run_due_work(&mut scope.tasks, self.attribution.as_mut(), now);
     }
 
     pub fn set_as_given(&mut self, scope: &mut Scope, as_given: bool) {
-        self.restyle(scope, Style { as_given, ..self.counters.events().style() });
+        if let Err(error) = self.restyle(scope, self.wishes, as_given) {
+            log::debug!("the threads have lost their rows: {error:#}");
+            let _ = self.restyle(scope, RowWishes { per_thread: false, ..self.wishes }, as_given);
+        }
     }
 
-    pub fn set_per_thread(&mut self, scope: &mut Scope, wanted: bool) -> anyhow::Result<()> {
-        let style = self.counters.events().style();
-        if wanted == style.doubled {
+    pub fn set_per_thread(&mut self, scope: &mut Scope, per_thread: bool) -> anyhow::Result<()> {
+        let (before, as_given) = (self.wishes, self.counters.events().style().as_given);
+        if per_thread == before.per_thread {
             return Ok(());
         }
         require_rows(&scope.target)?;
-        self.counters.close_rows(scope);
-        self.times.set_per_thread(false, &mut scope.tasks);
-        self.restyle(scope, Style { doubled: wanted, ..style });
-        if wanted && let Err(error) = self.counters.open_rows(scope, Start::Running) {
-            self.restyle(scope, style);
-            return Err(error);
+        let outcome = self.restyle(scope, RowWishes { per_thread, ..before }, as_given);
+        if outcome.is_err() {
+            self.restyle(scope, before, as_given)?;
         }
-        if let Some(rows) = self.counters.rows() {
-            rows.mark_partial();
-            self.times.set_per_thread(true, &mut scope.tasks);
+        outcome
+    }
+
+    fn restyle(
+        &mut self,
+        scope: &mut Scope,
+        wishes: RowWishes,
+        as_given: bool,
+    ) -> anyhow::Result<()> {
+        self.wishes = wishes;
+        let style = wishes.style(&scope.target, as_given);
+        if !style.doubled {
+            self.counters.close_rows();
         }
+        if style != self.counters.events().style() {
+            self.recovery.replan(&mut self.counters, scope, |events| events.set_style(style));
+        }
+        if style.doubled && self.counters.rows().is_none() {
+            self.counters.open_rows(scope, Start::Running)?;
+            if let Some(rows) = self.counters.rows() {
+                rows.mark_partial();
+            }
+        }
+        self.follow_style(scope)?;
+        self.release_tracker(scope);
         Ok(())
     }
 
-    fn restyle(&mut self, scope: &mut Scope, style: Style) {
-        if style != self.counters.events().style() {
-            self.recovery.replan(&mut self.counters, scope, |events| events.set_style(style));
+    /// Starts and stops what the rows need beside their counters.
+    fn follow_style(&mut self, scope: &mut Scope) -> io::Result<()> {
+        let RowWishes { per_thread, per_process } = self.wishes;
+        if self.counters.slices().is_none() {
+            self.attribution = None;
+        } else {
+            if self.attribution.is_none() {
+                scope.tasks.follow(self.counters.events().sysfs())?;
+            }
+            let begin = || Attribution::new(&mut scope.tasks, per_process);
+            self.attribution.get_or_insert_with(begin).set_per_thread(per_thread);
+        }
+        self.times.set_rows(per_thread, self.attribution.is_some(), &mut scope.tasks);
+        Ok(())
+    }
+
+    /// Stops what the tracker did for rows that are gone, as those of an earlier session.
+    pub fn release_tracker(&mut self, scope: &mut Scope) {
+        if self.attribution.is_none() {
+            scope.tasks.close_journal();
+            if self.counters.rows().is_none() && scope.target.is_whole_cpus() {
+                scope.tasks.stop_following();
+            }
         }
     }
 
     /// Frees the PMU, so that another session can find out what fits.
     pub fn pause(&mut self) {
         self.counters.pause();
-    }
-
-    /// Once the session before it is gone, whose rows may have been why tasks were followed.
-    pub fn take_over(&mut self, scope: &mut Scope) {
-        if self.counters.rows().is_none() {
-            self.counters.close_rows(scope);
-        }
     }
 
     pub fn resume(&mut self, scope: &mut Scope) {

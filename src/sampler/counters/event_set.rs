@@ -80,7 +80,7 @@ impl EventSet {
             setup,
             published: None,
             selection,
-            style: Style { as_given: choice.as_given, doubled: false },
+            style: Style { as_given: choice.as_given, ..Style::default() },
             sysfs: sysfs.clone(),
             arranger: Arranger::new(target),
             specs: Vec::new(),
@@ -187,6 +187,11 @@ impl EventSet {
         for (core, arrangement) in setup.cores.iter_mut().zip(arrangements) {
             let Arrangement { groups, general_counters, contention, notes, refused } = arrangement;
             (core.general_counters, core.contention) = (general_counters, contention);
+            core.rotation_ms = if self.style.sliced && groups.len() > 1 {
+                layout::LONGEST_TURN.as_millis() as u64
+            } else {
+                self.sysfs.pmu(&core.pmu).map_or(core.rotation_ms, |pmu| pmu.rotation_ms)
+            };
             for (event, why) in refused {
                 setup.counters[event].unavailable = Some(why);
             }
@@ -245,7 +250,11 @@ impl EventSet {
     /// How many counters others hold now, if they are why some group is not counted all the time.
     pub(in crate::sampler) fn counters_lost_to_rivals(&self) -> Option<usize> {
         let takes_turns = self.setup.core_groups().any(|(_, group)| group.predicted != Some(1.0));
-        if self.style.as_given || (!takes_turns && self.layout_notes.is_empty()) {
+        // Our own turns would pass for a rival that comes and goes.
+        if self.style.as_given
+            || self.style.sliced
+            || (!takes_turns && self.layout_notes.is_empty())
+        {
             return None;
         }
         self.arranger.counters_taken(&self.sysfs, &self.selection)

@@ -9,6 +9,7 @@ mod group_spec;
 mod open_group;
 mod site;
 mod sleep_watch;
+mod slices;
 mod thread_rows;
 
 use std::collections::BTreeSet;
@@ -29,6 +30,7 @@ pub use event_set::EventSet;
 use group_spec::GroupSpec;
 pub use open_group::{ReadPass, Times};
 pub use site::{OpenError, SiteCounters};
+pub use slices::{Slice, Slices, Tally};
 use thread_rows::ThreadRows;
 
 /// How the tasks of a target stand when its counters are first opened.
@@ -45,6 +47,8 @@ pub(super) struct Counters {
     sites: Vec<SiteCounters>,
     uncore: Vec<SiteCounters>,
     rows: Option<ThreadRows>,
+    /// They hold the core groups, while the style is `sliced`.
+    slices: Option<Slices>,
     /// With a per-CPU target.
     cpus: Option<OnlineCpus>,
     /// The last readings of groups that have closed.
@@ -83,6 +87,7 @@ impl Counters {
             sites,
             uncore,
             rows: None,
+            slices: None,
             cpus,
             closed,
             pause: None,
@@ -112,7 +117,7 @@ impl Counters {
         specs: &[GroupSpec],
     ) -> anyhow::Result<Vec<SiteCounters>> {
         if let Some(online) = &self.cpus {
-            return cpus::open(scope, &online.ids(), specs, &self.events);
+            return self.open_cpus(scope, &online.ids(), specs);
         }
         let sysfs = self.events.sysfs();
         let attachment = attach::attach(&mut scope.tasks, specs, self.reads_often, sysfs)?;
@@ -120,6 +125,34 @@ impl Counters {
             self.events.note(doubt);
         }
         Ok(attachment.sites)
+    }
+
+    fn open_cpus(
+        &mut self,
+        scope: &Scope,
+        ids: &[u32],
+        specs: &[GroupSpec],
+    ) -> anyhow::Result<Vec<SiteCounters>> {
+        if !self.events.style().sliced {
+            return cpus::open(scope, ids, specs, &self.events);
+        }
+        let software = &specs[..specs.partition_point(|spec| !spec.is_core())];
+        let mut sites = cpus::open(scope, ids, software, &self.events)?;
+        if !self.sites.is_empty() {
+            sites.retain(|site| !site.is_empty());
+        }
+        let slices = self.slices.get_or_insert_with(Slices::new);
+        slices.close(|cpu| ids.contains(&cpu), &mut self.closed);
+        slices.open(ids, &self.events, scope)?;
+        Ok(sites)
+    }
+
+    pub fn slices(&self) -> Option<&Slices> {
+        self.slices.as_ref()
+    }
+
+    pub fn slices_mut(&mut self) -> Option<&mut Slices> {
+        self.slices.as_mut()
     }
 
     pub fn events(&self) -> &EventSet {
@@ -149,6 +182,9 @@ impl Counters {
         for site in self.sites.iter_mut().chain(&mut self.uncore) {
             site.read(pass);
         }
+        if let Some(slices) = &mut self.slices {
+            slices.read(&mut pass.durations_ns);
+        }
     }
 
     /// Forgets what the totals have counted so far.
@@ -156,6 +192,10 @@ impl Counters {
         let mut pass = ReadPass::last();
         for site in self.sites.iter_mut().chain(&mut self.uncore) {
             site.reset(&mut pass);
+        }
+        if let Some(slices) = &mut self.slices {
+            slices.read(&mut pass.durations_ns);
+            slices.take(&mut Vec::new());
         }
     }
 
@@ -166,6 +206,9 @@ impl Counters {
         let mut readings = std::mem::take(&mut self.closed);
         for site in self.sites.iter_mut().chain(&mut self.uncore) {
             site.take(&mut readings);
+        }
+        if let Some(slices) = &mut self.slices {
+            slices.take(&mut readings);
         }
         let setup = self.events.setup();
         if has_gap {
@@ -192,7 +235,11 @@ impl Counters {
     /// Each site's times between the last call and the last `read`.
     pub fn inspect(&mut self) -> Vec<SiteTimes> {
         let times = |site: &mut SiteCounters| SiteTimes { site: site.site, groups: site.inspect() };
-        self.sites.iter_mut().map(times).collect()
+        let mut sites: Vec<SiteTimes> = self.sites.iter_mut().map(times).collect();
+        if let Some(slices) = &mut self.slices {
+            slices.inspect(&mut sites);
+        }
+        sites
     }
 
     /// For how long the sites have been enabled, added up, and how many there are.
@@ -229,6 +276,9 @@ impl Counters {
             site.close_core_groups(&mut self.closed);
         }
         self.sites.retain(|site| !site.is_empty());
+        if let Some(slices) = &mut self.slices {
+            slices.close(|_| true, &mut self.closed);
+        }
         if let Some(rows) = &mut self.rows {
             rows.close_counters();
         }
@@ -239,8 +289,14 @@ impl Counters {
     }
 
     pub fn resume(&mut self, scope: &mut Scope) -> anyhow::Result<()> {
+        let is_sliced = self.events.style().sliced;
+        if !is_sliced {
+            self.slices = None;
+        }
         if self.pause.is_none() {
-            return Ok(());
+            // Without core groups, there was nothing to close.
+            let needs_slices = is_sliced && self.slices.is_none();
+            return if needs_slices { self.open_sites(scope, &[]).map(drop) } else { Ok(()) };
         }
         let software_changed = self.events.plan();
         let events = &self.events;
@@ -345,24 +401,29 @@ impl Counters {
         for site in self.sites.extract_if(.., has_left) {
             site.close(&mut ReadPass::last(), &mut self.closed);
         }
+        if let Some(slices) = &mut self.slices {
+            slices.close(|cpu| hotplug.left.contains(&cpu), &mut self.closed);
+        }
         if !hotplug.came.is_empty() {
             self.events.reread_sysfs();
             self.events.add_cpus(&hotplug.came);
         }
+        let specs = self.events.specs().to_vec();
         for cpu in hotplug.came {
             news.push(Warning::CpuOnline(cpu));
-            match cpus::open(scope, &[cpu], self.events.specs(), &self.events)
-                .map(|mut one| one.pop())
-            {
+            match self.open_cpus(scope, &[cpu], &specs).map(|mut one| one.pop()) {
                 Ok(Some(mut site)) => {
                     site.mark_partial();
                     self.sites.push(site);
+                    continue;
                 }
-                Ok(None) => online.forget(cpu),
+                Ok(None) => {}
                 Err(error) => {
-                    news.push(Warning::CpuNotCounted { cpu, error: format!("{error:#}") });
-                    online.forget(cpu);
+                    news.push(Warning::CpuNotCounted { cpu, error: format!("{error:#}") })
                 }
+            }
+            if let Some(online) = &mut self.cpus {
+                online.forget(cpu);
             }
         }
         news
@@ -384,19 +445,12 @@ impl Counters {
         }
         scope.tasks.refresh(Urgency::Now);
         let options = Options { enable_on_exec: start == Start::Held, ..Options::default() };
-        let opened = ThreadRows::open(&mut scope.tasks, self.events.specs(), options);
-        if opened.is_err() {
-            self.close_rows(scope);
-        }
-        self.rows = Some(opened?);
+        self.rows = Some(ThreadRows::open(&mut scope.tasks, self.events.specs(), options)?);
         Ok(())
     }
 
-    pub fn close_rows(&mut self, scope: &mut Scope) {
+    pub fn close_rows(&mut self) {
         self.rows = None;
-        if scope.target.is_whole_cpus() {
-            scope.tasks.stop_following();
-        }
     }
 
     /// Gives new threads their rows, and closes those of threads that are gone.

@@ -2,6 +2,7 @@
 
 mod pmu_probe;
 mod situation;
+mod turns;
 
 use std::collections::BTreeMap;
 
@@ -15,6 +16,7 @@ use crate::message::{Holder, Shortage};
 use pmu_probe::PmuProbe;
 pub(super) use pmu_probe::member;
 pub use situation::{Arrangement, Situation};
+pub use turns::LONGEST_TURN;
 
 /// The general counters to plan for when no trial is possible: no current core has fewer.
 const FEWEST_GENERAL: u32 = 4;
@@ -24,6 +26,8 @@ pub struct Style {
     pub as_given: bool,
     /// Each thread gets a second copy of every group, so the planner must pin none.
     pub doubled: bool,
+    /// The counts are divided among the tasks at each switch, so one pinned group runs at a time.
+    pub sliced: bool,
 }
 
 /// What starved groups have shown about one PMU.
@@ -86,12 +90,19 @@ impl Arranger {
             } else {
                 plan(problem)
             };
-            if probe.is_some() {
-                let bundles = plan.bundles.iter();
-                plan.bundles =
-                    bundles.flat_map(|bundle| opening(problem, pmu, selection, bundle)).collect();
+            let that_open = |bundles: Vec<Bundle>| {
+                if probe.is_none() {
+                    return bundles;
+                }
+                bundles.iter().flat_map(|bundle| opening(problem, pmu, selection, bundle)).collect()
+            };
+            plan.bundles = that_open(plan.bundles);
+            let mut arrangement = situation.arrangement(pmu, selection, &plan);
+            if style.sliced {
+                let turns = that_open(turns::pack(problem, &plan.bundles));
+                arrangement.groups = turns::groups(&pmu.name, &turns, &plan.bundles);
             }
-            situation.arrangement(pmu, selection, &plan)
+            arrangement
         };
         let arrangements = sysfs.core_pmus().iter().enumerate().map(arrange).collect();
         self.holders = holders;

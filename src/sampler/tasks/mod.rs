@@ -6,5 +6,5 @@ mod registry;
 mod tracker;
 
 pub use exit_watch::ExitWatch;
-pub use registry::{Ended, Gap, TaskId};
+pub use registry::{Ended, Gap, Registry, TaskId};
 pub use tracker::{Population, Tracker, Urgency};

@@ -91,6 +91,10 @@ impl Registry {
         self.version
     }
 
+    pub fn len(&self) -> usize {
+        self.tasks.len()
+    }
+
     pub fn get(&self, tid: u32) -> Option<&Task> {
         self.tasks.get(&tid)
     }

@@ -9,12 +9,12 @@ use std::time::{Duration, Instant};
 use procfs::process::Stat;
 
 use super::records::{Reach, Records, may_count};
-use super::registry::{Ended, Gap, Joins, Registry};
+use super::registry::{Ended, Gap, Joins, Registry, TaskId};
 use crate::kernel::descriptor::Inherit;
 use crate::kernel::live_file::LiveFile;
 use crate::kernel::process::monotonic_ns;
 use crate::kernel::sysfs::Sysfs;
-use crate::kernel::task_log::TaskEvent;
+use crate::kernel::task_log::{Logged, TaskEvent};
 use crate::kernel::{cgroup, tasks};
 use crate::message::Warning;
 
@@ -53,6 +53,7 @@ pub struct Tracker {
     population: Population,
     registry: Registry,
     records: Option<Records>,
+    journal: Option<Vec<(Logged, Option<TaskId>)>>,
     /// Processes that were found not to descend from the target.
     strangers: BTreeSet<u32>,
     /// Records were lost, or were not being kept, since the last listing.
@@ -79,6 +80,7 @@ impl Tracker {
             population,
             registry: Registry::new(joins, std::process::id()),
             records: None,
+            journal: None,
             strangers: BTreeSet::new(),
             out_of_step: false,
             records_lost: false,
@@ -170,12 +172,35 @@ impl Tracker {
     /// Takes in the kernel's records, with no system call.
     pub fn drain(&mut self) {
         let Some(records) = &mut self.records else { return };
-        for (time_ns, event) in records.log.drain() {
-            if event == TaskEvent::Lost {
+        for logged in records.log.drain() {
+            if logged.event == TaskEvent::Lost {
                 (self.records_lost, self.out_of_step) = (true, true);
             }
-            self.registry.apply(time_ns, event);
+            let Some(journal) = &mut self.journal else {
+                self.registry.apply(logged.time_ns, logged.event);
+                continue;
+            };
+            let id = |registry: &Registry| Some(registry.get(logged.event.tid()?)?.id);
+            let before = id(&self.registry);
+            self.registry.apply(logged.time_ns, logged.event.clone());
+            let is_exit = matches!(logged.event, TaskEvent::Exit { .. });
+            let id = if is_exit { before } else { id(&self.registry) };
+            journal.push((logged, id));
         }
+    }
+
+    /// From now on, `take_journal` must be called from time to time.
+    pub fn open_journal(&mut self) {
+        self.journal.get_or_insert_default();
+    }
+
+    /// The records since the last call, each with its thread's identity.
+    pub fn take_journal(&mut self) -> Vec<(Logged, Option<TaskId>)> {
+        self.journal.as_mut().map(std::mem::take).unwrap_or_default()
+    }
+
+    pub fn close_journal(&mut self) {
+        self.journal = None;
     }
 
     /// Whether the records alone tell of every birth, exit and new name.
@@ -275,7 +300,12 @@ impl Tracker {
                 }
                 return Ok(alone(living));
             }
-            Population::Cgroup(directory) => return Ok(alone(cgroup::threads(&directory)?)),
+            Population::Cgroup(directory) => {
+                let known = |tid| self.registry.get(tid).map(|task| task.pid);
+                let process = |tid| known(tid).or_else(|| tasks::process_of(tid)).unwrap_or(tid);
+                let tids = cgroup::threads(&directory)?.into_iter();
+                return Ok(tids.map(|tid| (tid, (process(tid), None))).collect());
+            }
             Population::Everyone => {
                 tasks::list_processes()?.into_iter().map(|pid| (pid, None)).collect()
             }

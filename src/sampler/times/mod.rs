@@ -5,10 +5,12 @@ mod process_ticks;
 mod task_times;
 mod thread_ledger;
 mod thread_window;
+mod throttling;
 
 use std::io;
 use std::time::{Duration, Instant};
 
+use super::attribution::Attribution;
 use super::counters::{Counters, Start};
 use super::scope::Scope;
 use super::tasks::{TaskId, Tracker};
@@ -26,7 +28,6 @@ pub struct TimeSource {
     is_wanted: bool,
     /// Snapshots are too rare to bring their own looks at the tasks.
     wakes: bool,
-    per_thread: bool,
 }
 
 impl TimeSource {
@@ -38,7 +39,7 @@ impl TimeSource {
         interval: Option<Duration>,
     ) -> io::Result<Self> {
         let wakes = interval.is_none_or(|length| length > 4 * task_times::PERIOD);
-        let mut source = Self { cpus: None, tasks: None, is_wanted, wakes, per_thread: false };
+        let mut source = Self { cpus: None, tasks: None, is_wanted, wakes };
         if scope.target.is_whole_cpus() {
             if is_wanted || interval.is_none_or(|length| length >= cpu_times::FINE_WINDOW) {
                 source.cpus = Some(CpuTimes::new(&counters.online_cpus().unwrap_or_default())?);
@@ -49,7 +50,6 @@ impl TimeSource {
             }
             source.start_tasks(&mut scope.tasks, start == Start::Held);
         }
-        source.set_per_thread(counters.events().style().doubled, &mut scope.tasks);
         Ok(source)
     }
 
@@ -60,13 +60,17 @@ impl TimeSource {
         }
     }
 
-    pub fn set_per_thread(&mut self, wanted: bool, tracker: &mut Tracker) {
-        self.per_thread = wanted;
+    /// Whole CPUs need the tasks' times only for rows.
+    pub fn set_rows(&mut self, per_thread: bool, is_sliced: bool, tracker: &mut Tracker) {
         if self.cpus.is_some() && self.is_wanted {
-            self.tasks = None;
-            if wanted {
+            if !per_thread && !is_sliced {
+                self.tasks = None;
+            } else if self.tasks.is_none() {
                 self.start_tasks(tracker, false);
             }
+        }
+        if let Some(times) = &mut self.tasks {
+            times.set_per_thread(per_thread);
         }
     }
 
@@ -74,25 +78,35 @@ impl TimeSource {
         if self.wakes { self.tasks.as_ref().map(TaskTimes::next_due) } else { None }
     }
 
-    pub fn run_due_work(&mut self, tracker: &mut Tracker, now: Instant) {
+    pub fn run_due_work(
+        &mut self,
+        tracker: &mut Tracker,
+        mut attribution: Option<&mut Attribution>,
+        now: Instant,
+    ) {
         let Some(times) = &mut self.tasks else { return };
-        times.collect_ended(tracker);
+        times.collect_ended(tracker, attribution.as_deref_mut());
         if self.wakes && times.next_due() <= now {
-            times.update(tracker, self.per_thread);
+            times.update(tracker, attribution);
         }
     }
 
-    pub fn add_to(
+    /// Before a snapshot, if a window is due to close.
+    pub fn close_window(
         &mut self,
-        snapshot: &mut Snapshot,
-        counters: &Counters,
         tracker: &mut Tracker,
+        mut attribution: Option<&mut Attribution>,
         is_last: bool,
     ) {
+        let Some(times) = &mut self.tasks else { return };
+        times.collect_ended(tracker, attribution.as_deref_mut());
+        if is_last || times.next_due() <= Instant::now() {
+            times.update(tracker, attribution);
+        }
+    }
+
+    pub fn add_to(&mut self, snapshot: &mut Snapshot, counters: &Counters) {
         if let Some(times) = &mut self.tasks {
-            if is_last || times.next_due() <= Instant::now() {
-                times.update(tracker, self.per_thread);
-            }
             snapshot.threads = times.threads();
             if let Some((whole, mut by_thread)) = times.take() {
                 if let Some(rows) = &mut snapshot.per_thread {

@@ -2,15 +2,16 @@
 
 use std::collections::BTreeMap;
 use std::io;
-use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use super::process_ticks::ProcessTicks;
 use super::thread_ledger::{Stretch, ThreadLedger};
 use super::thread_window::{ThreadWindow, divide};
+use super::throttling::Throttling;
+use crate::analysis::rows::MAX_EXITED;
 use crate::analysis::time_split::{TimeSplit, TimeUse};
-use crate::kernel::sysfs::Sysfs;
-use crate::kernel::{process, thread_times};
+use crate::kernel::process;
+use crate::sampler::attribution::Attribution;
 use crate::sampler::tasks::{Population, TaskId, Tracker, Urgency};
 
 pub const PERIOD: Duration = Duration::from_millis(450);
@@ -24,16 +25,16 @@ const MAX_PERIOD: Duration = Duration::from_secs(10);
 pub struct TaskTimes {
     ledger: ThreadLedger,
     ticks: ProcessTicks,
-    /// The cgroup of the target's first process, and for how long it has been throttled.
-    throttled: Option<(PathBuf, u64)>,
-    /// Those of the open window.
-    stretches: Vec<(TaskId, Stretch)>,
+    throttling: Throttling,
+    /// The threads that have ended in the open window.
+    ended: TimeSplit,
     read_at: Instant,
     next_due: Instant,
     threads: Option<u32>,
     /// The windows that have closed since they were last taken.
     split: Option<TimeSplit>,
     by_thread: BTreeMap<TaskId, TimeSplit>,
+    per_thread: bool,
 }
 
 impl TaskTimes {
@@ -43,13 +44,14 @@ impl TaskTimes {
         let mut times = Self {
             ledger: ThreadLedger::new(),
             ticks: ProcessTicks::default(),
-            throttled: throttled(tracker),
-            stretches: Vec::new(),
+            throttling: Throttling::new(tracker),
+            ended: TimeSplit::default(),
             read_at,
             next_due: read_at + MIN_WINDOW,
             threads: None,
             split: None,
             by_thread: BTreeMap::new(),
+            per_thread: false,
         };
         tracker.keep_ended();
         if !is_new {
@@ -63,18 +65,52 @@ impl TaskTimes {
         self.next_due
     }
 
-    /// Call it often: the kernel keeps only so many exits.
-    pub fn collect_ended(&mut self, tracker: &mut Tracker) {
-        self.ledger.collect_ended(tracker, |id, stretch| self.stretches.push((id, stretch)));
+    /// Also keeps each thread's own split.
+    pub fn set_per_thread(&mut self, wanted: bool) {
+        self.per_thread = wanted;
     }
 
-    /// Closes the window. `per_thread` also keeps each thread's own split.
-    pub fn update(&mut self, tracker: &mut Tracker, per_thread: bool) {
+    /// Call it often: the kernel keeps only so many exits.
+    pub fn collect_ended(&mut self, tracker: &mut Tracker, mut rows: Option<&mut Attribution>) {
+        for stretch in self.ledger.collect_ended(tracker) {
+            let own = self.bill(&stretch, rows.as_deref_mut());
+            self.ended.add_beside(&own);
+        }
+        // A run without intervals can see any number of threads end.
+        if self.by_thread.len() > tracker.registry().len() + 4 * MAX_EXITED {
+            let ran_ns = |split: &TimeSplit| split.ns(TimeUse::User) + split.ns(TimeUse::Kernel);
+            let mut all: Vec<_> = std::mem::take(&mut self.by_thread).into_iter().collect();
+            all.sort_by_key(|(_, split)| std::cmp::Reverse(ran_ns(split)));
+            all.truncate(tracker.registry().len() + 2 * MAX_EXITED);
+            self.by_thread.extend(all);
+        }
+    }
+
+    /// Divides a thread's stretch, and adds it to the rows that it belongs to.
+    fn bill(&mut self, stretch: &Stretch, rows: Option<&mut Attribution>) -> TimeSplit {
+        let own = match stretch.window {
+            Some(window) => window.split(self.throttling.share(stretch.pid)),
+            None => {
+                let parts_ns = vec![(TimeUse::Unknown, stretch.lived_ns)];
+                TimeSplit { parts_ns, ..TimeSplit::default() }
+            }
+        };
+        if self.per_thread {
+            self.by_thread.entry(stretch.id).or_default().add_beside(&own);
+        }
+        if let Some(rows) = rows {
+            rows.add_time(stretch.pid, &own);
+        }
+        own
+    }
+
+    /// Closes the window.
+    pub fn update(&mut self, tracker: &mut Tracker, rows: Option<&mut Attribution>) {
         let (started, cpu_before_ns) = (Instant::now(), process::own_cpu_ns());
         if started - self.read_at < MIN_WINDOW {
             return;
         }
-        if let Err(error) = self.close_window(tracker, started, per_thread) {
+        if let Err(error) = self.close_window(tracker, started, rows) {
             tracker.note_failure(&error);
         }
         let cost = Duration::from_nanos(process::own_cpu_ns().saturating_sub(cpu_before_ns));
@@ -85,27 +121,23 @@ impl TaskTimes {
         &mut self,
         tracker: &mut Tracker,
         now: Instant,
-        per_thread: bool,
+        mut rows: Option<&mut Attribution>,
     ) -> io::Result<()> {
         tracker.refresh(Urgency::Now);
-        self.collect_ended(tracker);
-        self.ledger.look(tracker, |id, stretch| self.stretches.push((id, stretch)))?;
+        let ran = rows.as_deref_mut().map(Attribution::take_threads_that_ran);
+        let stretches = self.ledger.look(tracker, ran.as_ref())?;
         let ticks_ns = self.read_ticks(tracker)?;
         let window_ns = (now - std::mem::replace(&mut self.read_at, now)).as_nanos() as u64;
-        let throttled = self.throttled_share(tracker, window_ns);
+        self.throttling.measure(tracker, &stretches, window_ns);
+        self.collect_ended(tracker, rows.as_deref_mut());
 
         let mut whole = ThreadWindow::default().split(0.0);
-        for (id, stretch) in self.stretches.drain(..) {
-            let own = match stretch {
-                Stretch::Seen(window) => window.split(throttled),
-                Stretch::Unseen { lived_ns } => {
-                    TimeSplit { parts_ns: vec![(TimeUse::Unknown, lived_ns)], ..Default::default() }
-                }
-            };
-            whole.add_beside(&own);
-            if per_thread {
-                self.by_thread.entry(id).or_default().add_beside(&own);
-            }
+        whole.add_beside(&std::mem::take(&mut self.ended));
+        for stretch in &stretches {
+            whole.add_beside(&self.bill(stretch, rows.as_deref_mut()));
+        }
+        if let Some(rows) = rows {
+            rows.add_window(window_ns);
         }
         add_unseen_cpu_time(&mut whole, ticks_ns);
         self.split.get_or_insert_default().add(&TimeSplit { window_ns, ..whole });
@@ -114,35 +146,17 @@ impl TaskTimes {
 
     /// The user and kernel time since the last call.
     fn read_ticks(&mut self, tracker: &Tracker) -> io::Result<(u64, u64)> {
+        // The CPUs' own figures give the whole machine's time.
+        if matches!(tracker.population(), Population::Everyone) {
+            self.threads = Some(tracker.registry().len() as u32);
+            return Ok((0, 0));
+        }
         let next = self.ticks.read_next(tracker)?;
         // A target that has exited keeps its last count.
         if next.living_threads > 0 {
             self.threads = Some(next.living_threads);
         }
         Ok(std::mem::replace(&mut self.ticks, next).until(&self.ticks))
-    }
-
-    /// The kernel adds throttled time up over the CPUs on which the cgroup wanted to run.
-    fn throttled_share(&mut self, tracker: &Tracker, window_ns: u64) -> f64 {
-        let Some((cgroup, total_ns)) = throttled(tracker) else { return 0.0 };
-        let before = self.throttled.replace((cgroup.clone(), total_ns));
-        let gained_ns = match before {
-            Some((same, before_ns)) if same == cgroup => total_ns.saturating_sub(before_ns),
-            _ => 0,
-        };
-        if gained_ns == 0 {
-            return 0.0;
-        }
-        let mut wanting_ns = 0;
-        for (_, stretch) in &self.stretches {
-            if let Stretch::Seen(window) = stretch
-                && window.wants_cpu()
-            {
-                wanting_ns += window.lived_ns;
-            }
-        }
-        let cpus = Sysfs::system().online_cpus().len().max(1) as u64;
-        gained_ns as f64 / wanting_ns.clamp(window_ns, cpus * window_ns) as f64
     }
 
     pub fn threads(&self) -> Option<u32> {
@@ -153,15 +167,6 @@ impl TaskTimes {
     pub fn take(&mut self) -> Option<(TimeSplit, BTreeMap<TaskId, TimeSplit>)> {
         Some((self.split.take()?, std::mem::take(&mut self.by_thread)))
     }
-}
-
-fn throttled(tracker: &Tracker) -> Option<(PathBuf, u64)> {
-    let pid = match tracker.population() {
-        Population::Everyone => return None,
-        Population::Family { roots, .. } => *roots.first()?,
-        Population::Threads(_) | Population::Cgroup(_) => tracker.registry().threads().next()?.0,
-    };
-    thread_times::throttled_ns(pid)
 }
 
 /// The processes' ticks hold the CPU time of threads that were not seen, which is thus known.

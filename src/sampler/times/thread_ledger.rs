@@ -1,6 +1,6 @@
 //! Follows the scheduler's figures for each thread of the target, to its end where that is possible.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::io;
 
 use super::thread_window::ThreadWindow;
@@ -26,12 +26,12 @@ struct Entry {
 
 /// What became of a thread between two looks.
 #[derive(Debug, Clone, Copy)]
-pub enum Stretch {
-    Seen(ThreadWindow),
-    /// It ended after this long, and took its figures with it.
-    Unseen {
-        lived_ns: u64,
-    },
+pub struct Stretch {
+    pub id: TaskId,
+    pub pid: u32,
+    pub lived_ns: u64,
+    /// None if it ended, and took its figures with it.
+    pub window: Option<ThreadWindow>,
 }
 
 #[derive(Debug)]
@@ -69,8 +69,9 @@ impl ThreadLedger {
     }
 
     /// The last stretch of each thread that has ended since the last call.
-    pub fn collect_ended(&mut self, tracker: &mut Tracker, mut visit: impl FnMut(TaskId, Stretch)) {
+    pub fn collect_ended(&mut self, tracker: &mut Tracker) -> Vec<Stretch> {
         tracker.drain();
+        let mut stretches = Vec::new();
         // The kernel sends a thread's figures before it records the exit.
         let mut fresh = BTreeMap::new();
         if let Some(stats) = &self.exit_stats {
@@ -83,30 +84,35 @@ impl ThreadLedger {
             let lived_ns = ended.at_ns.saturating_sub(from_ns);
             let last = stats.or_else(|| zombie_times(&ended));
             // Without an entry, the figures are all news only if the thread was born just now.
-            let stretch = match (last, entry) {
-                (Some(after), Some(entry)) => Stretch::Seen(entry.until(after, lived_ns)),
+            let window = match (last, entry) {
+                (Some(after), Some(entry)) => Some(entry.until(after, lived_ns)),
                 (Some(after), None)
                     if after.ran_ns + after.waited_ns <= 2 * lived_ns + tick_ns() =>
                 {
-                    Stretch::Seen(ThreadWindow { lived_ns, after, ..ThreadWindow::default() })
+                    Some(ThreadWindow { lived_ns, after, ..ThreadWindow::default() })
                 }
-                _ => Stretch::Unseen { lived_ns },
+                _ => None,
             };
-            visit(ended.id, stretch);
+            stretches.push(Stretch { id: ended.id, pid: ended.pid, lived_ns, window });
         }
         self.early_stats = fresh;
+        stretches
     }
 
-    /// The stretch of each living thread since the last look.
+    /// The stretch of each living thread since the last look. `ran` has the threads that have run,
+    /// where that is known.
     pub fn look(
         &mut self,
         tracker: &Tracker,
-        mut visit: impl FnMut(TaskId, Stretch),
-    ) -> io::Result<()> {
-        let window_ns = monotonic_ns() - self.looked_ns;
+        ran: Option<&HashSet<u32>>,
+    ) -> io::Result<Vec<Stretch>> {
+        let (window_ns, mut stretches) = (monotonic_ns() - self.looked_ns, Vec::new());
         for (tid, task) in tracker.registry().threads() {
-            let Some(times) = scheduler_times(tid) else { continue };
             let known = self.entries.get_mut(&task.id);
+            let has_rested = ran.is_some_and(|ran| !ran.contains(&tid));
+            let at_rest = known.as_ref().filter(|known| has_rested && !known.is_active);
+            let times = at_rest.map(|known| known.times).or_else(|| scheduler_times(tid));
+            let Some(times) = times else { continue };
             let stood_still = |known: &Entry| {
                 (known.times.ran_ns, known.times.waited_ns) == (times.ran_ns, times.waited_ns)
             };
@@ -131,10 +137,11 @@ impl ThreadLedger {
                     ThreadWindow { seems_blocked: entry.is_blocked, ..window }
                 }
             };
-            visit(task.id, Stretch::Seen(window));
+            let (id, pid, lived_ns) = (task.id, task.pid, window.lived_ns);
+            stretches.push(Stretch { id, pid, lived_ns, window: Some(window) });
         }
         self.looked_ns += window_ns;
-        Ok(())
+        Ok(stretches)
     }
 }
 
