@@ -137,7 +137,15 @@ impl RecordingGroup {
     }
 
     pub fn record_switches(&self, on: bool) {
+        // In a group of software events, the kernel starts this member only with its leader.
+        let restarts = on && self.hardware == 0;
+        if restarts {
+            self.set_running(false);
+        }
         let _ = self.own(ON_SWITCH).set_enabled(on);
+        if restarts {
+            self.set_running(true);
+        }
     }
 
     pub fn record_by_timer(&self, on: bool) {

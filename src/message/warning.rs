@@ -199,8 +199,8 @@ impl Message for Warning {
             Self::RowsFallShort => Wording::new(
                 "rows_fall_short",
                 "the rows are estimates, and may be too low",
-                "some records of switches were lost, or the counters were opened again; what \
-                 they held is in \"other\"",
+                "the kernel lost or withheld records of switches, or the counters were opened \
+                 again; what they held is in \"other\"",
             ),
             Self::NoProcessesAsGiven => Wording::new(
                 "no_processes_as_given",

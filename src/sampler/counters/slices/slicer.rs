@@ -69,6 +69,7 @@ impl Slicer {
         let between_ns = (std::mem::replace(&mut self.record_ns, sample.time_ns), sample.time_ns);
         // After a loss, the next record holds all that was missed, and its task is a bystander.
         if std::mem::take(&mut self.is_broken) || (is_estimate && !may_estimate) {
+            log::debug!("slices without an owner, up to {:?}: {:?}", sample.occupant, self.unowned);
             self.unowned.clear();
             self.has_loss = true;
         }
@@ -98,6 +99,7 @@ impl Slicer {
     /// Gives whether some counts of the interval are in no slice.
     pub fn begin_interval(&mut self, slack_ns: u64) -> bool {
         if self.unowned_ns() > slack_ns {
+            log::debug!("no record names the task of the last {} ns", self.unowned_ns());
             self.unowned.retain(|piece| piece.is_past_end);
             self.has_loss = true;
         }
