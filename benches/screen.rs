@@ -31,7 +31,7 @@ fn cpu_us(work: impl FnOnce()) -> f64 {
 }
 
 /// The median µs to take in one snapshot, and to draw one picture.
-fn measure(cpus: u32, tab: Tab) -> (f64, f64) {
+fn measure(cpus: u32, processes: u32, tab: Tab) -> (f64, f64) {
     let setup = Arc::new(script::system(cpus));
     let state = State::new(Feed::Live(Live::default()), Look::default());
     let mut app = App::new(state, views::all());
@@ -43,6 +43,14 @@ fn measure(cpus: u32, tab: Tab) -> (f64, f64) {
     for nth in 1..=WARM_UP + MEASURED {
         let mut snapshot = script::sample(&setup, nth);
         script::spread(&setup, &mut snapshot);
+        let process = |pid| {
+            let cgroup = format!("/system.slice/{}.service", pid % 20);
+            script::process(pid, "worker", "root", &cgroup, 10)
+        };
+        if processes > 0 {
+            snapshot.per_process =
+                script::processes(&setup, (1..=processes).map(process).collect());
+        }
         let took = cpu_us(|| app.receive(Update::Snapshot(setup.clone(), snapshot.into())));
         if nth > WARM_UP {
             buffer.reset();
@@ -54,10 +62,19 @@ fn measure(cpus: u32, tab: Tab) -> (f64, f64) {
 }
 
 fn main() {
-    println!("{:10}{:>6}{:>12}{:>12}{:>12}", "VIEW", "CPUS", "TAKE IN", "DRAW", "IN ALL");
-    for (cpus, tab) in [(8, Tab::OVERVIEW), (256, Tab::OVERVIEW), (256, Tab::CPUS)] {
-        let (taking, drawing) = measure(cpus, tab);
+    println!(
+        "{:10}{:>6}{:>7}{:>12}{:>12}{:>12}",
+        "VIEW", "CPUS", "PROCS", "TAKE IN", "DRAW", "IN ALL"
+    );
+    for (cpus, processes, tab) in [
+        (8, 0, Tab::OVERVIEW),
+        (8, 100, Tab::OVERVIEW),
+        (8, 100, Tab::PROCESSES),
+        (256, 0, Tab::OVERVIEW),
+        (256, 0, Tab::CPUS),
+    ] {
+        let (taking, drawing) = measure(cpus, processes, tab);
         let (name, both) = (tab.name, taking + drawing);
-        println!("{name:10}{cpus:>6}{taking:>9.0} µs{drawing:>9.0} µs{both:>9.0} µs");
+        println!("{name:10}{cpus:>6}{processes:>7}{taking:>9.0} µs{drawing:>9.0} µs{both:>9.0} µs");
     }
 }

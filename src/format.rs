@@ -84,6 +84,11 @@ pub fn activity(activity: Activity) -> String {
     words
 }
 
+/// `1 process` or `214 processes`.
+pub fn processes(count: usize) -> String {
+    format!("{count} {}", if count == 1 { "process" } else { "processes" })
+}
+
 /// A clause as a sentence of its own.
 pub fn sentence(clause: &str) -> String {
     let mut sentence = clause.to_owned();

@@ -1,9 +1,11 @@
 //! `pmcwatch` without a subcommand: the live monitor.
 
 use super::stat;
+use crate::analysis::rows::Grouping;
 use crate::kernel::refusal;
 use crate::kernel::sysfs::Sysfs;
 use crate::message::Privilege;
+use crate::tui::keys::Tab;
 use crate::tui::live::{self, Monitor, Start};
 use crate::tui::theme::Look;
 use crate::{logging, tui};
@@ -37,7 +39,16 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
     }
     logging::divert_to_file()?;
     let count = args.stat.count;
-    let (request, schedule) = (count.request()?, count.schedule(Some(live::DEFAULT_INTERVAL))?);
+    let (mut request, schedule) = (count.request()?, count.schedule(Some(live::DEFAULT_INTERVAL))?);
+    let tab = if request.per_process {
+        Tab::PROCESSES
+    } else if request.per_thread {
+        Tab::THREADS
+    } else {
+        Tab::OVERVIEW
+    };
+    request.per_process |= request.target.is_per_cpu();
+    let grouping = if count.rows.per_cgroup { Grouping::Cgroup } else { Grouping::Process };
     let start = if count.target.given().is_none()
         && let Some(why) = why_only_processes()
     {
@@ -45,8 +56,8 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
     } else {
         Start::Count(count.target.command().map(Box::new))
     };
-    let (look, views) = (args.look.look(), tui::views::all());
-    Monitor { request, schedule, start, look, views }.watch()
+    let (look, views) = (args.look.look(), tui::views::grouped_by(grouping));
+    Monitor { request, schedule, start, look, tab, views }.watch()
 }
 
 /// The rule that forbids watching the whole system, if the user may still count own processes.

@@ -16,7 +16,7 @@ use super::timeline;
 use super::view::{Explanation, View};
 use super::views::picker::Picker;
 use crate::analysis::frame::Frame;
-use crate::analysis::setup::Setup;
+use crate::analysis::setup::{Setup, Target};
 use crate::analysis::snapshot::Snapshot;
 use crate::format;
 use crate::message::Warning;
@@ -35,8 +35,20 @@ pub struct App {
     picker: Option<Picker>,
     popup: Option<Popup>,
     editor: Editor,
+    /// While another target is being opened: the one that is counted, and the view on screen.
+    leaving: Option<(Target, Tab)>,
+    /// The targets that Esc leads back to, the latest last.
+    trail: Vec<Departure>,
     /// A benchmark has run since the last snapshot.
     disturbed: bool,
+}
+
+/// A target that the user has left for another.
+struct Departure {
+    target: Target,
+    /// The view that was on screen before, and the one after.
+    from: Tab,
+    to: Tab,
 }
 
 impl App {
@@ -49,6 +61,8 @@ impl App {
             picker: None,
             popup: None,
             editor: Editor::default(),
+            leaving: None,
+            trail: Vec::new(),
             disturbed: false,
         }
     }
@@ -139,10 +153,21 @@ impl App {
         if let Reply::Refused(reason) = &reply {
             self.outbox.complain(reason);
         }
-        if let Some(Edit::Target(_)) =
+        if let Reply::Found(target) = reply {
+            return self.edit(Edit::open(target));
+        }
+        if let Some(Edit::Target { target, tab, is_return }) =
             self.editor.receive(id, &reply, &mut self.state, &mut self.outbox)
         {
+            if let Some((left, from)) = self.leaving.take()
+                && left != target
+                && !is_return
+            {
+                self.trail.push(Departure { target: left, from, to: tab });
+                self.outbox.inform("Esc returns to the target before");
+            }
             self.picker = None;
+            self.show(tab);
         }
         if let Some(picker) = &mut self.picker {
             picker.receive(id, &reply, &mut self.outbox);
@@ -150,6 +175,19 @@ impl App {
         for view in &mut self.views {
             view.receive(id, &reply, &mut self.outbox);
         }
+    }
+
+    fn edit(&mut self, edit: Edit) {
+        if matches!(edit, Edit::Target { .. }) && !self.editor.is_busy() {
+            let is_counting = self.state.setup.is_some() && self.state.ending.is_none();
+            self.leaving = match self.state.live() {
+                Some(live) if is_counting => {
+                    Some((live.request.target.clone(), self.views[self.current].tab()))
+                }
+                _ => None,
+            };
+        }
+        self.editor.apply(edit, &mut self.state, &mut self.outbox);
     }
 
     fn is_typing(&self) -> bool {
@@ -221,7 +259,7 @@ impl App {
     fn pass_to_view(&mut self, action: Action) {
         let (view, state, outbox) = self.view_mut();
         if let Some(edit) = view.act(action, state, outbox) {
-            self.editor.apply(edit, &mut self.state, &mut self.outbox);
+            self.edit(edit);
         }
         self.disturbed |= self.view().runs_benchmark();
     }
@@ -246,10 +284,16 @@ impl App {
         if self.clear_search() || was_typing || self.views[self.current].back() {
             return;
         }
-        if self.current == HOME {
-            self.state.history.thaw();
-        } else {
+        let tab = self.view().tab();
+        let arrived_here = self.trail.last().is_some_and(|last| last.to == tab);
+        if self.current != HOME && !arrived_here {
             self.switch_to(HOME);
+        } else if self.state.history.is_frozen() {
+            self.state.history.thaw();
+        } else if !self.editor.is_busy()
+            && let Some(Departure { target, from, .. }) = self.trail.pop()
+        {
+            self.edit(Edit::Target { target, tab: from, is_return: true });
         }
     }
 

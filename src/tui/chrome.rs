@@ -28,7 +28,6 @@ pub struct Chrome<'a> {
 }
 
 /// What stands above the footer.
-#[derive(Default)]
 struct News {
     mark: &'static str,
     words: String,
@@ -59,7 +58,7 @@ impl Chrome<'_> {
     /// Returns the room above the news.
     fn draw_news(&self, buffer: &mut Buffer, area: Rect) -> Rect {
         let width = usize::from(area.width.saturating_sub(4)).max(1);
-        let News { mark, words, style, more } = self.news(width).unwrap_or_default();
+        let Some(News { mark, words, style, more }) = self.news(width) else { return area };
         let most_rows = if self.notice.is_some() { NOTICE_ROWS } else { 1 };
         let rows = textwrap::wrap(&words, width).len().clamp(1, most_rows);
         let (above, area) = widgets::split_bottom(area, rows as u16);
@@ -91,12 +90,9 @@ impl Chrome<'_> {
             let more = if warnings.is_empty() { String::new() } else { count };
             return news(" ›", words, theme::series(1), more);
         }
-        if let Some(first) = warnings.first().map(|first| tidy(first)) {
-            let more =
-                if warnings.len() > 1 || first.len() > width { count } else { String::new() };
-            return news(" !", first, theme::CAUTION, more);
-        }
-        news(" ›", self.view.finding(self.state)?, theme::PLAIN, String::new())
+        let first = tidy(warnings.first()?);
+        let more = if warnings.len() > 1 || first.len() > width { count } else { String::new() };
+        news(" !", first, theme::CAUTION, more)
     }
 }
 
@@ -131,7 +127,7 @@ fn draw_footer(buffer: &mut Buffer, area: Rect, sections: &[Section]) {
     let (always, mut others): (Vec<_>, Vec<_>) = in_force
         .filter(|binding| !binding.hint.is_empty())
         .partition(|binding| binding.does(Action::Help) || binding.does(Action::Quit));
-    others.sort_by_key(|binding| !binding.does(Action::Explain));
+    others.sort_by_key(|binding| !binding.does(Action::Explain) && !binding.does(Action::Open));
     let right: Line<'_> = always.into_iter().flat_map(hint).collect();
     let mut left = Line::default();
     for [label, words] in others.into_iter().map(hint) {

@@ -19,6 +19,8 @@ pub struct DrawContext<'a> {
     pub totals: &'a [Option<Figure>],
     /// The intervals with the same events and target, oldest first, up to the one on screen.
     pub past: &'a [Rc<Moment>],
+    /// By how much counting slows the target, where the sampler can estimate it.
+    pub slowdown: Option<f64>,
     /// The figures come from a recording, perhaps of another machine.
     pub replaying: bool,
     pub look: Look,

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::keys::Tab;
 use super::order::{Order, Outbox, Reply};
 use super::state::State;
 use super::tree;
@@ -17,7 +18,13 @@ const ENDED: &str = "counting has ended: p picks another target";
 /// A change that the user asks for.
 #[derive(Debug)]
 pub enum Edit {
-    Target(Target),
+    Target {
+        target: Target,
+        /// The view to show once it is counted.
+        tab: Tab,
+        /// It leads back to an earlier target.
+        is_return: bool,
+    },
     /// A list in perf's syntax.
     Add(String),
     Remove(Vec<CounterId>),
@@ -27,6 +34,13 @@ pub enum Edit {
     SwitchLayout,
     SwitchRecording,
     ResetTotals,
+}
+
+impl Edit {
+    /// Counts `target`, and shows its Overview.
+    pub fn open(target: Target) -> Self {
+        Self::Target { target, tab: Tab::OVERVIEW, is_return: false }
+    }
 }
 
 /// Makes one change at a time. The run stays as it is unless the sampler answers `Done`.
@@ -52,11 +66,16 @@ impl Editor {
         }
     }
 
+    pub fn is_busy(&self) -> bool {
+        self.pending.is_some()
+    }
+
     fn order(&mut self, edit: Edit, state: &mut State, outbox: &mut Outbox) -> Result<(), String> {
         let Some(live) = state.live() else { return Ok(()) };
         let mut request = live.request.clone();
         let news = match (&edit, &state.setup) {
-            (Edit::Target(target), _) => {
+            (Edit::Target { target, .. }, _) => {
+                request.per_process = target.is_per_cpu();
                 request.per_thread &= !matches!(target, Target::Cpus(_));
                 request.target = target.clone();
                 String::new()
@@ -84,7 +103,7 @@ impl Editor {
             (Edit::SwitchLevel, Some(setup)) => switch_level(setup, &mut request)?,
             (Edit::SwitchLayout, _) => switch_layout(&mut request),
         };
-        if self.pending.is_some() {
+        if self.is_busy() {
             return Err("the last change is still being made".into());
         }
         let id = outbox.order(Order::Sampler(match edit {
@@ -124,7 +143,7 @@ impl Editor {
     /// A sampler that has ended answers no order. Only a new target is worth starting another for.
     pub fn sampler_ended(&mut self, outbox: &mut Outbox) {
         match &mut self.pending {
-            Some(Pending { id, edit: Edit::Target(_), request, .. }) => {
+            Some(Pending { id, edit: Edit::Target { .. }, request, .. }) => {
                 *id = outbox.order(Order::Sampler(Control::Replace(request.clone())));
             }
             Some(_) => {

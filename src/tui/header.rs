@@ -112,14 +112,20 @@ fn status(state: &State) -> Vec<Span<'static>> {
 
 /// With a replay's timeline beside them.
 pub fn draw_tabs(buffer: &mut Buffer, area: Rect, state: &State, tabs: &[Tab], current: Tab) {
+    let tight_width: usize = tabs.iter().map(|tab| tab.name.len() + 3).sum();
+    let (gap, pad) = match usize::from(area.width).saturating_sub(tight_width) / tabs.len().max(1) {
+        0 => ("", ""),
+        1 => ("", " "),
+        _ => (" ", " "),
+    };
     let mut line = Line::default();
     for tab @ Tab { key, name } in tabs {
-        line.push_span(" ");
+        line.push_span(gap);
         if *tab == current {
             line.push_span(Span::styled(format!(" {key} {name} "), theme::SELECTED.reversed()));
         } else {
             line.push_span(Span::styled(format!(" {key}"), theme::ACCENT));
-            line.push_span(faint(format!(" {name} ")));
+            line.push_span(faint(format!(" {name}{pad}")));
         }
     }
     let room = usize::from(area.width).saturating_sub(line.width());

@@ -5,15 +5,17 @@ use std::sync::Arc;
 
 use crate::analysis::figures::{Count, Figure};
 use crate::analysis::frame::Frame;
+use crate::analysis::processes::Process;
 use crate::analysis::rows::RowTotals;
 use crate::analysis::scaling::ScaledCount;
 use crate::analysis::snapshot::{Reading, Snapshot, Thread};
+use crate::analysis::time_split::{TimeSplit, TimeUse};
 use crate::analysis::totals::Totals;
 
 /// Intervals end a moment off their deadline, which a jump of some seconds must allow for.
 pub const JITTER_NS: u64 = 5_000_000;
 const FRAME_BYTES: usize = 1 << 20;
-/// For the readings of single threads and CPUs, which can outweigh their frame a hundredfold.
+/// For the readings of threads, processes and CPUs, which can outweigh a frame a hundredfold.
 const DETAIL_BYTES: usize = 1 << 20;
 /// What the allocator adds to each block.
 const BLOCK: usize = 16;
@@ -26,8 +28,8 @@ pub struct Moment {
     pub totals: Vec<Option<Figure>>,
 }
 
-/// Of single threads and CPUs it keeps only readings and sums. A view that shows their rows
-/// derives them.
+/// Of single threads, processes and CPUs it keeps only readings and sums. A view that shows their
+/// rows derives them.
 #[derive(Default)]
 pub struct History {
     live: Track,
@@ -37,6 +39,7 @@ pub struct History {
     row_totals: RowTotals,
     /// Once the run has ended.
     whole_run: Option<Moment>,
+    has_had_processes: bool,
 }
 
 #[derive(Clone, Default)]
@@ -62,7 +65,10 @@ impl History {
         self.totals.add(&frame);
         self.row_totals.add(&frame, &snapshot);
         let totals = self.totals.figures(&frame.setup).counts.iter().map(Count::figure).collect();
-        let detailed = snapshot.per_thread.is_some() || frame.setup.target.is_per_cpu();
+        self.has_had_processes |= snapshot.per_process.is_some();
+        let detailed = snapshot.per_thread.is_some()
+            || snapshot.per_process.is_some()
+            || frame.setup.target.is_per_cpu();
         self.live.push(Moment { frame, totals }, detailed.then_some(snapshot));
     }
 
@@ -191,10 +197,22 @@ impl History {
         (&self.totals, &self.row_totals)
     }
 
-    /// The raw snapshot on screen, if it has single threads or CPUs and is still kept.
+    /// The raw snapshot on screen, if it has rows and is still kept.
     pub fn detail(&self) -> Option<&Snapshot> {
         let (track, position) = self.place()?;
         track.entries[position].detail.as_ref().map(|(snapshot, _)| &**snapshot)
+    }
+
+    pub fn has_had_processes(&self) -> bool {
+        self.has_had_processes
+    }
+
+    /// The estimate for the interval on screen. The whole run has none.
+    pub fn slowdown(&self) -> Option<f64> {
+        if self.shows_whole_run() {
+            return None;
+        }
+        self.detail()?.per_process.as_ref()?.slowdown
     }
 
     /// The moment on screen, and those with the same events and target that lead up to it.
@@ -263,6 +281,7 @@ fn frame_bytes(frame: &Frame) -> usize {
         + shares.map(|topdown| 2 * size_of_val(&topdown.shares[..])).sum::<usize>()
         + frame.cost.durations.buckets().count() * size_of::<(u64, u64)>()
         + 2 * size_of_val(&frame.warnings[..])
+        + frame.time_split.as_ref().map_or(0, split_bytes)
 }
 
 fn detail_bytes(snapshot: &Snapshot, before: Option<&Snapshot>) -> usize {
@@ -274,7 +293,13 @@ fn detail_bytes(snapshot: &Snapshot, before: Option<&Snapshot>) -> usize {
         let before = before.and_then(|before| before.per_thread.as_ref());
         let shared = before.is_some_and(|before| Arc::ptr_eq(&before.threads, &now.threads));
         let names = if shared { 0 } else { now.threads.len() * (size_of::<Thread>() + 2 * BLOCK) };
-        names + readings(&now.readings)
+        let splits: usize = now.times.iter().map(|(_, split)| split_bytes(split)).sum();
+        names + readings(&now.readings) + size_of_val(&now.times[..]) + splits
+    });
+    let processes = snapshot.per_process.as_ref().map_or(0, |now| {
+        now.processes.capacity() * size_of::<Process>()
+            + now.processes.iter().map(process_bytes).sum::<usize>()
+            + readings(&now.readings)
     });
     size_of::<Snapshot>()
         + 4 * BLOCK
@@ -282,4 +307,16 @@ fn detail_bytes(snapshot: &Snapshot, before: Option<&Snapshot>) -> usize {
         + size_of_val(&snapshot.busy_ns[..])
         + 2 * snapshot.cost.durations.buckets().count() * size_of::<(u64, u64)>()
         + threads
+        + processes
+}
+
+/// What it holds on the heap.
+fn process_bytes(process: &Process) -> usize {
+    let texts = [Some(&process.name), process.user.as_ref(), process.cgroup.as_ref()];
+    texts.into_iter().flatten().map(|text| BLOCK + text.capacity()).sum::<usize>()
+        + process.time_split.as_ref().map_or(0, split_bytes)
+}
+
+fn split_bytes(split: &TimeSplit) -> usize {
+    BLOCK + split.parts_ns.capacity() * size_of::<(TimeUse, u64)>()
 }

@@ -45,7 +45,9 @@ pub enum Action {
     },
     Invert,
     Totals,
-    SumCpus,
+    Regroup,
+    /// Makes the selected row the target.
+    Open,
     /// Runs these in turn, or stops the one that runs.
     Benchmarks(&'static [Benchmark]),
     NextEventCount,
@@ -92,6 +94,7 @@ impl Tab {
     pub const COST: Self = Self { key: '4', name: "Cost" };
     pub const EVENTS: Self = Self { key: '5', name: "Events" };
     pub const CPUS: Self = Self { key: '6', name: "CPUs" };
+    pub const PROCESSES: Self = Self { key: '7', name: "Processes" };
     pub const OUTPUT: Self = Self { key: '0', name: "Output" };
     /// It lies over the other views, and has no place in the row of tabs.
     pub const PICKER: Self = Self { key: 'p', name: "Pick a target" };
@@ -230,7 +233,20 @@ pub const TABLE: Section = Section { title: "Table", bindings: &[
 
 #[rustfmt::skip]
 pub const CPUS: Section = Section { title: "CPUs view", bindings: &[
-    bind("c", "sum", "Sum by core, socket or core type", &[(Char('c'), Action::SumCpus)]),
+    bind("c", "sum", "Sum by core, socket or core type", &[(Char('c'), Action::Regroup)]),
+]};
+
+#[rustfmt::skip]
+pub const PROCESSES: Section = Section { title: "Processes view", bindings: &[
+    bind("c", "group", "Group by name, user or cgroup", &[(Char('c'), Action::Regroup)]),
+]};
+
+#[rustfmt::skip]
+pub const LIVE_PROCESSES: Section = Section { title: "Processes view, while counting", bindings: &[
+    bind("Enter", "watch", "Make the row the target; Esc returns", &[
+        (KeyCode::Enter, Action::Open),
+    ]),
+    bind("e", "explain", "Explain the row", &[(Char('e'), Action::Explain)]),
 ]};
 
 #[rustfmt::skip]
@@ -305,9 +321,9 @@ pub const EVERYWHERE: Section = Section { title: "Everywhere", bindings: &[
     bind("Enter", "explain", "Explain what is selected", &[(KeyCode::Enter, Action::Explain)]),
     bind("↑↓", "", "Select; also PgUp PgDn Home End", ARROWS),
     bind("j/k", "", "Select, as in vi", VI_ARROWS),
-    bind("0-6", "", "Switch view", &[
+    bind("0-7", "", "Switch view", &[
         show(Tab::OVERVIEW), show(Tab::THREADS), show(Tab::MULTIPLEX), show(Tab::COST),
-        show(Tab::EVENTS), show(Tab::CPUS), show(Tab::OUTPUT),
+        show(Tab::EVENTS), show(Tab::CPUS), show(Tab::PROCESSES), show(Tab::OUTPUT),
     ]),
     bind("w", "", "Read all warnings in full", &[(Char('w'), Action::Warnings)]),
     bind("Esc", "", "Go back", &[(KeyCode::Esc, Action::Back)]),

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
+use anyhow::ensure;
 use nix::unistd::{Uid, User};
 use procfs::process::Process;
 
@@ -75,6 +76,46 @@ pub fn processes() -> Vec<ProcessEntry> {
         ))
     });
     all
+}
+
+/// Which processes to make the target. It holds outside text.
+#[derive(Debug, Clone)]
+pub enum Selector {
+    Name(String),
+    /// A user's name, or else the id.
+    User(String),
+}
+
+impl Selector {
+    /// The living processes, other than our own.
+    pub fn find(&self) -> anyhow::Result<Target> {
+        match self {
+            Self::Name(name) => {
+                let pids = tasks::processes_named(name)?;
+                ensure!(!pids.is_empty(), "no living process is named `{name}`");
+                Ok(Target::Processes { pids, children: true })
+            }
+            Self::User(name) => {
+                let pids = processes_of(name)?;
+                ensure!(!pids.is_empty(), "the user `{name}` has no living process");
+                // Their children may belong to other users.
+                Ok(Target::Processes { pids, children: false })
+            }
+        }
+    }
+}
+
+fn processes_of(user: &str) -> anyhow::Result<Vec<u32>> {
+    let known = User::from_name(user).ok().flatten().map(|user| user.uid.as_raw());
+    let Some(uid) = known.or(user.parse().ok()) else { return Ok(Vec::new()) };
+    let is_wanted = |pid: u32| {
+        let stat = tasks::process_stat(pid)?;
+        let lives = !tasks::is_dead(&stat) || stat.num_threads > 1;
+        Some(lives && Process::new(pid as i32).ok()?.uid().ok()? == uid)
+    };
+    let mut pids = tasks::list_processes()?;
+    pids.retain(|pid| *pid != std::process::id() && is_wanted(*pid) == Some(true));
+    Ok(pids)
 }
 
 #[derive(Debug, Clone, Default)]

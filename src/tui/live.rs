@@ -37,6 +37,8 @@ pub struct Monitor {
     pub schedule: Schedule,
     pub start: Start,
     pub look: Look,
+    /// The view to start in.
+    pub tab: Tab,
     pub views: Vec<Box<dyn View>>,
 }
 
@@ -61,14 +63,12 @@ struct LiveSource {
 impl Monitor {
     /// Returns the exit code.
     pub fn watch(self) -> anyhow::Result<u8> {
-        let Self { request, schedule, start, look, views } = self;
+        let Self { request, schedule, start, look, tab, views } = self;
         let interval = schedule.interval.unwrap_or(DEFAULT_INTERVAL);
         let has_command = matches!(start, Start::Count(Some(_)));
         let live = Live { request: request.clone(), interval, has_command, recording: false };
         let mut app = App::new(State::new(Feed::Live(live), look), views);
-        if request.per_thread {
-            app.show(Tab::THREADS);
-        }
+        app.show(tab);
         let session = Session::default();
         let mut source = LiveSource::new(schedule, session.sender.clone());
         match start {

@@ -2,7 +2,8 @@
 
 use std::path::PathBuf;
 
-use super::listing::{EventList, ProcessEntry};
+use super::listing::{EventList, ProcessEntry, Selector};
+use crate::analysis::setup::Target;
 use crate::probes::{cost, overhead};
 use crate::sampler::{Control, OrderId};
 
@@ -13,6 +14,7 @@ pub enum Order {
     Repaint,
     Sampler(Control),
     ListProcesses,
+    FindProcesses(Selector),
     ListEvents {
         event_dir: Option<PathBuf>,
     },
@@ -47,6 +49,8 @@ pub enum Reply {
     /// With the reason, in words.
     Refused(String),
     Processes(Vec<ProcessEntry>),
+    /// The processes that were looked for.
+    Found(Target),
     Events(EventList),
     /// The end of what the launched command has printed.
     Output(String),

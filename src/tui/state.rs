@@ -74,8 +74,12 @@ impl State {
         self.live().is_some()
     }
 
+    /// Until the sampler has attached, the one that was asked for.
     pub fn target(&self) -> Option<&Target> {
-        Some(&self.setup.as_ref()?.target)
+        match &self.setup {
+            Some(setup) => Some(&setup.target),
+            None => Some(&self.live()?.request.target),
+        }
     }
 
     /// The interval on screen. Absent until the first one has ended.
@@ -85,6 +89,7 @@ impl State {
             frame: &moment.frame,
             totals: &moment.totals,
             past,
+            slowdown: self.history.slowdown(),
             replaying: !self.is_live(),
             look: self.look,
         })

@@ -37,11 +37,6 @@ pub trait View {
         None
     }
 
-    /// For the line above the footer, while there is no notice and no warning.
-    fn finding(&self, _state: &State) -> Option<String> {
-        None
-    }
-
     /// The line that typed text goes to.
     fn search(&mut self) -> Option<&mut Search> {
         None

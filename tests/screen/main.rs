@@ -6,6 +6,7 @@ mod imports;
 mod marks;
 mod multiplex;
 mod overview;
+mod processes;
 mod rig;
 mod robustness;
 mod script;

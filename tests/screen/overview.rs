@@ -119,7 +119,7 @@ fn after_the_exit_the_whole_run_stays() {
     let mut rig = plain();
     rig.app.receive(Update::Ended(Ending { target_exited: true, exit_code: 7 }));
     rig.shows("EXITED").shows("exited with code 7").shows("task-clock 1.80s 54.0s 1.80 CPUs");
-    assert!(rig.press("r").picture(80, 24).contains("54.0s"));
+    assert!(rig.press("r").picture(80, 24).contains("173G"));
 }
 
 #[test]

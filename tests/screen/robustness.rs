@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use fastrand::Rng;
-use pmcwatch::analysis::setup::Setup;
+use pmcwatch::analysis::setup::{Setup, Target};
 use pmcwatch::sampler::{Ending, Update};
 use pmcwatch::tui::keys::Tab;
 use pmcwatch::tui::listing::{EventList, ProcessEntry};
@@ -13,7 +13,7 @@ use pmcwatch::tui::views;
 
 use crate::cost::{reads, slowdowns};
 use crate::rig::Rig;
-use crate::script::{spread, system, threads, with_pmu, without_pmu};
+use crate::script::{process, processes, spread, system, threads, with_pmu, without_pmu};
 
 fn machines() -> [Setup; 4] {
     [system(8), with_pmu(2, &["cpu"]), without_pmu(), with_pmu(1, &["cpu_core", "cpu_atom"])]
@@ -25,6 +25,9 @@ fn detailed_second(rig: &mut Rig) {
     rig.second(|sample| {
         if !setup.cpus.is_empty() {
             spread(&setup, sample);
+            let odd = ["/", "/a/界\x1b[2J", "//", "/a/", "", "a/b", &"/deep".repeat(40)];
+            let each = |(pid, text): (u32, &str)| process(pid, text, text, text, 100);
+            sample.per_process = processes(&setup, (0..).zip(odd).map(each).collect());
         }
         sample.per_thread = threads(&setup, 1, &[("界面\x1b[2J", 500), ("", 0)]);
     });
@@ -38,7 +41,7 @@ fn every_view_draws_at_every_size() {
         let mut rig = Rig::running(setup);
         rig.app.state.live_mut().unwrap().has_command = true;
         detailed_second(&mut rig);
-        for keys in "1,Tab,z,Tab,Tab,Enter,Esc 2,3,4,5,6,0,?,Esc p".split(',') {
+        for keys in "1,Tab,z,Tab,Tab,Enter,Esc 2,3,4,5,6,7,c,c,c,e,Esc 0,?,Esc p".split(',') {
             rig.press(keys);
             for (width, height) in &sizes {
                 let drawn = rig.picture(*width, *height);
@@ -53,6 +56,7 @@ fn replies(order: &Order, random: &mut Rng) -> Vec<Reply> {
     match order {
         _ if random.u8(..4) == 0 => vec![Reply::Refused("no\x1b[2J".into())],
         Order::ListProcesses => vec![Reply::Processes(vec![ProcessEntry::default(); 3])],
+        Order::FindProcesses(_) => vec![Reply::Found(Target::Cpus(vec![0]))],
         Order::ListEvents { .. } => vec![Reply::Events(EventList::default())],
         Order::FollowOutput(true) => vec![Reply::Output("界\x1b[31m\r\t\x1b[\n".repeat(50))],
         Order::Benchmark(Benchmark::Reads) => vec![Reply::Reads(reads().into()), Reply::Done],
@@ -66,7 +70,8 @@ fn replies(order: &Order, random: &mut Rng) -> Vec<Reply> {
 #[test]
 fn random_keys_visit_every_view_and_escape_always_leads_back() {
     let named = "Space Tab Enter Esc Esc Up Down Left Right Home End";
-    let letters = "0 1 2 3 4 5 6 ? w z p r l a u g x i R s t c b o n S j k + - / [ ] { } < > é 界";
+    let letters =
+        "0 1 2 3 4 5 6 7 7 e ? w z p r l a u g x i R s t c b o n S j k + - / [ ] { } < > é 界";
     let [named, letters] = [named, letters].map(|keys| keys.split(' ').collect::<Vec<_>>());
     let (mut visited, mut benchmarks) = (BTreeSet::new(), 0);
     for seed in 0..12 {

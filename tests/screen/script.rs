@@ -5,9 +5,10 @@ use std::sync::Arc;
 use pmcwatch::analysis::expression::{Expression, Input, Operator};
 use pmcwatch::analysis::ids::CounterId;
 use pmcwatch::analysis::metrics::Metric;
+use pmcwatch::analysis::processes::{PerProcess, Process};
 use pmcwatch::analysis::setup::{CoreType, Counter, Cpu, Group, Setup, Target};
 use pmcwatch::analysis::snapshot::{PerThread, ReadCost, Reading, Site, Snapshot, Thread};
-use pmcwatch::analysis::time_split::{TimeSplit, TimeUse};
+use pmcwatch::analysis::time_split::{Activity, TimeSplit, TimeUse};
 use pmcwatch::analysis::topdown::Method;
 use pmcwatch::events::{Domain, Unit};
 use pmcwatch::message::Unavailable;
@@ -200,6 +201,38 @@ pub fn threads(setup: &Setup, nth: u64, ran: &[(&str, u64)]) -> Option<PerThread
         times: Vec::new(),
         cost_ns: 45_000,
     })
+}
+
+/// A process of `user` that ran for `ran_ms` of a second, and waited for a tenth of that.
+pub fn process(pid: u32, name: &str, user: &str, cgroup: &str, ran_ms: u64) -> Process {
+    let ran_ns = ran_ms * 1_000_000;
+    let activity =
+        Activity { voluntary_switches: 70, forced_switches: 5, io_bytes: Some((4000, 0)) };
+    Process {
+        pid,
+        name: name.into(),
+        user: Some(user.into()),
+        cgroup: Some(cgroup.into()),
+        count: 1,
+        ran_ns,
+        time_split: Some(TimeSplit {
+            parts_ns: vec![(TimeUse::User, ran_ns), (TimeUse::Waiting, ran_ns / 10)],
+            window_ns: SECOND,
+            activity: Some(activity),
+        }),
+        ..Process::default()
+    }
+}
+
+/// Gives each its readings. Those with an odd pid miss the cache, and the others do not.
+pub fn processes(setup: &Setup, processes: Vec<Process>) -> Option<PerProcess> {
+    let mut all = Vec::new();
+    for (position, process) in (0..).zip(&processes) {
+        let nth = if process.pid % 2 == 1 { TURN } else { 1 };
+        all.extend(readings(setup, Site::Row(position), nth, process.ran_ns));
+    }
+    let (descriptors, slowdown) = (24, Some(0.003));
+    Some(PerProcess { processes, readings: all, descriptors, slowdown, ..PerProcess::default() })
 }
 
 /// What a thread or CPU gives in the `nth` second, if it ran for `ran_ns`.

@@ -48,10 +48,20 @@ fn snapshots() {
 #[test]
 fn the_rows_and_other_add_up_to_the_total() {
     with_threads()
-        .shows("2 writer 90.0% 0.75 Backend 900ms 135 0 810")
+        .shows("2 writer 90.0% – 0.75 Backend 900ms 135 0 810")
         .shows("other 50.0%")
-        .shows("total 200% 0.75 Backend 2.00s 300 0 1.80k")
+        .shows("total 200% – 0.75 Backend 2.00s 300 0 1.80k")
         .shows("60 descriptors and 45.0µs a tick");
+}
+
+#[test]
+fn a_thread_shows_how_long_it_waited() {
+    let mut rig = with_threads();
+    let mut per_thread = script::threads(&rig.setup, 30, &BUSY).unwrap();
+    per_thread.times = vec![(1, script::process(2, "", "", "", 900).time_split.unwrap())];
+    rig.second(|sample| sample.per_thread = Some(per_thread)).shows("2 writer 90.0% ~9.0% 0.75");
+    rig.press("Enter").shows("User ~0.90").shows("Waiting for CPU ~0.09");
+    rig.shows("~70 voluntary and ~5 forced switches; ~4.00kB read");
 }
 
 #[test]
@@ -71,10 +81,10 @@ fn threads_are_sorted_and_filtered() {
 fn an_exited_thread_keeps_its_totals() {
     let mut rig = with_threads();
     second_with(&mut rig, &BUSY[..3]);
-    rig.shows("4 reader exited").press("t").shows("4 reader 25.0% 0.75 Backend 500ms");
-    rig.shows("2 writer 90.0% 0.75 Backend 1.80s").press("t");
+    rig.shows("4 reader exited").press("t").shows("4 reader 25.0% – 0.75 Backend 500ms");
+    rig.shows("2 writer 90.0% – 0.75 Backend 1.80s").press("t");
     rig.app.receive(Update::Ended(Ending::default()));
-    rig.shows("4 reader 25.0%").shows("total 200% 0.75 Backend 4.00s");
+    rig.shows("4 reader 25.0%").shows("total 200% – 0.75 Backend 4.00s");
 }
 
 #[test]

@@ -90,8 +90,8 @@ impl View for Picker {
     fn act(&mut self, action: Action, _: &State, _: &mut Outbox) -> Option<Edit> {
         let rows = self.rows();
         match (action, rows.get(self.search.cursor(rows.len()))?) {
-            (Action::Accept, Row::Process(one)) => Some(Edit::Target(process_target(one.pid))),
-            (Action::Accept, Row::Other(target, _)) => Some(Edit::Target(target.clone())),
+            (Action::Accept, Row::Process(one)) => Some(Edit::open(process_target(one.pid))),
+            (Action::Accept, Row::Other(target, _)) => Some(Edit::open(target.clone())),
             (Action::Move(motion), _) => {
                 self.search.go(motion, rows.len());
                 None

@@ -69,7 +69,8 @@ pub fn draw(buffer: &mut Buffer, area: Rect, context: &DrawContext<'_>, focused:
         quantiles.flat_map(|(label, ns)| [faint(label), strong(duration(ns))]).collect();
     widgets::line(buffer, inner, 0, spans);
 
-    let (plot, under) = widgets::split_bottom(widgets::below(inner, 1), 2);
+    let text_rows = if inner.height > 4 { 2 } else { 1 };
+    let (plot, under) = widgets::split_bottom(widgets::below(inner, 1), text_rows);
     if let (Some(low), Some(high)) = (reads.min(), reads.quantile(0.99)) {
         // Whole decades, so that the scale holds still.
         let decade = |ns: u64| 10u64.pow(ns.max(1).ilog10());
@@ -101,7 +102,7 @@ pub fn explain(context: &DrawContext<'_>) -> Explanation {
     let cost = RecentReads::of(context);
     let (count, time) = cost.average_tick();
     let share = own_cpu_share(context.frame).unwrap_or(ABSENT.into());
-    let paragraphs = vec![
+    let mut paragraphs = vec![
         "At each tick pmcwatch reads every group of counters with one read() call, and times \
          that call."
             .into(),
@@ -123,5 +124,13 @@ pub fn explain(context: &DrawContext<'_>) -> Explanation {
          side."
             .into(),
     ];
+    if let Some(slowdown) = context.slowdown {
+        paragraphs.push(format!(
+            "Telling processes apart slows the target by {}. That is an estimate for its busiest \
+             CPU, from the rate of context switches and a cost for each that was measured at the \
+             start.",
+            format::percent(format::estimate(slowdown))
+        ));
+    }
     Explanation { title: "Read cost".into(), paragraphs }
 }

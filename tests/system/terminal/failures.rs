@@ -93,6 +93,7 @@ fn a_crash_of_the_screen_leaves_the_command_running() {
         let mut command = Command::new("sh");
         command.args(["-c", JOB]);
         let monitor = Monitor {
+            tab: Tab::OVERVIEW,
             request: Request { target: Target::Command { children: true }, ..Request::default() },
             schedule: Schedule::default(),
             start: Start::Count(Some(command.into())),

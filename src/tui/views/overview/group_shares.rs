@@ -25,6 +25,13 @@ pub fn least_counted(frame: &Frame) -> Option<f64> {
     shares.reduce(f64::min)
 }
 
+/// Over several intervals, so that the panes do not change size with each.
+pub fn took_turns_lately(context: &DrawContext<'_>) -> bool {
+    let took_turns =
+        |frame: &Frame| frame.setup.cores.iter().any(|core| groups::takes_turns(frame, core));
+    context.latest(10).any(took_turns)
+}
+
 pub fn height(context: &DrawContext<'_>) -> u16 {
     5 + context.setup().core_groups().count().min(1000) as u16
 }
@@ -70,6 +77,11 @@ pub fn draw(buffer: &mut Buffer, area: Rect, context: &DrawContext<'_>, focused:
     let inner = widgets::pane(buffer, area, "Multiplex", note, focused);
     let mut rows = rows(setup, inner.width);
     let room = usize::from(inner.height);
+    let share = |group: &Group| frame.scaled.group(group.id).counted().unwrap_or(1.0);
+    if rows.len() > room {
+        // The groups that got least say most.
+        rows.sort_by(|(_, one), (_, other)| share(one).total_cmp(&share(other)));
+    }
     let hidden = if rows.len() > room { rows.len() + 1 - room.max(1) } else { 0 };
     rows.truncate(rows.len() - hidden);
     let under = widgets::below(inner, rows.len() as u16);
@@ -84,7 +96,13 @@ pub fn draw(buffer: &mut Buffer, area: Rect, context: &DrawContext<'_>, focused:
         }
         widgets::line(buffer, inner, y, spans);
     }
-    let words = if hidden > 0 { format!("and {hidden} more") } else { summary(frame) };
+    let words = if under.height < 3 && !took_turns_lately(context) {
+        "nothing takes turns".into()
+    } else if hidden > 0 {
+        format!("and {hidden} more")
+    } else {
+        summary(frame)
+    };
     widgets::excerpt(buffer, under, &words, theme::FAINT);
 }
 

@@ -18,6 +18,10 @@ use crate::tui::views::read_cost;
 use crate::tui::{theme, widgets};
 
 const NARROWEST: u16 = 15;
+/// Room for `CPUs ~12.0 of 256`.
+const NARROWEST_WITH_CPUS: u16 = 18;
+/// What the last tile needs beyond its share, for the slowdown of the target.
+const SLOWDOWN: u16 = 8;
 
 struct Tile<'a> {
     label: &'a str,
@@ -36,11 +40,14 @@ enum Trend<'a> {
 
 pub fn draw(buffer: &mut Buffer, area: Rect, context: &DrawContext<'_>) {
     let mut tiles = tiles(context);
-    let monitor = monitor(context);
-    tiles.truncate(usize::from(area.width / NARROWEST).clamp(2, 6) - 1);
-    tiles.push(monitor);
+    let is_one_row = area.height < 2;
+    let narrowest = if context.setup().cpus.is_empty() { NARROWEST } else { NARROWEST_WITH_CPUS };
+    let extra = if is_one_row && context.slowdown.is_some() { SLOWDOWN } else { 0 };
+    let room = area.width.saturating_sub(extra);
+    tiles.truncate(usize::from(room / narrowest).clamp(2, 6) - 1);
+    tiles.push(monitor(context, is_one_row));
     let area = widgets::right_of(area, 1);
-    let pitch = area.width / tiles.len() as u16;
+    let pitch = room.saturating_sub(1) / tiles.len() as u16;
     for (position, tile) in (0..).zip(tiles) {
         let area = widgets::right_of(area, position * pitch);
         let value = match tile.value {
@@ -50,7 +57,7 @@ pub fn draw(buffer: &mut Buffer, area: Rect, context: &DrawContext<'_>) {
         widgets::line(buffer, area, 0, vec![Span::raw(text::printable(tile.label) + " "), value]);
         let width = usize::from(pitch.saturating_sub(3));
         let under = match tile.trend {
-            _ if area.height < 2 => continue,
+            _ if is_one_row => continue,
             Trend::Words(words) => vec![faint(widgets::fit(&words, width + 1))],
             Trend::Line(figure, top) => {
                 let values = context.series(width, figure);
@@ -165,11 +172,15 @@ fn counted<'a>(context: &DrawContext<'a>) -> Option<Tile<'a>> {
     Some(Tile { label: "Counted", value, style, trend: Trend::Line(Box::new(least_counted), 1.0) })
 }
 
-fn monitor<'a>(context: &DrawContext<'a>) -> Tile<'a> {
-    Tile {
-        label: "Monitor",
-        value: read_cost::own_cpu_share(context.frame),
-        style: theme::PLAIN,
-        trend: Trend::Words("of one CPU".into()),
+fn monitor<'a>(context: &DrawContext<'a>, is_one_row: bool) -> Tile<'a> {
+    let mut value = read_cost::own_cpu_share(context.frame);
+    let mut words = String::from("of one CPU");
+    if let Some(slowdown) = context.slowdown {
+        let slowdown = format::percent(format::estimate(slowdown));
+        words = format!("slowdown {slowdown}");
+        if is_one_row && let Some(value) = &mut value {
+            *value += &format!(", slows {slowdown}");
+        }
     }
+    Tile { label: "Monitor", value, style: theme::PLAIN, trend: Trend::Words(words) }
 }

@@ -1,6 +1,7 @@
-//! The Overview: a headline, four panes, and a chart of what is selected.
+//! The Overview: a headline, the diagnosis, the panes, and a chart of what is selected.
 
 mod counters;
+mod diagnosis;
 mod group_shares;
 mod headline;
 mod time_split;
@@ -12,18 +13,23 @@ use ratatui::layout::Rect;
 use self::counters::CountersPane;
 use self::topdown::TopdownPane;
 use super::read_cost;
-use crate::analysis::diagnosis::Diagnosis;
+use super::table::BusiestPane;
 use crate::tui::context::DrawContext;
 use crate::tui::editing::Edit;
+use crate::tui::history::History;
 use crate::tui::keys::{self, Action, Section, Tab};
 use crate::tui::order::Outbox;
 use crate::tui::state::State;
 use crate::tui::view::{self, Explanation, View};
-use crate::tui::widgets::{below, split_left, split_top};
+use crate::tui::widgets::{below, split_bottom, split_left, split_top};
 
 /// The least that the three small panes are useful in.
 const SMALL_PANE: u16 = 7;
+/// Multiplex and Read cost, when they have little to say.
+const STRIP: u16 = 3;
+const SMALLEST_BUSIEST: u16 = 7;
 const SMALLEST_CHART: u16 = 4;
+const TALL_CHART: u16 = 7;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 enum Pane {
@@ -42,6 +48,7 @@ pub struct Overview {
     zoomed: bool,
     counters: CountersPane,
     topdown: TopdownPane,
+    busiest: BusiestPane,
 }
 
 impl View for Overview {
@@ -89,18 +96,9 @@ impl View for Overview {
         }
     }
 
-    fn finding(&self, state: &State) -> Option<String> {
-        let context = state.context()?;
-        match Diagnosis::of(context.setup(), &context.frame.figures, time_split::latest(&context))?
-        {
-            Diagnosis::Bottleneck(_) => topdown::finding(&context),
-            other => Some(other.to_string()),
-        }
-    }
-
     fn draw(&self, buffer: &mut Buffer, area: Rect, state: &State) {
         match state.context() {
-            Some(context) => self.draw_panes(buffer, area, &context),
+            Some(context) => self.draw_panes(buffer, area, &context, &state.history),
             None => view::draw_no_interval(buffer, area, state),
         }
     }
@@ -119,46 +117,86 @@ impl Overview {
         }))
     }
 
-    fn draw_panes(&self, buffer: &mut Buffer, area: Rect, context: &DrawContext<'_>) {
+    fn draw_panes(
+        &self,
+        buffer: &mut Buffer,
+        area: Rect,
+        context: &DrawContext<'_>,
+        history: &History,
+    ) {
         let roomy = area.height >= 28;
-        let (top, area) = split_top(area, if roomy { 4 } else { 1 });
+        let (top, area) = split_top(area, if roomy { 3 } else { 1 });
         headline::draw(buffer, below(top, roomy.into()), context);
-        let wanted = |pane| match pane {
-            Pane::Counters => counters::height(context),
-            Pane::Topdown => topdown::height(context, self.zoomed).max(SMALL_PANE),
-            Pane::Multiplex => group_shares::height(context),
-            Pane::ReadCost => area.height / 2,
-        };
+        let has_busiest = self.busiest.has_rows(history);
+        let is_full = counters::height(context) + SMALL_PANE + 2 > area.height;
+        let (top, area) = split_top(area, if is_full && !roomy { 1 } else { 2 });
+        diagnosis::draw(buffer, top, context);
         if self.zoomed {
+            let wanted = match self.focus {
+                Pane::Counters => counters::height(context),
+                Pane::Topdown => topdown::height(context, true).max(SMALL_PANE),
+                Pane::Multiplex => group_shares::height(context),
+                Pane::ReadCost => area.height / 2,
+            };
             let room = area.height.saturating_sub(SMALLEST_CHART + 1);
-            let (pane, rest) = split_top(area, wanted(self.focus).min(room));
+            let (pane, rest) = split_top(area, wanted.min(room));
             self.draw_pane(buffer, pane, self.focus, context);
             return self.draw_chart(buffer, below(rest, roomy.into()), context);
         }
 
-        let (tall, small) = (wanted(Pane::Counters), wanted(Pane::Topdown));
-        let floor = if self.focus == Pane::Topdown { small } else { SMALL_PANE };
+        let least = if has_busiest { SMALLEST_BUSIEST + STRIP } else { SMALL_PANE };
+        let (tall, small) = (counters::height(context), topdown::height(context, false).max(least));
+        let floor = if self.focus == Pane::Topdown { small } else { least };
         let small = small.min(area.height.saturating_sub(tall).max(floor)).min(area.height * 3 / 4);
         let (top, rest) = split_top(area, tall.min(area.height - small));
         self.draw_pane(buffer, top, Pane::Counters, context);
-        let gap = u16::from(rest.height >= small + 8 || (small > 10 && rest.height > small));
+        let gap = u16::from(rest.height >= small + 8);
         let rest = below(rest, gap);
+        // More of the busiest are worth more than a very tall chart.
+        let small =
+            if has_busiest { small.max(rest.height.saturating_sub(TALL_CHART)) } else { small };
 
         let share = if context.setup().is_hybrid() { 44 } else { 39 };
-        let (left, right) = split_left(rest, (u32::from(rest.width) * share / 100) as u16);
-        let (small, left, chart) = if rest.height >= small + gap + SMALLEST_CHART + 2 * gap {
-            (small, split_top(left, small).0, below(rest, small + gap))
-        } else if rest.height >= SMALL_PANE + SMALLEST_CHART + 2 {
+        let (mut left, right) = split_left(rest, (u32::from(rest.width) * share / 100) as u16);
+        let strip = self.strip_height(context, has_busiest);
+        let has_room_under = rest.height >= small + gap + SMALLEST_CHART + 2 * gap;
+        let has_room_beside = !has_busiest && small >= strip + SMALLEST_CHART + 3;
+        let (right, chart) = if has_room_under && !has_room_beside {
+            left = split_top(left, small).0;
+            (split_top(right, small).0, below(rest, small + gap))
+        } else if !has_busiest && rest.height >= strip + SMALLEST_CHART + 2 {
             // A tall tree keeps its column, and the chart goes beside it.
-            (SMALL_PANE, left, below(right, SMALL_PANE + 1))
+            (split_top(right, strip).0, below(right, strip + 1))
         } else {
-            (rest.height, left, below(rest, rest.height))
+            (right, below(rest, rest.height))
         };
-        let (middle, right) = split_left(split_top(right, small).0, right.width * 9 / 20);
         self.draw_pane(buffer, left, Pane::Topdown, context);
+        self.draw_chart(buffer, chart, context);
+        let mut small_panes = split_top(right, SMALL_PANE.max(strip)).0;
+        if has_busiest {
+            let spare = right.height.saturating_sub(SMALLEST_BUSIEST).max(STRIP);
+            let has_focus = matches!(self.focus, Pane::Multiplex | Pane::ReadCost);
+            let busiest;
+            (busiest, small_panes) =
+                split_bottom(right, if has_focus { strip } else { strip.min(spare) });
+            self.busiest.draw(buffer, busiest, history);
+        }
+        let (middle, right) = split_left(small_panes, small_panes.width * 9 / 20);
         self.draw_pane(buffer, middle, Pane::Multiplex, context);
         self.draw_pane(buffer, right, Pane::ReadCost, context);
-        self.draw_chart(buffer, chart, context);
+    }
+
+    /// The rows for Multiplex and Read cost, where something else can use the rest.
+    fn strip_height(&self, context: &DrawContext<'_>, has_busiest: bool) -> u16 {
+        if matches!(self.focus, Pane::Multiplex | Pane::ReadCost) {
+            SMALL_PANE
+        } else if !group_shares::took_turns_lately(context) {
+            STRIP
+        } else if has_busiest {
+            (2 + context.setup().core_groups().count().min(4)) as u16
+        } else {
+            SMALL_PANE
+        }
     }
 
     fn draw_pane(&self, buffer: &mut Buffer, area: Rect, pane: Pane, context: &DrawContext<'_>) {

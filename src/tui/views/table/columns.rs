@@ -1,4 +1,4 @@
-//! The columns of the Threads and CPUs tables.
+//! The columns of the Threads, Processes and CPUs tables.
 
 use std::cmp::Ordering;
 
@@ -8,7 +8,7 @@ use unicode_width::UnicodeWidthStr;
 
 use crate::analysis::figures::Figure;
 use crate::analysis::ids::CounterId;
-use crate::analysis::rows::{Key, Row};
+use crate::analysis::rows::{Grouping, Key, Level, Row};
 use crate::analysis::setup::Setup;
 use crate::format::{self, ABSENT};
 use crate::tui::context::countable_metric;
@@ -17,15 +17,50 @@ use crate::tui::{theme, tree, widgets};
 
 const NUMBER: usize = 8;
 const LONGEST_HEADING: usize = 18;
+/// From this share of the time on, waiting for a CPU stands out.
+const LONG_WAIT: f64 = 0.25;
+
+/// What the rows of a table stand for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    Threads,
+    Processes(Grouping),
+    Cpus(Level),
+}
+
+impl Kind {
+    pub fn is_cpus(self) -> bool {
+        matches!(self, Self::Cpus(_))
+    }
+
+    /// The columns that say which row it is.
+    fn labels(self) -> &'static [Column] {
+        match self {
+            Self::Threads => &[Column::Id, Column::Name],
+            Self::Processes(Grouping::Process) => &[Column::Id, Column::User, Column::Name],
+            Self::Processes(Grouping::Name) => &[Column::Name, Column::User],
+            Self::Processes(Grouping::User | Grouping::Cgroup) => &[Column::Name],
+            Self::Cpus(_) => &[Column::Id],
+        }
+    }
+}
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Column {
     Id,
+    User,
     Name,
     Cpu,
+    Waiting,
     Ipc,
     Bottleneck,
     Counter(CounterId),
+}
+
+impl Column {
+    pub fn is_label(self) -> bool {
+        matches!(self, Self::Id | Self::User | Self::Name)
+    }
 }
 
 /// What the cells of one table depend on.
@@ -34,18 +69,18 @@ pub struct Cells<'a> {
     pub setup: &'a Setup,
     /// The length of the interval for rates, and none for totals.
     pub seconds: Option<f64>,
-    pub threads: bool,
+    pub kind: Kind,
 }
 
 impl Cells<'_> {
     /// Those in which this machine can have a figure.
     pub fn columns(&self) -> Vec<Column> {
         let setup = self.setup;
-        let mut columns = vec![Column::Id];
-        if self.threads {
-            columns.push(Column::Name);
-        }
+        let mut columns = self.kind.labels().to_vec();
         columns.push(Column::Cpu);
+        if !self.kind.is_cpus() {
+            columns.push(Column::Waiting);
+        }
         if countable_metric(setup, "ipc").is_some() {
             columns.push(Column::Ipc);
         }
@@ -60,12 +95,36 @@ impl Cells<'_> {
         columns
     }
 
+    /// Those of `all` that fit: the leading ones, then some counters, and always `sort`.
+    pub fn fitting(&self, all: &[Column], sort: Column, room: usize) -> Vec<Column> {
+        let mut columns = all.to_vec();
+        let mut used: usize = all.iter().map(|column| self.width(*column)).sum();
+        let first_counter = all.iter().position(|column| matches!(column, Column::Counter(_)));
+        while used > room && columns.len() > 1 {
+            let last = columns.len() - 1;
+            let spare = match first_counter {
+                _ if columns[last] != sort => last,
+                Some(first) if first < last => first,
+                _ => last - 1,
+            };
+            used -= self.width(columns.remove(spare));
+        }
+        columns
+    }
+
     pub fn title(&self, column: Column) -> &str {
         match column {
-            Column::Id if self.threads => "TID",
-            Column::Id | Column::Name => "NAME",
-            Column::Cpu if self.threads => "CPU",
-            Column::Cpu => "BUSY",
+            Column::Id | Column::Name => match (column, self.kind) {
+                (Column::Id, Kind::Threads) => "TID",
+                (Column::Id, Kind::Processes(_)) => "PID",
+                (_, Kind::Processes(Grouping::User)) => "USER",
+                (_, Kind::Processes(Grouping::Cgroup)) => "CGROUP",
+                _ => "NAME",
+            },
+            Column::User => "USER",
+            Column::Cpu if self.kind.is_cpus() => "BUSY",
+            Column::Cpu => "CPU",
+            Column::Waiting => "WAIT",
             Column::Ipc => "IPC",
             Column::Bottleneck => "BOTTLENECK",
             Column::Counter(id) => &self.setup.counters[id].name,
@@ -86,10 +145,15 @@ impl Cells<'_> {
     /// With the gap before it, and room for the sorting arrow.
     pub fn width(&self, column: Column) -> usize {
         match column {
-            Column::Id if self.threads => 7,
-            Column::Id => 12,
-            Column::Name => 17,
-            Column::Cpu => 8,
+            Column::Id if self.kind.is_cpus() => 12,
+            Column::Id => 7,
+            Column::User => 11,
+            Column::Name => match self.kind {
+                Kind::Processes(Grouping::Cgroup) => 40,
+                Kind::Processes(_) => 20,
+                _ => 17,
+            },
+            Column::Cpu | Column::Waiting => 8,
             Column::Ipc => 7,
             Column::Bottleneck => 14,
             Column::Counter(_) => {
@@ -100,15 +164,15 @@ impl Cells<'_> {
     }
 
     pub fn is_text(&self, column: Column) -> bool {
-        matches!(column, Column::Name | Column::Bottleneck)
-            || (column == Column::Id && !self.threads)
+        matches!(column, Column::User | Column::Name | Column::Bottleneck)
+            || (column == Column::Id && self.kind.is_cpus())
     }
 
     /// `text` as wide as its column.
     pub fn align(&self, column: Column, text: &str, style: Style) -> Span<'static> {
         let width = self.width(column);
         let gap = match column {
-            Column::Id => "",
+            _ if column == self.kind.labels()[0] => "",
             _ if self.is_text(column) => "  ",
             _ => " ",
         };
@@ -122,7 +186,8 @@ impl Cells<'_> {
 
     pub fn figure(&self, column: Column, row: &Row) -> Option<Figure> {
         match column {
-            Column::Id | Column::Name | Column::Bottleneck => None,
+            Column::Id | Column::User | Column::Name | Column::Bottleneck => None,
+            Column::Waiting => row.waiting_share(),
             Column::Cpu => {
                 let share = row.cpu_share?;
                 Some(Figure { value: share.value / f64::from(row.cpus.max(1)), ..share })
@@ -152,9 +217,18 @@ impl Cells<'_> {
     pub fn cell(&self, column: Column, row: &Row, name_style: Style) -> Span<'static> {
         let figure = self.figure(column, row);
         let (text, style) = match (column, row.key) {
-            (Column::Id, Key::Thread { tid, .. }) => (tid.to_string(), name_style),
-            (Column::Id, _) if self.threads => (String::new(), name_style),
-            (Column::Id | Column::Name, _) => (row.name.to_string(), name_style),
+            (Column::Id, Key::Thread { tid: id, .. } | Key::Process { pid: id @ 1.., .. }) => {
+                (id.to_string(), name_style)
+            }
+            (Column::Id, Key::Exited(_)) => ("exited".into(), name_style),
+            (Column::Id, _) if !self.kind.is_cpus() => (String::new(), name_style),
+            (Column::Id | Column::Name, _) => (self.name(row), name_style),
+            (Column::User, _) => (user(row).into(), name_style),
+            (Column::Waiting, _) => {
+                let is_long = figure.is_some_and(|waiting| waiting.value >= LONG_WAIT);
+                let style = if is_long { theme::CAUTION } else { theme::PLAIN };
+                (self.number(column, figure), emphasis(figure, style))
+            }
             (Column::Bottleneck, _) => match row.figures.bottleneck(self.setup) {
                 Some(node) => (node.short.clone(), theme::node(node)),
                 None => (no_bottleneck(row).into(), theme::FAINT),
@@ -164,6 +238,17 @@ impl Cells<'_> {
             _ => (self.number(column, figure), emphasis(figure, theme::PLAIN)),
         };
         self.align(column, &text, style)
+    }
+
+    /// A long name gives way to the number of its processes.
+    fn name(&self, row: &Row) -> String {
+        let title = row.title();
+        let count = title.strip_prefix(&*row.name).unwrap_or_default();
+        if count.is_empty() {
+            return title.into();
+        }
+        let room = self.width(Column::Name).saturating_sub(2 + count.width());
+        widgets::fit(&row.name, room).trim_end().to_owned() + count
     }
 
     /// Orders rows by one column. Names and ids run upwards, and figures downwards.
@@ -178,11 +263,17 @@ impl Cells<'_> {
         };
         move |one, other| match column {
             Column::Id => one.key.cmp(&other.key),
+            Column::User => user(one).cmp(user(other)),
             Column::Name => one.name.cmp(&other.name),
             Column::Bottleneck => place(other).cmp(&place(one)),
             _ => value(other).total_cmp(&value(one)),
         }
     }
+}
+
+/// Empty where it is unknown, or where the processes of a row differ.
+fn user(row: &Row) -> &str {
+    row.process.as_ref().and_then(|facts| facts.user.as_deref()).unwrap_or_default()
 }
 
 fn no_bottleneck(row: &Row) -> &'static str {

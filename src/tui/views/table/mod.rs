@@ -1,20 +1,27 @@
-//! The Threads and CPUs views: one sortable table of threads, or of CPUs and their sums.
+//! The Threads, Processes and CPUs views: one sortable table.
 
+mod busiest;
+mod cgroups;
 mod columns;
 mod heat;
+mod list;
 mod model;
+mod recent;
 mod row;
+mod target;
+mod words;
 
-use std::cell::RefCell;
 use std::rc::Rc;
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 
-use self::columns::{Cells, Column};
-use self::model::{Subject, TableModel};
+pub use self::busiest::BusiestPane;
+use self::columns::{Cells, Column, Kind};
+use self::model::{ModelCache, Subject, TableModel, process_source};
 use self::row::ListedRow;
-use crate::analysis::rows::{Key, Level};
+use crate::analysis::processes::ProcessSource;
+use crate::analysis::rows::{Grouping, Key, Level};
 use crate::analysis::setup::Target;
 use crate::sampler::{Control, OrderId};
 use crate::tui::editing::Edit;
@@ -22,6 +29,7 @@ use crate::tui::history::History;
 use crate::tui::keys::{self, Action, Section, Tab};
 use crate::tui::order::{Order, Outbox, Reply};
 use crate::tui::search::Search;
+use crate::tui::spans::faint;
 use crate::tui::state::State;
 use crate::tui::view::{self, Explanation, View};
 use crate::tui::{theme, widgets};
@@ -35,8 +43,7 @@ pub struct TableView {
     inverted: bool,
     /// Once the user moves it, the cursor stays with its row as the order changes.
     cursor: Option<Key>,
-    /// The latest rows, with the number of their interval.
-    kept: RefCell<Option<(u64, Rc<TableModel>)>>,
+    cache: ModelCache,
     /// The latest order for the counters of single threads.
     order: Option<OrderId>,
     /// Why that order was refused.
@@ -45,19 +52,28 @@ pub struct TableView {
 
 impl View for TableView {
     fn tab(&self) -> Tab {
-        if self.lists_threads() { Tab::THREADS } else { Tab::CPUS }
-    }
-
-    fn is_offered(&self, state: &State) -> bool {
-        if self.lists_threads() {
-            !matches!(state.target(), Some(Target::Cpus(_)))
-        } else {
-            state.target().is_some_and(Target::is_per_cpu)
+        match self.subject.kind {
+            Kind::Threads => Tab::THREADS,
+            Kind::Processes(_) => Tab::PROCESSES,
+            Kind::Cpus(_) => Tab::CPUS,
         }
     }
 
-    fn keys(&self, _: &State) -> &'static [Section] {
-        if self.lists_threads() { &[keys::TABLE] } else { &[keys::CPUS, keys::TABLE] }
+    fn is_offered(&self, state: &State) -> bool {
+        match self.subject.kind {
+            Kind::Threads => !matches!(state.target(), Some(Target::Cpus(_))),
+            Kind::Processes(_) if !state.is_live() => state.history.has_had_processes(),
+            Kind::Processes(_) | Kind::Cpus(_) => state.target().is_some_and(Target::is_per_cpu),
+        }
+    }
+
+    fn keys(&self, state: &State) -> &'static [Section] {
+        match self.subject.kind {
+            Kind::Threads => &[keys::TABLE],
+            Kind::Processes(_) if !state.is_live() => &[keys::PROCESSES, keys::TABLE],
+            Kind::Processes(_) => &[keys::LIVE_PROCESSES, keys::PROCESSES, keys::TABLE],
+            Kind::Cpus(_) => &[keys::CPUS, keys::TABLE],
+        }
     }
 
     fn search(&mut self) -> Option<&mut Search> {
@@ -80,7 +96,7 @@ impl View for TableView {
         }
     }
 
-    fn act(&mut self, action: Action, state: &State, _: &mut Outbox) -> Option<Edit> {
+    fn act(&mut self, action: Action, state: &State, outbox: &mut Outbox) -> Option<Edit> {
         match action {
             Action::Move(motion) => {
                 let model = self.model(&state.history)?;
@@ -96,14 +112,14 @@ impl View for TableView {
             }
             Action::Invert => (self.inverted, self.cursor) = (!self.inverted, None),
             Action::Totals => self.subject.totals = !self.subject.totals,
-            Action::SumCpus => {
-                let has_types = state.setup.as_ref().is_some_and(|setup| !setup.cores.is_empty());
-                self.subject.level = Some(match self.subject.level? {
-                    Level::Cpu => Level::Core,
-                    Level::Core => Level::Socket,
-                    Level::Socket if has_types => Level::CoreType,
-                    Level::Socket | Level::CoreType => Level::Cpu,
-                });
+            Action::Regroup => self.regroup(state),
+            Action::Accept if self.takes_targets(state) && self.names_a_target(state) => {
+                return target::of_text(std::mem::take(&mut self.search).text(), outbox);
+            }
+            Action::Open => {
+                let model = self.model(&state.history)?;
+                let list = self.list(&model);
+                return target::of_row(list.get(self.cursor(&list))?.row, outbox);
             }
             _ => {}
         }
@@ -111,23 +127,17 @@ impl View for TableView {
     }
 
     fn explain(&self, state: &State) -> Option<Explanation> {
-        let mut explanation = Explanation { title: self.noun().0.into(), paragraphs: Vec::new() };
+        let kind = self.subject.kind;
+        let mut explanation =
+            Explanation { title: words::noun(kind).0.into(), paragraphs: Vec::new() };
         if let Some(model) = self.model(&state.history) {
             let list = self.list(&model);
             if let Some(listed) = list.get(self.cursor(&list)) {
-                explanation.title = listed.row.name.to_string();
+                explanation.title = listed.row.title().into();
                 explanation.paragraphs = listed.explain(&model);
             }
         }
-        let background = if self.lists_threads() {
-            "Each thread has counters of its own while this view is open. They slow its context \
-             switches and compete for the PMU. \"other\" is what no row caught: the first moments \
-             of new threads, and the time in which this view was closed."
-        } else {
-            "The heat map shows the sorted column, or else how busy each is; × marks one that is \
-             offline or has no figure. A sum's BUSY is the mean of its CPUs."
-        };
-        explanation.paragraphs.push(background.into());
+        explanation.paragraphs.push(words::background(kind).into());
         Some(explanation)
     }
 
@@ -137,38 +147,70 @@ impl View for TableView {
         } else if let Some(model) = self.model(&state.history) {
             self.draw_table(buffer, area, &model, state);
         } else {
-            let inner = widgets::pane(buffer, area, self.noun().0, "", true);
+            let inner = widgets::pane(buffer, area, words::noun(self.subject.kind).0, "", true);
+            let inner = self.draw_search(buffer, inner, state);
             widgets::paragraph(buffer, inner, &self.why_no_rows(state), theme::PLAIN);
         }
     }
 }
 
 impl TableView {
-    pub fn threads() -> Self {
+    fn new(kind: Kind, sort: Column) -> Self {
         Self {
             search: Search::default(),
-            subject: Subject { level: None, totals: false },
-            sort: Column::Cpu,
+            subject: Subject { kind, totals: false },
+            sort,
             inverted: false,
             cursor: None,
-            kept: RefCell::default(),
+            cache: ModelCache::default(),
             order: None,
             refusal: None,
         }
     }
 
-    pub fn cpus() -> Self {
-        let subject = Subject { level: Some(Level::Cpu), totals: false };
-        Self { subject, sort: Column::Id, ..Self::threads() }
+    pub fn threads() -> Self {
+        Self::new(Kind::Threads, Column::Cpu)
     }
 
-    fn lists_threads(&self) -> bool {
-        self.subject.level.is_none()
+    pub fn processes(grouping: Grouping) -> Self {
+        Self::new(Kind::Processes(grouping), Column::Cpu)
+    }
+
+    pub fn cpus() -> Self {
+        Self::new(Kind::Cpus(Level::Cpu), Column::Id)
+    }
+
+    fn takes_targets(&self, state: &State) -> bool {
+        matches!(self.subject.kind, Kind::Processes(_)) && state.is_live()
+    }
+
+    /// Whether the typed text is a flag, or matches no row, as for a process that sleeps.
+    fn names_a_target(&self, state: &State) -> bool {
+        let model = self.model(&state.history);
+        target::is_flag(self.search.text())
+            || model.is_none_or(|model| self.list(&model).is_empty())
+    }
+
+    fn regroup(&mut self, state: &State) {
+        let has_types = state.setup.as_ref().is_some_and(|setup| !setup.cores.is_empty());
+        self.subject.kind = match self.subject.kind {
+            Kind::Threads => Kind::Threads,
+            Kind::Processes(Grouping::Process) => Kind::Processes(Grouping::Name),
+            Kind::Processes(Grouping::Name) => Kind::Processes(Grouping::User),
+            Kind::Processes(Grouping::User) => Kind::Processes(Grouping::Cgroup),
+            Kind::Processes(Grouping::Cgroup) => Kind::Processes(Grouping::Process),
+            Kind::Cpus(Level::Cpu) => Kind::Cpus(Level::Core),
+            Kind::Cpus(Level::Core) => Kind::Cpus(Level::Socket),
+            Kind::Cpus(Level::Socket) if has_types => Kind::Cpus(Level::CoreType),
+            Kind::Cpus(Level::Socket | Level::CoreType) => Kind::Cpus(Level::Cpu),
+        };
     }
 
     /// The counters of single threads are open only while their view, or the flag, asks for them.
     fn order_thread_counters(&mut self, wanted: bool, state: &State, outbox: &mut Outbox) {
-        if self.lists_threads() && state.live().is_some_and(|live| !live.request.per_thread) {
+        if self.subject.kind == Kind::Threads
+            && state.live().is_some_and(|live| !live.request.per_thread)
+        {
             self.refusal = None;
             self.order = Some(outbox.order(Order::Sampler(Control::SetPerThread(wanted))));
         }
@@ -182,19 +224,15 @@ impl TableView {
         }
         match &self.refusal {
             Some(reason) => format::sentence(&text::printable(reason)),
+            None if self.takes_targets(state) => {
+                "Processes are not counted by themselves now. w shows the warnings.".into()
+            }
             None => "Each is counted by itself from the next interval on…".into(),
         }
     }
 
     fn model(&self, history: &History) -> Option<Rc<TableModel>> {
-        let totals = self.subject.totals || history.shows_whole_run();
-        let (stamp, subject) = (history.stamp()?, Subject { totals, ..self.subject });
-        let mut kept = self.kept.borrow_mut();
-        kept.take_if(|(known, model)| (*known, model.subject) != (stamp, subject));
-        if kept.is_none() {
-            *kept = Some((stamp, Rc::new(TableModel::new(history, subject)?)));
-        }
-        kept.as_ref().map(|(_, model)| model.clone())
+        self.cache.get(history, self.subject)
     }
 
     /// The chosen column may have left with its event.
@@ -204,52 +242,28 @@ impl TableView {
     }
 
     fn list<'a>(&self, model: &'a TableModel) -> Vec<ListedRow<'a>> {
-        let (cells, matches) = (model.cells(), self.search.matcher());
-        let columns = cells.columns();
-        let compare = cells.comparator(columns[self.sorted_by(&columns)]);
-        let present = model.rows.iter().map(|row| ListedRow { row, gone: false });
-        let gone = model.gone.iter().map(|row| ListedRow { row, gone: true });
-        let mut list: Vec<_> = present.chain(gone).collect();
-        if !self.search.text().is_empty() {
-            list.retain(|ListedRow { row, .. }| match row.key {
-                Key::Thread { tid, .. } => matches(&[&row.name, &tid.to_string()]),
-                _ => matches(&[&row.name]),
-            });
-        }
-        list.sort_by(|one, other| {
-            let order = compare(one.row, other.row);
-            one.gone.cmp(&other.gone).then(if self.inverted { order.reverse() } else { order })
-        });
-        list
+        let columns = model.cells().columns();
+        list::rows(model, &self.search, columns[self.sorted_by(&columns)], self.inverted)
     }
 
     fn cursor(&self, list: &[ListedRow<'_>]) -> usize {
         list.iter().position(|listed| Some(listed.row.key) == self.cursor).unwrap_or(0)
     }
 
-    fn noun(&self) -> (&'static str, &'static str) {
-        match self.subject.level {
-            None => ("Threads", "thread"),
-            Some(Level::Cpu) => ("CPUs", "CPU"),
-            Some(Level::Core) => ("Cores", "core"),
-            Some(Level::Socket) => ("Sockets", "socket"),
-            Some(Level::CoreType) => ("Core types", "core type"),
-        }
-    }
-
     fn draw_table(&self, buffer: &mut Buffer, mut area: Rect, model: &TableModel, state: &State) {
-        let ((title, noun), typing) = (self.noun(), state.typing);
+        let (title, noun) = words::noun(self.subject.kind);
         let (cells, list) = (model.cells(), self.list(model));
         let (all, cursor) = (cells.columns(), self.cursor(&list));
         let sort = all[self.sorted_by(&all)];
-        if !cells.threads {
+        if cells.kind.is_cpus() {
             let mapped = if cells.is_text(sort) { Column::Cpu } else { sort };
             area = heat::draw(buffer, area, (cells, mapped), &model.rows, self.cursor);
         }
-        let columns = fitting(cells, &all, sort, usize::from(area.width).saturating_sub(2));
-        let filtering = typing || !self.search.text().is_empty();
-        let cost = if cells.threads { cost_line(&state.history) } else { None };
-        let around = 3 + u16::from(filtering) + u16::from(cost.is_some()) + model.sums.len() as u16;
+        let columns = cells.fitting(&all, sort, usize::from(area.width).saturating_sub(2));
+        let filtering = self.is_filtering(state);
+        let source = state.history.detail().and_then(|detail| words::source(cells.kind, detail));
+        let around =
+            3 + u16::from(filtering) + u16::from(source.is_some()) + model.sums.len() as u16;
         let window = widgets::window(cursor, list.len(), area.height.saturating_sub(around));
         let notes = [
             match widgets::window_note(&window, list.len()) {
@@ -266,11 +280,8 @@ impl TableView {
                 "per second".into()
             },
         ];
-        let mut inner = widgets::pane(buffer, area, title, &widgets::join_notes(notes), true);
-        if filtering {
-            self.search.draw(buffer, inner, typing, "a name or an id");
-            inner = widgets::below(inner, 1);
-        }
+        let inner = widgets::pane(buffer, area, title, &widgets::join_notes(notes), true);
+        let inner = self.draw_search(buffer, inner, state);
         self.draw_headings(buffer, inner, cells, &columns, sort);
         let mut lines = 2..;
         for (at, y) in window.zip(&mut lines) {
@@ -279,13 +290,38 @@ impl TableView {
                 widgets::point_at(buffer, inner, y, true);
             }
         }
+        if list.is_empty() && state.typing && self.takes_targets(state) {
+            let words = "None of those that ran matches. Enter makes what you typed the target.";
+            widgets::line(buffer, inner, lines.next().unwrap_or_default(), faint(words));
+        }
         for (row, y) in model.sums.iter().zip(lines) {
             let cells = columns.iter().map(|column| cells.cell(*column, row, theme::STRONG));
             widgets::line(buffer, inner, y, cells.collect::<Vec<_>>());
         }
-        if let Some(cost) = cost {
-            widgets::excerpt(buffer, widgets::split_bottom(inner, 1).1, &cost, theme::FAINT);
+        if let Some(source) = source {
+            let is_rough = cells.kind != Kind::Threads
+                && process_source(&state.history) != Some(ProcessSource::Switches);
+            let style = if is_rough { theme::CAUTION } else { theme::FAINT };
+            widgets::excerpt(buffer, widgets::split_bottom(inner, 1).1, &source, style);
         }
+    }
+
+    fn is_filtering(&self, state: &State) -> bool {
+        state.typing || !self.search.text().is_empty()
+    }
+
+    /// Returns the room under the search line, if that is drawn.
+    fn draw_search(&self, buffer: &mut Buffer, area: Rect, state: &State) -> Rect {
+        if !self.is_filtering(state) {
+            return area;
+        }
+        let hint = if self.takes_targets(state) {
+            "a name, pid or user; or a target: -p NAME, -C 0-3, -G CGROUP"
+        } else {
+            "a name or an id"
+        };
+        self.search.draw(buffer, area, state.typing, hint);
+        widgets::below(area, 1)
     }
 
     fn draw_headings(
@@ -296,7 +332,7 @@ impl TableView {
         columns: &[Column],
         sort: Column,
     ) {
-        let rising = matches!(sort, Column::Id | Column::Name) != self.inverted;
+        let rising = sort.is_label() != self.inverted;
         for y in 0..2 {
             let heading = |column: &Column| {
                 let sorted = *column == sort;
@@ -308,26 +344,4 @@ impl TableView {
             widgets::line(buffer, area, y, columns.iter().map(heading).collect::<Vec<_>>());
         }
     }
-}
-
-/// The leading columns, then as many counters as fit, with the sorted one among them.
-fn fitting(cells: Cells<'_>, all: &[Column], sort: Column, room: usize) -> Vec<Column> {
-    let mut columns = all.to_vec();
-    let mut used: usize = all.iter().map(|column| cells.width(*column)).sum();
-    let first_counter = all.iter().position(|column| matches!(column, Column::Counter(_)));
-    while used > room && columns.len() > 1 {
-        let spare = first_counter
-            .filter(|first| first + 1 < columns.len() && columns.last() == Some(&sort));
-        used -= cells.width(columns.remove(spare.unwrap_or(columns.len() - 1)));
-    }
-    columns
-}
-
-fn cost_line(history: &History) -> Option<String> {
-    let own = history.detail()?.per_thread.as_ref()?;
-    Some(format!(
-        "These rows take {} and {} a tick, and slow the target.",
-        text::plural(own.descriptors as usize, "descriptor"),
-        text::nanoseconds(own.cost_ns as f64)
-    ))
 }
