@@ -79,6 +79,7 @@ impl Count {
             (None, State::Starved) if self.counted.is_none() => Some(&Unavailable::NotRead),
             (None, State::Starved) => Some(&Unavailable::Starved),
             (None, State::Unsupported) => Some(&Unavailable::NotCountedHere),
+            (None, State::Denied) => counter.no_total.as_ref(),
             (None, _) => None,
         }
     }
@@ -154,6 +155,18 @@ impl Figures {
                 .collect(),
             cores: cores.collect(),
         }
+    }
+
+    /// For the whole target. Where only rows are counted, it would otherwise pass for idle.
+    pub fn withhold_uncounted_totals(&mut self, setup: &Setup) {
+        if setup.no_totals().is_none() {
+            return;
+        }
+        for count in self.counts.iter_mut().filter(|count| count.value.is_some()) {
+            (count.state, count.value) = (State::Denied, None);
+        }
+        self.metrics.fill(None);
+        self.cores.fill(CoreFigures { time_share: None, ipc: None, topdown: None });
     }
 
     /// Of the core types with topdown, the one where the target spent most time.

@@ -35,7 +35,8 @@ impl Frame {
         let scaled = ScaledCounts::of(&setup, &snapshot.readings, snapshot.skew_ns);
         let busy_ns = snapshot.busy_ns.iter().map(|(_, ns)| *ns).reduce(u64::saturating_add);
         let period = Period { elapsed_ns: snapshot.interval_ns, busy_ns };
-        let figures = Figures::derive(&setup, &scaled, period);
+        let mut figures = Figures::derive(&setup, &scaled, period);
+        figures.withhold_uncounted_totals(&setup);
         let mut warnings = snapshot.warnings.clone();
         warnings.extend(warnings_about_formulas(&setup, &figures));
         warnings.extend(too_few_rotations(&setup, snapshot, &scaled));
@@ -91,7 +92,9 @@ pub(super) fn warnings_about_formulas(setup: &Setup, figures: &Figures) -> Vec<W
             warn(omission);
         }
     }
-    let opened = |counter: &CounterId| setup.counters[*counter].unavailable.is_none();
+    let opened = |counter: &CounterId| {
+        setup.counters[*counter].unavailable.is_none() && setup.no_totals().is_none()
+    };
     for (metric, figure) in setup.metrics.iter().zip(&figures.metrics) {
         // The setup's notes already cover an input that did not open.
         if metric.is_own() && figure.is_none() && metric.formula.counters().iter().all(opened) {

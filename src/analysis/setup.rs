@@ -75,6 +75,8 @@ pub struct Counter {
     pub description: String,
     pub unit: Unit,
     pub unavailable: Option<Unavailable>,
+    /// Why the target as a whole has no count, though some of its processes may have one.
+    pub no_total: Option<Unavailable>,
     /// An uncore event beside a narrower target: it counts the whole machine.
     pub system_wide: bool,
 }
@@ -87,6 +89,7 @@ impl From<&Event> for Counter {
             description: event.description.clone(),
             unit: event.unit.clone(),
             unavailable: event.unavailable.clone(),
+            no_total: None,
             system_wide: false,
         }
     }
@@ -154,6 +157,11 @@ pub struct CoreType {
 impl Setup {
     pub fn requested(&self) -> &[Counter] {
         &self.counters[..self.requested]
+    }
+
+    /// Why only rows have counts.
+    pub fn no_totals(&self) -> Option<&Unavailable> {
+        self.counters.iter().find_map(|counter| counter.no_total.as_ref())
     }
 
     pub fn is_hybrid(&self) -> bool {

@@ -72,6 +72,8 @@ impl Sums {
         for (count, sum) in figures.counts.iter_mut().zip(&self.values) {
             count.value = sum.or(count.value);
         }
+        // Such a setup has no threads or CPUs, so these are the sums of the whole target.
+        figures.withhold_uncounted_totals(setup);
         figures
     }
 }

@@ -12,7 +12,7 @@ use super::counters::Start;
 use super::launch::{Held, Running};
 use super::poller::Poller;
 use super::scope::Scope;
-use super::session::{Session, Vetted};
+use super::source::{Chosen, SnapshotSource};
 use super::ticker::Ticker;
 use super::{Control, Ending, OrderId, Request, Schedule, Update};
 use crate::analysis::setup::Target;
@@ -53,7 +53,7 @@ enum End {
 
 pub struct Runner {
     scope: Scope,
-    session: Session,
+    session: SnapshotSource,
     ticker: Ticker,
     origin: Instant,
     command: Option<Running>,
@@ -74,7 +74,7 @@ impl Runner {
         let sysfs = Arc::new(Sysfs::system());
         let launched = held.as_ref().map(Held::launched);
         let mut scope = Scope::find(request.target.clone(), launched, &sysfs)?;
-        let vetted = Vetted::new(&request, 0, &scope, &sysfs)?;
+        let chosen = Chosen::new(&request, 0, &scope, &sysfs)?;
         let mut start = Start::Running;
         let mut subject = None;
         if command_is_subject && let Some(held) = &mut held {
@@ -85,7 +85,7 @@ impl Runner {
             subject = Some(held.launched().pid);
         }
         scope.enter(subject, &sysfs)?;
-        let session = vetted.open(&mut scope, start, schedule)?;
+        let session = chosen.open(&mut scope, start, schedule)?;
         let command = held.map(Held::release).transpose()?;
         let origin = session.read_at();
         let ticker = Ticker::new(schedule, origin);
@@ -226,7 +226,9 @@ impl Runner {
             (Control::SetInterval(interval), _) => {
                 self.ticker.set_interval(interval, self.session.read_at());
             }
-            (Control::SetAsGiven(as_given), _) => self.session.set_as_given(scope, as_given),
+            (Control::SetAsGiven(as_given), _) => {
+                return Continue(self.session.set_as_given(scope, as_given));
+            }
             (Control::SetPerThread(wanted), _) => {
                 return Continue(self.session.set_per_thread(scope, wanted));
             }
@@ -239,7 +241,10 @@ impl Runner {
     }
 
     /// Gives a new scope only for another target.
-    fn open_successor(&mut self, request: &Request) -> anyhow::Result<(Session, Option<Scope>)> {
+    fn open_successor(
+        &mut self,
+        request: &Request,
+    ) -> anyhow::Result<(SnapshotSource, Option<Scope>)> {
         let sysfs = Arc::new(Sysfs::system());
         let launched = self.command.as_ref().map(|command| &command.launched);
         let mut other = None;
@@ -247,13 +252,13 @@ impl Runner {
             other = Some(Scope::find(request.target.clone(), launched, &sysfs)?);
         }
         let serial = self.session.setup().serial + 1;
-        let vetted = Vetted::new(request, serial, other.as_ref().unwrap_or(&self.scope), &sysfs)?;
+        let chosen = Chosen::new(request, serial, other.as_ref().unwrap_or(&self.scope), &sysfs)?;
         if let Some(scope) = &mut other {
             scope.enter(None, &sysfs)?;
         }
         self.session.pause();
         let scope = other.as_mut().unwrap_or(&mut self.scope);
-        match vetted.open(scope, Start::Running, self.ticker.schedule()) {
+        match chosen.open(scope, Start::Running, self.ticker.schedule()) {
             Ok(session) => Ok((session, other)),
             Err(error) => {
                 self.session.resume(&mut self.scope);
@@ -264,7 +269,7 @@ impl Runner {
 
     fn change_to(
         &mut self,
-        next: Session,
+        next: SnapshotSource,
         scope: Option<Scope>,
         sink: &mut Sink,
     ) -> ControlFlow<End> {

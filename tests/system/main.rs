@@ -19,6 +19,7 @@ mod machine;
 mod multiplex;
 mod output;
 mod permissions;
+mod process_scan;
 mod recording;
 mod recovery;
 mod terminal;
@@ -42,6 +43,7 @@ fn main() -> std::process::ExitCode {
         multiplex::tests(),
         output::tests(),
         permissions::tests(),
+        process_scan::tests(),
         recording::tests(),
         recovery::tests(),
         terminal::tests(),

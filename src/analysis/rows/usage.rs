@@ -13,6 +13,9 @@ use crate::analysis::sums::add_reading;
 use crate::analysis::time_split::TimeSplit;
 use crate::events::Domain;
 
+/// A process's CPU clock moves once a tick, so it can differ by this much from its counters' time.
+const CLOCK_SLACK_NS: u64 = 10_000_000;
+
 /// Whose use it is.
 #[derive(Debug, Clone, Copy)]
 pub struct Owner<'a> {
@@ -77,8 +80,8 @@ impl RawUsage {
         let ran_ns = if process.pid == 0 { 0 } else { process.ran_ns };
         let counted_ns = readings.iter().map(|reading| reading.enabled_ns).max().unwrap_or(0);
         let gap_ns = ran_ns.saturating_sub(counted_ns);
-        // A smaller gap comes from reading the two clocks apart.
-        let missed_time = from_procfs && gap_ns > ran_ns / 20;
+        let missed_time =
+            from_procfs && (readings.is_empty() || gap_ns > CLOCK_SLACK_NS + ran_ns / 20);
         self.times.add(&Times {
             ran_ns,
             uncounted_ns: if missed_time { gap_ns } else { 0 },

@@ -308,7 +308,11 @@ fn busiest_first(mut rows: Vec<Row>) -> Vec<Row> {
     rows
 }
 
-/// Why requested events are not counted.
+/// Why requested events, or their totals, are not counted.
 fn reasons(setup: &Setup) -> impl Iterator<Item = &Unavailable> {
-    setup.requested().iter().filter_map(|counter| counter.unavailable.as_ref())
+    setup
+        .requested()
+        .iter()
+        .filter_map(|counter| counter.unavailable.as_ref())
+        .chain(setup.no_totals())
 }

@@ -31,8 +31,10 @@ pub(super) fn write(
     }
     writeln!(out)?;
     counters(out, frame)?;
-    for (core, figures) in setup.cores.iter().zip(&frame.figures.cores) {
-        core_type(out, setup, core, figures)?;
+    if setup.no_totals().is_none() {
+        for (core, figures) in setup.cores.iter().zip(&frame.figures.cores) {
+            core_type(out, setup, core, figures)?;
+        }
     }
     time_split(out, frame)?;
     multiplexing(out, frame)?;

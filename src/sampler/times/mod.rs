@@ -1,10 +1,10 @@
 //! Where the target's time went, according to the scheduler.
 
-mod cpu_times;
+pub mod cpu_times;
 mod process_ticks;
 mod task_times;
 mod thread_ledger;
-mod thread_window;
+pub mod thread_window;
 
 use std::io;
 use std::time::{Duration, Instant};

@@ -13,6 +13,8 @@ pub enum Need {
     Counting,
     KernelMode,
     SystemWide,
+    /// A user without privileges may count own tasks, and no CPUs.
+    OwnTasksOnly,
     Root,
     /// `cc`, which builds the workload.
     Compiler,
@@ -26,6 +28,9 @@ impl Need {
             Self::Counting => (self.kernel_grants(), "needs perf_event_paranoid <= 2"),
             Self::KernelMode => (self.kernel_grants(), "needs perf_event_paranoid <= 1"),
             Self::SystemWide => (self.kernel_grants(), "needs perf_event_paranoid <= 0"),
+            Self::OwnTasksOnly => {
+                (matches!(paranoid(), Some(1 | 2)), "needs perf_event_paranoid 1 or 2")
+            }
             Self::Root => (nix::unistd::geteuid().is_root(), "needs root"),
             Self::Compiler => (Command::new("cc").arg("-v").output().is_ok(), "needs cc"),
             Self::Lab => (env::var_os("PMCWATCH_LAB").is_some(), "run tests/lab/run"),
@@ -55,6 +60,10 @@ impl Need {
             fd >= 0
         }
     }
+}
+
+fn paranoid() -> Option<i32> {
+    std::fs::read_to_string("/proc/sys/kernel/perf_event_paranoid").ok()?.trim().parse().ok()
 }
 
 /// With `PMCWATCH_STRICT` set, as in CI, a need that the host does not meet fails the test.

@@ -50,6 +50,8 @@ struct StoredCounter {
     unit: StoredUnit,
     #[serde(alias = "absence")]
     unavailable: Option<StoredMessage>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    no_total: Option<StoredMessage>,
     system_wide: bool,
 }
 
@@ -186,18 +188,20 @@ impl StoredTarget {
 
 impl StoredCounter {
     fn new(counter: &Counter) -> Self {
-        let Counter { name, generic, description, unit, unavailable, system_wide } =
+        let Counter { name, generic, description, unit, unavailable, no_total, system_wide } =
             counter.clone();
         let unit = StoredUnit { scale: unit.scale, label: unit.label, gauge: unit.gauge };
         let unavailable = unavailable.as_ref().map(StoredMessage::reason);
-        Self { name, generic, description, unit, unavailable, system_wide }
+        let no_total = no_total.as_ref().map(StoredMessage::reason);
+        Self { name, generic, description, unit, unavailable, no_total, system_wide }
     }
 
     fn restore(self) -> Counter {
-        let Self { name, generic, description, unit, unavailable, system_wide } = self;
+        let Self { name, generic, description, unit, unavailable, no_total, system_wide } = self;
         let unit = Unit { scale: unit.scale, label: unit.label, gauge: unit.gauge };
         let unavailable = unavailable.map(StoredMessage::into_reason);
-        Counter { name, generic, description, unit, unavailable, system_wide }
+        let no_total = no_total.map(StoredMessage::into_reason);
+        Counter { name, generic, description, unit, unavailable, no_total, system_wide }
     }
 }
 
