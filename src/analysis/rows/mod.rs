@@ -95,7 +95,7 @@ pub struct Row {
     pub key: Key,
     /// Outside text.
     pub name: Rc<str>,
-    /// The thread has exited or left the cgroup, all the processes have exited, or the CPUs are offline.
+    /// Its tasks have exited or left the cgroup, or its CPUs are offline.
     pub ended: bool,
     /// The thread ended by leaving the cgroup.
     pub left: bool,

@@ -5,12 +5,13 @@ use std::io;
 
 use serde::{Serialize, Serializer};
 
+use super::frame_identity::{Identity, cgroup_identity, process_identity, thread_or_cpu_identity};
 use super::{Attribution, Block, Span};
 use crate::analysis::diagnosis::Diagnosis;
 use crate::analysis::figures::Figures;
 use crate::analysis::frame::Frame;
 use crate::analysis::processes::ProcessSource;
-use crate::analysis::rows::{Key, Level, Row};
+use crate::analysis::rows::{Level, Row};
 use crate::analysis::setup::Setup;
 use crate::analysis::time_split::TimeSplit;
 use crate::message::{Message, texts_and_codes};
@@ -206,48 +207,6 @@ struct CostObject {
 }
 
 #[derive(Serialize)]
-#[serde(untagged)]
-enum Identity<'a> {
-    Thread {
-        tid: Option<u32>,
-        name: &'a str,
-        exited: bool,
-        left: bool,
-    },
-    Process {
-        pid: Option<u32>,
-        name: &'a str,
-        exited: bool,
-        count: Option<u32>,
-        user: Option<&'a str>,
-        cgroup: Option<&'a str>,
-    },
-    Cgroup {
-        path: Option<&'a str>,
-        name: &'a str,
-        count: Option<u32>,
-    },
-    Cpu {
-        cpu: u32,
-        online: bool,
-    },
-    Core {
-        socket: u32,
-        core: u32,
-        cpus: u32,
-    },
-    Socket {
-        socket: u32,
-        cpus: u32,
-    },
-    CoreType {
-        pmu: &'a str,
-        name: &'a str,
-        cpus: u32,
-    },
-}
-
-#[derive(Serialize)]
 struct RowObject<'a> {
     #[serde(flatten)]
     identity: Identity<'a>,
@@ -342,37 +301,6 @@ fn row_objects<'a>(
         }
     };
     rows.iter().map(object).collect()
-}
-
-fn process_identity(row: &Row) -> Identity<'_> {
-    let facts = row.process.as_ref();
-    Identity::Process {
-        pid: facts.map(|facts| facts.any_pid),
-        name: &row.name,
-        exited: row.ended,
-        count: facts.map(|facts| facts.count),
-        user: facts.and_then(|facts| facts.user.as_deref()),
-        cgroup: facts.and_then(|facts| facts.cgroup.as_deref()),
-    }
-}
-
-fn cgroup_identity(row: &Row) -> Identity<'_> {
-    let (name, count) = (&*row.name, row.process.as_ref().map(|facts| facts.count));
-    Identity::Cgroup { path: (row.key != Key::Other).then_some(name), name, count }
-}
-
-fn thread_or_cpu_identity<'a>(setup: &'a Setup, row: &'a Row) -> Identity<'a> {
-    let (name, cpus, left) = (&*row.name, row.cpus, row.left);
-    match row.key {
-        Key::Thread { tid, .. } => {
-            Identity::Thread { tid: Some(tid), name, exited: row.ended && !left, left }
-        }
-        Key::Cpu(cpu) => Identity::Cpu { cpu, online: !row.ended },
-        Key::Core { socket, core } => Identity::Core { socket, core, cpus },
-        Key::Socket(socket) => Identity::Socket { socket, cpus },
-        Key::CoreType(index) => Identity::CoreType { pmu: &setup.cores[index].pmu, name, cpus },
-        _ => Identity::Thread { tid: None, name, exited: false, left },
-    }
 }
 
 fn figures_object<'a>(setup: &'a Setup, figures: &'a Figures) -> FiguresObject<'a> {

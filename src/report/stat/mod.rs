@@ -1,5 +1,6 @@
 //! What `stat` prints for each interval, live or from a recording.
 
+mod frame_identity;
 mod frames;
 mod perf;
 mod row_tables;

@@ -89,6 +89,13 @@ fn version_2_gives_the_frames_of_the_live_run() {
     assert_eq!(changes("server-2"), [""; 0]);
 }
 
+/// From a user who may not count CPUs, with `-a --per-process`.
+#[test]
+fn version_2_gives_the_processes_of_the_live_run() {
+    assert_eq!(changes("scan-2"), [""; 0]);
+    assert!(released_frames("scan-2").iter().all(|frame| frame["processes"].is_array()));
+}
+
 #[test]
 fn the_messages_of_version_1_share_one_code() {
     let frame = &replayed_frames("churn-1")[0];

@@ -10,9 +10,8 @@ use super::{Unreadable, stored_enum};
 use crate::analysis::processes::{PerProcess, Process, ProcessSource};
 use crate::analysis::setup::Setup;
 
-/// No name or path is longer. Many processes can share one text, so this also bounds the memory
-/// that a small file can ask for.
-const MAX_TEXT_BYTES: usize = 4096;
+/// Many processes can share one text, so without a limit a small file could ask for any memory.
+const MAX_TEXT_BYTES: usize = 256 << 20;
 
 stored_enum!(StoredSource for ProcessSource {
     Switches = "switches",
@@ -60,9 +59,15 @@ impl StoredPerProcess {
     /// `bytes` start with its `StoredProcesses`.
     pub fn restore(self, bytes: &[u8], setup: &Setup) -> Result<PerProcess, Unreadable> {
         let StoredProcesses { texts, processes, readings } = postcard::from_bytes(bytes)?;
-        let text = |position: usize| match texts.get(position) {
-            Some(text) if text.len() <= MAX_TEXT_BYTES => Ok(String::from(*text)),
-            _ => Err(Unreadable::Invalid("a process's name is missing or too long".into())),
+        let mut bytes_used = 0;
+        let mut text = |position: usize| {
+            let invalid = |why: &str| Unreadable::Invalid(why.into());
+            let text = *texts.get(position).ok_or_else(|| invalid("a process has no name"))?;
+            bytes_used += text.len();
+            if bytes_used > MAX_TEXT_BYTES {
+                return Err(invalid("the names of one interval's processes are too long"));
+            }
+            Ok(String::from(text))
         };
         let mut restored = Vec::with_capacity(processes.len());
         for stored in processes {
@@ -70,8 +75,8 @@ impl StoredPerProcess {
                 pid: stored.pid,
                 born: stored.born,
                 name: text(stored.name)?,
-                user: stored.user.map(text).transpose()?,
-                cgroup: stored.cgroup.map(text).transpose()?,
+                user: stored.user.map(&mut text).transpose()?,
+                cgroup: stored.cgroup.map(&mut text).transpose()?,
                 exited: stored.exited,
                 count: stored.count,
                 ran_ns: stored.ran_ns,
@@ -93,7 +98,7 @@ impl<'a> StoredProcesses<'a> {
         let (mut texts, mut positions) = (Vec::new(), HashMap::new());
         let mut position = |text: &'a str| {
             *positions.entry(text).or_insert_with(|| {
-                texts.push(&text[..text.floor_char_boundary(MAX_TEXT_BYTES)]);
+                texts.push(text);
                 texts.len() - 1
             })
         };
