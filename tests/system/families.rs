@@ -51,9 +51,10 @@ fn check(machine: &str, kernel: Option<&str>) {
     }
     let mut all_busy = String::new();
     for (cpu, core) in cores.iter().enumerate() {
-        let burn = format!("taskset -c {cpu} workload burn 500");
-        guest = guest.step(&core.pmu, &format!("taskset -c {cpu} {stat} -- workload burn 500"));
-        all_busy += &format!("{burn} & ");
+        // With two counters there are many groups, and each needs many turns.
+        let burn = format!("workload burn {}", if core.general > 2 { 500 } else { 2500 });
+        guest = guest.step(&core.pmu, &format!("taskset -c {cpu} {stat} -- {burn}"));
+        all_busy += &format!("taskset -c {cpu} {burn} & ");
     }
     let results = guest.step("system", &format!("{stat} -a -- sh -c '{all_busy} wait'")).boot();
 

@@ -158,8 +158,8 @@ impl<'a> Case<'a> {
     fn command(&self, layout: &str, prediction: &Value) -> String {
         let (list, cpu) = (&self.list, self.pool.cpu);
         let round_ms = TURN_MS * prediction[layout]["steps"].as_array().unwrap().len();
-        // A process misses the first moments of its interval.
-        let ms = usize::next_multiple_of(if self.task { 700 } else { 200 }, round_ms);
+        // A process loses parts of some turns: at its start, and whenever pmcwatch runs.
+        let ms = usize::next_multiple_of(if self.task { 1400 } else { 200 }, round_ms);
         let target = if self.task { String::new() } else { format!("-C {cpu}") };
         let flag = if layout == "as_given" { "--as-given" } else { "" };
         let stat = format!("pmcwatch stat --frames {flag} -e '{list}' -I {ms} --interval-count 1");

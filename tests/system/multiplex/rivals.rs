@@ -23,7 +23,7 @@ release() { kill $(cat /tmp/holder); wait $holder; true; }"#;
 /// Counts `list` on a busy CPU for 4 s, in one interval. `rival` takes counters in the second.
 fn overtaken(list: &str, rival: &str) -> String {
     format!(
-        "taskset -c 1 workload loop 99999999999 & spinner=$!
+        "taskset -c 1 $keep_counting & spinner=$!
         pmcwatch stat --frames -C 1 -e {list} -- sleep 4 & counting=$!
         sleep 1; hold {rival}; wait $counting; code=$?; release; kill $spinner; [ $code = 0 ]"
     )
