@@ -100,10 +100,13 @@ impl Drop for Closer {
 pub fn run(
     request: Request,
     schedule: Schedule,
-    command: Option<Command>,
+    mut command: Option<Command>,
     outputs: Vec<Box<dyn Output>>,
 ) -> anyhow::Result<u8> {
     let launches = command.is_some();
+    if let Some(command) = &mut command {
+        signals::keep_ignored(command, &[SIGINT, SIGQUIT, SIGTERM, SIGXFSZ]);
+    }
     // Once SIGXFSZ is caught, a file size limit is a failed write.
     let mut caught = vec![SIGINT, SIGQUIT, SIGTERM, SIGXFSZ];
     // Under nohup, a hangup stays ignored.

@@ -11,6 +11,7 @@ use crate::events::cores::{CpuId, Vendor};
 use crate::events::pmu::parse_ranges;
 use crate::events::{Alias, Domain, Host, Pmu, Tracing, Unit};
 use crate::message::Unavailable;
+use std::os::unix::fs::MetadataExt;
 
 /// Twice the kernel's own limit.
 pub const MAX_CPU: u32 = 16_383;
@@ -23,6 +24,12 @@ pub struct Sysfs {
     is_hybrid_x86: fn() -> bool,
     core_pmus: OnceLock<Vec<Pmu>>,
     other_pmus: OnceLock<Vec<Pmu>>,
+}
+
+/// A number that is new each time the CPU comes online: the inode of its `topology` directory.
+pub fn cpu_life(cpu: u32) -> u64 {
+    let topology = fs::metadata(format!("/sys/devices/system/cpu/cpu{cpu}/topology"));
+    topology.map_or(0, |directory| directory.ino())
 }
 
 /// A small file's text. Some hybrid event files end in NULs, which `trim` would keep.

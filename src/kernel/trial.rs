@@ -18,14 +18,6 @@ pub fn filler(pmu: &Pmu) -> Option<Member> {
     Some(Member::user_mode(Encoding::new(pmu.kind, pmu.code_of("branch-misses").or(arm)?)))
 }
 
-/// The general counters that this thread gets now. Absent if it can open nothing on the PMU.
-pub fn usable_counters(pmu: &Pmu) -> Option<u32> {
-    let (filler, mut draft) = (filler(pmu)?, Draft::default());
-    let general = Some(draft.fill(filler, MOST_COUNTERS)).filter(|general| *general > 0)?;
-    let count = || most_that_run(filler, general, false);
-    pmu.cpus.as_ref().map_or_else(|| Some(count()), |cpus| on_cpus(cpus, count))
-}
-
 /// A group that grows for as long as the kernel agrees that it would fit an empty PMU.
 #[derive(Debug, Default)]
 pub struct Draft {

@@ -32,6 +32,7 @@ pub enum Warning {
     Detached { program: String, as_root: bool },
     TaskRecordsLost,
     NoTaskRecords { error: String },
+    FewTaskRecords { threads: usize },
     ProcfsFailed { error: String },
     ForeignProcfs,
     RowsLackDescriptors { threads: usize, needed: usize, limit: u64 },
@@ -155,6 +156,14 @@ impl Message for Warning {
                 format!(
                     "the kernel's task records did not open ({error}); raise `ulimit -l` and \
                      `ulimit -n`"
+                ),
+            ),
+            Self::FewTaskRecords { threads } => Wording::new(
+                "few_task_records",
+                "a setuid program may go uncounted without notice",
+                format!(
+                    "the kernel's task records reach only the first thread of each process, as \
+                     {threads} threads would take too many descriptors; root needs none for them"
                 ),
             ),
             Self::ProcfsFailed { error } => Wording::new(

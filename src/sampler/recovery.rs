@@ -152,6 +152,10 @@ impl Recovery {
             for reading in &mut readings {
                 reading.partial = true;
             }
+            // Only an attach shows whether a task that lives on has lost its counters.
+            if !is_last {
+                self.reattach(counters, scope);
+            }
         }
         let fault = self.silence.observe(counters.setup(), &readings);
         self.mend(fault, counters, scope);
@@ -237,6 +241,9 @@ impl Recovery {
     }
 
     fn reattach(&mut self, counters: &mut Counters, scope: &mut Scope) {
+        if let Some(note) = scope.tasks.renew_records(counters.events().sysfs()) {
+            counters.events_mut().note(note);
+        }
         match counters.reattach(scope) {
             Ok(()) => {
                 self.broken = None;

@@ -27,6 +27,10 @@ pub fn tests() -> Vec<libtest_mimic::Trial> {
         an_offline_cpu_keeps_what_it_counted: [Lab],
         a_thread_that_leaves_the_cgroup_stops_counting: [Lab],
         tripwires_leave_perf_its_locked_memory: [Lab],
+        a_launch_leaves_perf_its_locked_memory: [Lab],
+        a_task_that_was_attached_again_has_records_again: [Lab],
+        an_attach_fits_the_descriptor_limit_and_says_what_it_cannot_see: [Lab],
+        an_ignored_interrupt_stays_ignored_in_the_command: [Counting],
     ]
 }
 
@@ -166,6 +170,23 @@ static GUEST: LazyLock<Outputs> = LazyLock::new(|| {
             "pmcwatch stat --frames -I 100 -e faults -- sh -c \
              '/tmp/privileged burn 300; sleep 6; workload touch 10'",
         )
+        .prepare("mkdir /tmp/unreadable; cp -L /bin/sh /tmp/unreadable; chmod 711 /tmp/unreadable/sh")
+        .user_step(
+            "regained",
+            r#"pmcwatch stat --frames -e faults -- /tmp/unreadable/sh -c \
+               'exec /bin/sh -c "sleep 1; /tmp/privileged touch 10; true"'"#,
+        )
+        .user_step(
+            "launched perf",
+            "pmcwatch stat -e faults -- sh -c \
+             'ulimit -l 64; perf record -o /tmp/launched.data -e cpu-clock true'",
+        )
+        .user_step(
+            "many threads",
+            "pid=$(workload -d sleepers 120); sleep 0.5
+             (ulimit -n 600; pmcwatch stat --frames -e faults,cs,migrations,task-clock -p $pid -- true)
+             code=$?; kill $pid; exit $code",
+        )
         .step(
             "hotplug",
             &format!("pmcwatch stat --frames -a -e task-clock,page-faults -- sh -c '{hotplug}'"),
@@ -230,4 +251,26 @@ fn a_thread_that_leaves_the_cgroup_stops_counting() {
 
 fn tripwires_leave_perf_its_locked_memory() {
     assert_contains(&GUEST["perf record"].success().stderr, "Captured and wrote");
+}
+
+fn a_launch_leaves_perf_its_locked_memory() {
+    assert_contains(&GUEST["launched perf"].success().stderr, "Captured and wrote");
+}
+
+/// The kernel detaches a program that its user may not read, and the shell after it is regained.
+fn a_task_that_was_attached_again_has_records_again() {
+    let warnings = GUEST["regained"].frame().warnings();
+    assert_contains(&warnings, "opened again");
+    assert_contains(&warnings, "counts are missing for privileged");
+}
+
+fn an_attach_fits_the_descriptor_limit_and_says_what_it_cannot_see() {
+    let frame = GUEST["many threads"].success().frame();
+    assert_contains(&frame.warnings(), "only the first thread");
+}
+
+fn an_ignored_interrupt_stays_ignored_in_the_command() {
+    let script = r#"trap '' INT; pmcwatch stat -e faults -- sh -c 'kill -INT $$; echo alive'"#;
+    let output = shell(script).run();
+    assert_contains(&output.success().stdout, "alive");
 }

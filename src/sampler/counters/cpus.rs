@@ -1,8 +1,7 @@
 //! Counters on CPUs, which can go offline and come back.
 
 use std::collections::BTreeMap;
-use std::os::unix::fs::MetadataExt;
-use std::{fs, io, iter};
+use std::{io, iter};
 
 use anyhow::bail;
 
@@ -13,11 +12,9 @@ use super::site::SiteCounters;
 use crate::analysis::setup::Target;
 use crate::kernel::descriptor::{Options, Subject};
 use crate::kernel::live_file::LiveFile;
-use crate::kernel::sysfs::Sysfs;
+use crate::kernel::sysfs::{Sysfs, cpu_life};
 use crate::sampler::scope::Scope;
 use crate::text;
-
-const CPU_DIRECTORY: &str = "/sys/devices/system/cpu";
 
 /// The target's CPUs that are online.
 #[derive(Debug)]
@@ -25,7 +22,7 @@ pub struct OnlineCpus {
     list: LiveFile,
     listed: String,
     chosen: Option<Vec<u32>>,
-    /// Each CPU with the inode of its `topology` directory, which is new each time it comes online.
+    /// Each CPU with its `cpu_life`.
     lives: BTreeMap<u32, u64>,
 }
 
@@ -38,7 +35,7 @@ pub struct Hotplug {
 impl OnlineCpus {
     pub fn new(target: &Target, sysfs: &Sysfs) -> io::Result<Self> {
         let mut cpus = Self {
-            list: LiveFile::open(&format!("{CPU_DIRECTORY}/online"), 4096)?,
+            list: LiveFile::open("/sys/devices/system/cpu/online", 4096)?,
             listed: String::new(),
             chosen: if let Target::Cpus(cpus) = target { Some(cpus.clone()) } else { None },
             lives: BTreeMap::new(),
@@ -62,10 +59,7 @@ impl OnlineCpus {
 
     pub fn changes(&mut self, sysfs: &Sysfs) -> Hotplug {
         self.listed = self.list.read().into();
-        let life = |cpu: u32| {
-            let topology = fs::metadata(format!("{CPU_DIRECTORY}/cpu{cpu}/topology"));
-            (cpu, topology.map_or(0, |directory| directory.ino()))
-        };
+        let life = |cpu: u32| (cpu, cpu_life(cpu));
         let wanted = |cpu: &u32| self.chosen.as_ref().is_none_or(|chosen| chosen.contains(cpu));
         let lives = sysfs.online_cpus().into_iter().filter(wanted).map(life).collect();
         let only_in = |one: &BTreeMap<u32, u64>, other: &BTreeMap<u32, u64>| {

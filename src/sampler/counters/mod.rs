@@ -51,6 +51,8 @@ pub(super) struct Counters {
     closed: Vec<Reading>,
     pause: Option<Pause>,
     reads_often: bool,
+    /// Some sites are younger than the interval, so they do not show which threads slept.
+    has_new_sites: bool,
 }
 
 /// The time in which no core group is open.
@@ -76,8 +78,17 @@ impl Counters {
         }
         events.plan();
         let (sites, uncore, closed) = (Vec::new(), Vec::new(), Vec::new());
-        let mut counters =
-            Self { events, sites, uncore, rows: None, cpus, closed, pause: None, reads_often };
+        let mut counters = Self {
+            events,
+            sites,
+            uncore,
+            rows: None,
+            cpus,
+            closed,
+            pause: None,
+            reads_often,
+            has_new_sites: false,
+        };
         let specs = counters.events.specs().to_vec();
         counters.sites = match start {
             Start::Held => open_held(scope, &specs)?,
@@ -236,6 +247,12 @@ impl Counters {
         let specs = if software_changed { events.specs() } else { events.core_specs() }.to_vec();
         let outcome = self.switch_to(scope, &specs, software_changed);
         self.pause = None;
+        // The setup no longer has the old software groups.
+        if outcome.is_err() && software_changed {
+            for site in self.sites.drain(..) {
+                site.close(&mut ReadPass::last(), &mut self.closed);
+            }
+        }
         if let Some(rows) = &mut self.rows {
             rows.reopen_counters(&mut scope.tasks, self.events.specs());
         }
@@ -270,6 +287,7 @@ impl Counters {
             }
         }
         self.sites.append(&mut sites);
+        self.has_new_sites = true;
         Ok(())
     }
 
@@ -366,8 +384,7 @@ impl Counters {
         }
         scope.tasks.refresh(Urgency::Now);
         let options = Options { enable_on_exec: start == Start::Held, ..Options::default() };
-        let totals = self.sites.len() * group_spec::descriptors(self.events.specs());
-        let opened = ThreadRows::open(&mut scope.tasks, self.events.specs(), options, totals);
+        let opened = ThreadRows::open(&mut scope.tasks, self.events.specs(), options);
         if opened.is_err() {
             self.close_rows(scope);
         }
@@ -395,7 +412,10 @@ impl Counters {
         // A thread whose counters of the totals stood still has slept, and so has its row.
         let moved: BTreeSet<Site> = totals.iter().map(|reading| reading.site).collect();
         let still = self.sites.iter().filter(|site| !moved.contains(&site.site));
-        let slept: BTreeSet<TaskId> = still.filter_map(|site| site.task).collect();
+        let mut slept: BTreeSet<TaskId> = still.filter_map(|site| site.task).collect();
+        if std::mem::take(&mut self.has_new_sites) {
+            slept.clear();
+        }
         Some(rows.take(pass, totals, |task| totals.is_empty() || slept.contains(&task)))
     }
 }

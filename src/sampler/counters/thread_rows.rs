@@ -67,16 +67,14 @@ pub struct ThreadRows {
 }
 
 impl ThreadRows {
-    /// `totals` is the number of descriptors that the totals take.
     pub(super) fn open(
         tasks: &mut Tracker,
         specs: &[GroupSpec],
         options: Options,
-        totals: usize,
     ) -> anyhow::Result<Self> {
         let threads = tasks.registry().threads().count();
         let what = format!("{} one by one", plural(threads, "thread"));
-        make_room(totals + threads * group_spec::descriptors(specs), &what)?;
+        make_room(threads * group_spec::descriptors(specs), &what)?;
         let mut rows = Self {
             rows: BTreeMap::new(),
             published: None,

@@ -1,6 +1,7 @@
 //! Which tasks a target consists of, and when it is over.
 
 mod exit_watch;
+mod records;
 mod registry;
 mod tracker;
 

@@ -8,20 +8,16 @@ use std::time::{Duration, Instant};
 
 use procfs::process::Stat;
 
+use super::records::{Reach, Records, may_count};
 use super::registry::{Gap, Joins, Registry};
-use crate::events::generic;
-use crate::events::pmu::parse_ranges;
-use crate::kernel::descriptor::{Descriptor, Inherit, Member, Subject};
+use crate::kernel::descriptor::Inherit;
 use crate::kernel::live_file::LiveFile;
-use crate::kernel::locked_memory::Ballast;
 use crate::kernel::process::monotonic_ns;
-use crate::kernel::sysfs::{MAX_CPU, Sysfs, read_text};
-use crate::kernel::task_log::{TaskEvent, TaskLog};
-use crate::kernel::{cgroup, refusal, tasks};
+use crate::kernel::sysfs::Sysfs;
+use crate::kernel::task_log::TaskEvent;
+use crate::kernel::{cgroup, tasks};
 use crate::message::Warning;
 
-/// Without the right to watch whole CPUs, records take a descriptor for each thread on each CPU.
-const MOST_LOG_DESCRIPTORS: usize = 256;
 /// A listing that can wait is made so rarely that it costs a thousandth of a CPU.
 const REST_FACTOR: u32 = 1000;
 const LONGEST_REST: Duration = Duration::from_secs(5);
@@ -52,23 +48,11 @@ pub enum Urgency {
     WhenCheap,
 }
 
-/// Which of the target's tasks the kernel's records tell about.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-enum Reach {
-    /// Every task of the machine.
-    Cpus,
-    /// Every task that has counters.
-    Heirs,
-    Some,
-}
-
 #[derive(Debug)]
 pub struct Tracker {
     population: Population,
     registry: Registry,
-    log: Option<(TaskLog, Reach)>,
-    /// The CPUs that the log was opened on.
-    log_cpus: Vec<u32>,
+    records: Option<Records>,
     /// Processes that were found not to descend from the target.
     strangers: BTreeSet<u32>,
     /// Records were lost, or were not being kept, since the last listing.
@@ -93,8 +77,7 @@ impl Tracker {
         Self {
             population,
             registry: Registry::new(joins, std::process::id()),
-            log: None,
-            log_cpus: Vec::new(),
+            records: None,
             strangers: BTreeSet::new(),
             out_of_step: false,
             records_lost: false,
@@ -117,84 +100,72 @@ impl Tracker {
     /// there will be no records.
     pub fn follow_command(&mut self, pid: u32, sysfs: &Sysfs) -> Option<Warning> {
         self.registry.add(pid, pid, None, monotonic_ns());
-        if self.open_log_of_cpus(sysfs).is_ok() {
+        self.records = Records::of_cpus(sysfs).ok();
+        if self.records.is_some() {
             return None;
         }
-        self.open_log_of_threads(sysfs).err().map(no_records)
+        self.open_records_of_threads(sysfs).err().map(no_records)
     }
 
     /// Starts from the tasks that run now. Gives a warning if there will be no records.
     pub fn follow(&mut self, sysfs: &Sysfs) -> io::Result<Option<Warning>> {
         self.out_of_step = true;
-        let opened = self.open_log_of_cpus(sysfs);
+        self.records = Records::of_cpus(sysfs).ok();
         self.list()?;
-        if opened.is_ok() || matches!(self.population, Population::Cgroup(_) | Population::Everyone)
-        {
+        let is_per_cpu = matches!(self.population, Population::Cgroup(_) | Population::Everyone);
+        if self.records.is_some() || is_per_cpu {
             return Ok(None);
         }
-        // The allowance that the user's programs share is taken only if our own will not do.
-        let ballast = Ballast::new(sysfs);
-        let opened = self.open_log_of_threads(sysfs);
-        drop(ballast);
-        if let Err(error) = opened.or_else(|_| self.open_log_of_threads(sysfs)) {
+        if let Err(error) = self.open_records_of_threads(sysfs) {
             return Ok(Some(no_records(error)));
         }
         // A thread that was born meanwhile may not have inherited the records.
         let version = self.registry.version();
         self.list()?;
-        if let Some((_, reach)) = &mut self.log
-            && self.registry.version() != version
-        {
-            *reach = Reach::Some;
+        let Some(Records { reach, .. }) = &mut self.records else { return Ok(None) };
+        if *reach == Reach::Heirs && self.registry.version() != version {
+            *reach = Reach::NearlyAll;
         }
-        Ok(None)
+        let threads = self.registry.threads().count();
+        Ok((*reach == Reach::Leaders).then_some(Warning::FewTaskRecords { threads }))
     }
 
     /// Closes the records. Identities stay, for a later `follow`.
     pub fn stop_following(&mut self) {
-        self.log = None;
+        self.records = None;
     }
 
-    fn open_log_of_cpus(&mut self, sysfs: &Sysfs) -> io::Result<()> {
-        self.log_cpus = sysfs.online_cpus();
-        self.log = Some((TaskLog::of_cpus(&self.log_cpus)?, Reach::Cpus));
+    fn open_records_of_threads(&mut self, sysfs: &Sysfs) -> io::Result<()> {
+        self.records = Some(Records::of_threads(&self.registry, self.population.inherit(), sysfs)?);
         Ok(())
     }
 
-    fn open_log_of_threads(&mut self, sysfs: &Sysfs) -> io::Result<()> {
-        // An event of a task may name a CPU that comes online later.
-        let cpus = present_cpus().unwrap_or_else(|| sysfs.online_cpus());
-        let most = (MOST_LOG_DESCRIPTORS / cpus.len().max(1)).max(1);
-        let mut tids: Vec<u32> = self.registry.threads().map(|(tid, _)| tid).collect();
-        let mut reach = Reach::Heirs;
-        if tids.len() > most {
-            tids = self.registry.processes().into_iter().take(most).collect();
-            reach = Reach::Some;
-        }
-        tids.retain(|tid| may_count(*tid));
-        self.log = Some((TaskLog::of_threads(&tids, self.population.inherit(), &cpus)?, reach));
-        Ok(())
+    /// The exec that takes a task's counters away takes its records too, unless they are those of
+    /// whole CPUs. Gives a warning if they do not open again.
+    pub fn renew_records(&mut self, sysfs: &Sysfs) -> Option<Warning> {
+        self.drain();
+        self.records.take_if(|records| records.reach != Reach::Cpus)?;
+        self.follow(sysfs).unwrap_or_else(|error| Some(no_records(error)))
     }
 
-    /// Records of whole CPUs miss a CPU that came online after them, so they are opened again.
     pub fn follow_hotplug(&mut self, sysfs: &Sysfs) {
-        if matches!(self.log, Some((_, Reach::Cpus))) && sysfs.online_cpus() != self.log_cpus {
+        if self.records.as_mut().is_some_and(|records| records.miss_a_cpu(sysfs)) {
             self.drain();
-            let _ = self.open_log_of_cpus(sysfs);
+            self.records = Records::of_cpus(sysfs).ok();
             self.registry.apply(monotonic_ns(), TaskEvent::Lost);
-            self.out_of_step = true;
+            (self.records_lost, self.out_of_step) = (true, true);
         }
     }
 
     /// Each becomes readable when `drain` is needed.
     pub fn descriptors(&self) -> impl Iterator<Item = BorrowedFd<'_>> {
-        self.log.iter().flat_map(|(log, _)| log.descriptors())
+        self.records.iter().flat_map(|records| records.log.descriptors())
     }
 
     /// Takes in the kernel's records, with no system call.
     pub fn drain(&mut self) {
-        let Some((log, _)) = &mut self.log else { return };
-        for (time_ns, event) in log.drain() {
+        let Some(records) = &mut self.records else { return };
+        for (time_ns, event) in records.log.drain() {
             if event == TaskEvent::Lost {
                 (self.records_lost, self.out_of_step) = (true, true);
             }
@@ -204,10 +175,10 @@ impl Tracker {
 
     /// Whether the records alone tell of every birth, exit and new name.
     pub fn records_suffice(&self) -> bool {
-        let reaches_all = match self.log {
-            Some((_, Reach::Cpus)) => true,
-            Some((_, Reach::Heirs)) => !self.registry.has_gaps(),
-            Some((_, Reach::Some)) | None => false,
+        let reaches_all = match self.records.as_ref().map(|records| records.reach) {
+            Some(Reach::Cpus) => true,
+            Some(Reach::Heirs) => !self.registry.has_gaps(),
+            Some(Reach::NearlyAll | Reach::Leaders) | None => false,
         };
         // A move between cgroups has no record.
         reaches_all && !self.out_of_step && !matches!(self.population, Population::Cgroup(_))
@@ -399,16 +370,6 @@ impl Tracker {
     }
 }
 
-fn present_cpus() -> Option<Vec<u32>> {
-    parse_ranges(&read_text("/sys/devices/system/cpu/present")?, MAX_CPU)
-}
-
 fn no_records(error: io::Error) -> Warning {
     Warning::NoTaskRecords { error: error.to_string() }
-}
-
-/// True also for a thread that has exited.
-fn may_count(tid: u32) -> bool {
-    let probe = Descriptor::probe(Member::user_mode(generic::DUMMY), Subject::Task(tid));
-    !probe.is_err_and(|error| refusal::is_denial(&error))
 }
