@@ -167,6 +167,7 @@ impl EventArgs {
             metrics: self.metric.clone(),
             as_given: self.as_given,
             user_only: self.all_user,
+            for_each_task: false,
             event_dir: self.event_dir.clone(),
         })
     }

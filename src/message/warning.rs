@@ -41,6 +41,7 @@ pub enum Warning {
     RowsByTimer { cpus: Vec<u32>, per_second: u64 },
     RowsFallShort,
     NoProcessesAsGiven,
+    NoSwitchRecords { error: String },
 
     // About CPUs.
     CpuOffline(u32),
@@ -202,6 +203,9 @@ impl Message for Warning {
                 "the kernel lost or withheld records of switches, or the counters were opened \
                  again; what they held is in \"other\"",
             ),
+            Self::NoSwitchRecords { error } => {
+                Wording::new("no_switch_records", "no rows of processes", error.clone())
+            }
             Self::NoProcessesAsGiven => Wording::new(
                 "no_processes_as_given",
                 "no rows of processes",

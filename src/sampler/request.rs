@@ -34,6 +34,8 @@ pub struct Choice {
     pub as_given: bool,
     pub user_only: bool,
     pub event_dir: Option<PathBuf>,
+    /// Topdown must hold for each task, so a method that needs whole cores will not do.
+    pub for_each_task: bool,
 }
 
 impl Default for Choice {
@@ -45,6 +47,7 @@ impl Default for Choice {
             as_given: false,
             user_only: false,
             event_dir: None,
+            for_each_task: false,
         }
     }
 }

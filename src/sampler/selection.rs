@@ -43,8 +43,9 @@ impl Selection {
         let own = builder.own_metrics(&choice.metrics)?;
         builder.add_slots()?;
         let pmus = resolver.host().core_pmus();
+        let whole_cores = *target == Target::System && !choice.for_each_task;
         let methods: Vec<Result<Method, Unavailable>> =
-            pmus.iter().map(|pmu| builder.method(pmu, choice.topdown, target)).collect();
+            pmus.iter().map(|pmu| builder.method(pmu, choice.topdown, whole_cores)).collect();
         let no_topdown = match methods.iter().find(|method| method.is_ok()).or(methods.first()) {
             Some(method) => method.as_ref().err().cloned(),
             None => Some(Unavailable::NoPmu),
@@ -168,7 +169,7 @@ impl Builder<'_, '_> {
     }
 
     /// The best method whose events open. At level 0 it uses only events that are counted anyway.
-    fn method(&mut self, pmu: &Pmu, level: u8, target: &Target) -> Result<Method, Unavailable> {
+    fn method(&mut self, pmu: &Pmu, level: u8, whole_cores: bool) -> Result<Method, Unavailable> {
         if pmu.mixes_core_types {
             return Err(Unavailable::HybridUnknownToKernel);
         }
@@ -179,11 +180,7 @@ impl Builder<'_, '_> {
         if level == 0 && !self.events.iter().any(is_special) {
             return Err(Unavailable::TopdownOff);
         }
-        let situation = Situation {
-            pmu,
-            smt: self.resolver.host().smt(),
-            whole_cores: *target == Target::System,
-        };
+        let situation = Situation { pmu, smt: self.resolver.host().smt(), whole_cores };
         let name = pmu.core().map_or("this CPU", |core| &core.name);
         let mut failure = Unavailable::NoTopdownEvents { core: name.into() };
         for recipe in situation.recipes() {

@@ -12,7 +12,7 @@ use super::layout::Style;
 use super::recovery::Recovery;
 use super::scope::{self, Scope};
 use super::times::TimeSource;
-use super::{Request, Schedule};
+use super::{Choice, Request, Schedule};
 use crate::analysis::setup::{Setup, Target};
 use crate::analysis::snapshot::{ReadCost, Snapshot};
 use crate::error::UsageError;
@@ -34,12 +34,17 @@ pub struct Vetted<'a> {
 struct RowWishes {
     per_thread: bool,
     per_process: bool,
+    /// False once the CPUs have refused to record their switches.
+    may_slice: bool,
 }
 
 impl RowWishes {
     /// Rows are cut out of the CPUs' counters wherever that can be done.
     fn style(self, target: &Target, as_given: bool) -> Style {
-        let sliced = target.is_per_cpu() && !as_given && (self.per_thread || self.per_process);
+        let sliced = self.may_slice
+            && target.is_per_cpu()
+            && !as_given
+            && (self.per_thread || self.per_process);
         Style { as_given, doubled: self.per_thread && !sliced, sliced }
     }
 }
@@ -51,7 +56,7 @@ impl<'a> Vetted<'a> {
         scope: &Scope,
         sysfs: &'a Arc<Sysfs>,
     ) -> anyhow::Result<Self> {
-        let choice = &request.choice;
+        let choice = &Choice { for_each_task: request.per_process, ..request.choice.clone() };
         let mut access = match Access::new(sysfs, &scope.target, choice.user_only) {
             Ok(access) => access,
             Err(denial) => {
@@ -69,7 +74,11 @@ impl<'a> Vetted<'a> {
             require_processes(&scope.target)?;
         }
         events.name(serial, &scope.title);
-        let wishes = RowWishes { per_thread: request.per_thread, per_process: request.per_process };
+        let wishes = RowWishes {
+            per_thread: request.per_thread,
+            per_process: request.per_process,
+            may_slice: true,
+        };
         events.set_style(wishes.style(&scope.target, choice.as_given));
         Ok(Self { events, access, time_split: request.time_split, wishes })
     }
@@ -80,11 +89,15 @@ impl<'a> Vetted<'a> {
         start: Start,
         schedule: Schedule,
     ) -> anyhow::Result<Session> {
-        let Self { mut events, access, time_split, wishes } = self;
+        let Self { mut events, access, time_split, mut wishes } = self;
         for note in &scope.notes {
             events.note(note.clone());
         }
-        let counters = Counters::open(events, scope, start, schedule.reads_often())?;
+        let style = events.style();
+        let unsliced =
+            RowWishes { may_slice: false, ..wishes }.style(&scope.target, style.as_given);
+        let counters = Counters::open(events, unsliced, scope, start, schedule.reads_often())?;
+        wishes.may_slice = counters.events().style() == style;
         drop(access);
         let mut session = Session {
             times: TimeSource::new(&counters, scope, start, time_split, schedule.interval)?,
@@ -204,7 +217,7 @@ impl Session {
             (&mut self.attribution, self.counters.slices_mut())
         {
             attribution.add_to(&mut snapshot, slices, &mut scope.tasks);
-        } else if self.wishes.per_process {
+        } else if self.wishes.per_process && self.wishes.may_slice {
             snapshot.warnings.push(Warning::NoProcessesAsGiven);
         }
         self.times.add_to(&mut snapshot, &self.counters);
@@ -292,7 +305,7 @@ impl Session {
 
     /// Starts and stops what the rows need beside their counters.
     fn follow_style(&mut self, scope: &mut Scope) -> io::Result<()> {
-        let RowWishes { per_thread, per_process } = self.wishes;
+        let RowWishes { per_thread, per_process, .. } = self.wishes;
         if self.counters.slices().is_none() {
             self.attribution = None;
         } else {

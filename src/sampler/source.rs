@@ -1,5 +1,6 @@
 //! Where the snapshots come from: the target's counters, or procfs where those are forbidden.
 
+use std::os::fd::BorrowedFd;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -83,6 +84,13 @@ impl SnapshotSource {
         }
     }
 
+    pub fn descriptors(&self) -> Vec<BorrowedFd<'_>> {
+        match self {
+            Self::Counters(session) => session.descriptors().collect(),
+            Self::Procfs(_) => Vec::new(),
+        }
+    }
+
     pub fn next_due(&self, grace: Duration) -> Instant {
         match self {
             Self::Counters(session) => session.next_due(grace),
@@ -121,9 +129,9 @@ impl SnapshotSource {
         }
     }
 
-    pub fn take_over(&mut self, scope: &mut Scope) {
+    pub fn release_tracker(&mut self, scope: &mut Scope) {
         if let Self::Counters(session) = self {
-            session.take_over(scope);
+            session.release_tracker(scope);
         }
     }
 

@@ -20,6 +20,7 @@ mod multiplex;
 mod output;
 mod permissions;
 mod process_scan;
+mod processes;
 mod recording;
 mod recovery;
 mod terminal;
@@ -44,6 +45,7 @@ fn main() -> std::process::ExitCode {
         output::tests(),
         permissions::tests(),
         process_scan::tests(),
+        processes::tests(),
         recording::tests(),
         recovery::tests(),
         terminal::tests(),

@@ -18,6 +18,7 @@ use std::sync::Arc;
 use anyhow::bail;
 
 use super::health::SiteTimes;
+use super::layout::Style;
 use super::scope::Scope;
 use super::tasks::{TaskId, Urgency};
 use crate::analysis::setup::Setup;
@@ -67,9 +68,11 @@ struct Pause {
 }
 
 impl Counters {
-    /// `reads_often` says that there will be many snapshots.
+    /// `reads_often` says that there will be many snapshots. The style becomes `unsliced` if the
+    /// CPUs refuse to record their switches.
     pub fn open(
         mut events: EventSet,
+        unsliced: Style,
         scope: &mut Scope,
         start: Start,
         reads_often: bool,
@@ -97,7 +100,16 @@ impl Counters {
         let specs = counters.events.specs().to_vec();
         counters.sites = match start {
             Start::Held => open_held(scope, &specs)?,
-            Start::Running => counters.open_sites(scope, &specs)?,
+            Start::Running => match counters.open_sites(scope, &specs) {
+                Err(error) if counters.slices.take().is_some() => {
+                    counters.events.note(Warning::NoSwitchRecords { error: format!("{error:#}") });
+                    counters.events.set_style(unsliced);
+                    counters.events.plan();
+                    let specs = counters.events.specs().to_vec();
+                    counters.open_sites(scope, &specs)?
+                }
+                opened => opened?,
+            },
         };
         if counters.sites.is_empty() && !scope.tasks.registry().has_gaps() {
             let title = &scope.title;

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::time::{Duration, Instant};
 use std::{fs, io};
 
-use nix::unistd::{User, geteuid};
+use nix::unistd::geteuid;
 use procfs::process::Stat;
 
 use super::counted::Candidate;
@@ -13,6 +13,7 @@ use crate::analysis::processes::Process;
 use crate::kernel::process::{CpuClock, boot_time_ns};
 use crate::kernel::tasks;
 use crate::kernel::thread_times::tick_ns;
+use crate::kernel::users;
 
 /// Over about this many seconds, a process's share of a CPU is averaged.
 const BUSY_SECONDS: f64 = 2.0;
@@ -142,8 +143,8 @@ impl ProcessTable {
             if !known.process.exited {
                 known.process.cgroup = cgroup_of(pid).or(known.process.cgroup.take());
             }
-            known.uid = effective_uid(pid).or(known.uid);
-            let name = |uid| self.user_names.entry(uid).or_insert_with(|| user_name(uid)).clone();
+            known.uid = users::owner(pid).or(known.uid);
+            let name = |uid| self.user_names.entry(uid).or_insert_with(|| users::name(uid)).clone();
             known.process.user = known.uid.map(name);
         }
         known.ran_since_split = true;
@@ -194,16 +195,6 @@ fn has_exited(stat: &Stat) -> bool {
 
 fn read(pid: u32, file: &str) -> Option<String> {
     Some(String::from_utf8_lossy(&fs::read(format!("/proc/{pid}/{file}")).ok()?).into_owned())
-}
-
-fn effective_uid(pid: u32) -> Option<u32> {
-    let status = read(pid, "status")?;
-    let ids = status.lines().find_map(|line| line.strip_prefix("Uid:"))?;
-    ids.split_whitespace().nth(1)?.parse().ok()
-}
-
-fn user_name(uid: u32) -> String {
-    User::from_uid(uid.into()).ok().flatten().map_or_else(|| uid.to_string(), |user| user.name)
 }
 
 /// In the hierarchy that `-G` uses: perf_event's own if it has one, or else version 2.

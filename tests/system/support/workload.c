@@ -262,6 +262,42 @@ static void mode_loop(void)
 #endif
 }
 
+static void mode_briefs(void)
+{
+	struct rusage used;
+	for (long left = amount; left; left--) {
+		if (!fork()) {
+			prctl(PR_SET_NAME, "brief");
+			amount = atol(arguments[1]);
+			mode_loop();
+			_exit(0);
+		}
+		wait(NULL);
+	}
+	getrusage(RUSAGE_CHILDREN, &used);
+	printf("%ld\n", (used.ru_utime.tv_sec + used.ru_stime.tv_sec) * 1000 * MS +
+				(used.ru_utime.tv_usec + used.ru_stime.tv_usec) * 1000);
+}
+
+static void mode_pingpong(void)
+{
+	int there[2], back[2];
+	long rounds = amount, turns = arguments[1] ? atol(arguments[1]) : 1;
+	char ball = 0;
+	must(!pipe(there) && !pipe(back), "pipe");
+	bool serves = fork();
+	long started = now(CLOCK_MONOTONIC);
+	while (rounds--) {
+		must(!serves || write(there[1], &ball, 1) == 1, "write");
+		must(read(serves ? back[0] : there[0], &ball, 1) == 1, "read");
+		amount = turns;
+		mode_loop();
+		must(serves || write(back[1], &ball, 1) == 1, "write");
+	}
+	if (serves)
+		printf("%ld\n", now(CLOCK_MONOTONIC) - started);
+}
+
 static void mode_names(void)
 {
 	const char *names[] = { "a,\"b", "\033[31mred\n", "bad\xff\xfe", "=1+1", "x) (y" };
@@ -478,6 +514,10 @@ static const struct { const char *name; void (*run)(void); } modes[] = {
 	{ "loop", mode_loop },		/* a loop of two instructions, N times */
 	{ "orphan", mode_orphan },	/* sleeps N ms, beside a busy worker whose parent has exited */
 	{ "seccomp", mode_seccomp },	/* run COMMAND with perf_event_open refused, as Docker does */
+
+	/* To launch. They report nanoseconds and exit. */
+	{ "briefs", mode_briefs },	/* N processes in a row, each a loop of TURNS; their CPU time */
+	{ "pingpong", mode_pingpong },	/* N round trips over pipes, with a loop of TURNS at each end */
 
 	/* To attach to. They run until killed. */
 	{ "spin", mode_spin },		/* one busy thread */
