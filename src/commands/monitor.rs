@@ -6,7 +6,7 @@ use crate::kernel::refusal;
 use crate::kernel::sysfs::Sysfs;
 use crate::message::Privilege;
 use crate::tui::keys::Tab;
-use crate::tui::live::{self, Monitor, Start};
+use crate::tui::live::{self, Monitor};
 use crate::tui::theme::Look;
 use crate::{logging, tui};
 
@@ -40,7 +40,9 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
     logging::divert_to_file()?;
     let count = args.stat.count;
     let (mut request, schedule) = (count.request()?, count.schedule(Some(live::DEFAULT_INTERVAL))?);
-    let tab = if request.per_process {
+    let must_choose = count.target.given().is_none() && may_count_only_processes();
+    request.per_thread &= !must_choose;
+    let tab = if request.per_process || must_choose {
         Tab::PROCESSES
     } else if request.per_thread {
         Tab::THREADS
@@ -49,21 +51,13 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
     };
     request.per_process |= request.target.is_per_cpu();
     let grouping = if count.rows.per_cgroup { Grouping::Cgroup } else { Grouping::Process };
-    let start = if count.target.given().is_none()
-        && let Some(why) = why_only_processes()
-    {
-        Start::Pick(why)
-    } else {
-        Start::Count(count.target.command().map(Box::new))
-    };
+    let command = count.target.command();
     let (look, views) = (args.look.look(), tui::views::grouped_by(grouping));
-    Monitor { request, schedule, start, look, tab, views }.watch()
+    Monitor { request, schedule, command, look, tab, views }.watch()
 }
 
-/// The rule that forbids watching the whole system, if the user may still count own processes.
-fn why_only_processes() -> Option<String> {
+fn may_count_only_processes() -> bool {
     let sysfs = Sysfs::system();
-    let error = refusal::probe(Privilege::SystemWide, &sysfs).err()?;
-    refusal::probe(Privilege::OwnUserMode, &sysfs).ok()?;
-    Some(refusal::explain(Privilege::SystemWide, &error, &sysfs).to_string())
+    refusal::probe(Privilege::SystemWide, &sysfs).is_err()
+        && refusal::probe(Privilege::OwnUserMode, &sysfs).is_ok()
 }

@@ -14,7 +14,6 @@ use super::search::Search;
 use super::state::State;
 use super::timeline;
 use super::view::{Explanation, View};
-use super::views::picker::Picker;
 use crate::analysis::frame::Frame;
 use crate::analysis::setup::{Setup, Target};
 use crate::analysis::snapshot::Snapshot;
@@ -31,8 +30,6 @@ pub struct App {
     views: Vec<Box<dyn View>>,
     /// The position of the view whose tab is selected.
     current: usize,
-    /// While it is open, it takes the place of the current view.
-    picker: Option<Picker>,
     popup: Option<Popup>,
     editor: Editor,
     /// While another target is being opened: the one that is counted, and the view on screen.
@@ -58,7 +55,6 @@ impl App {
             outbox: Outbox::default(),
             views,
             current: HOME,
-            picker: None,
             popup: None,
             editor: Editor::default(),
             leaving: None,
@@ -69,23 +65,11 @@ impl App {
 
     /// The view on screen.
     pub fn view(&self) -> &dyn View {
-        match &self.picker {
-            Some(picker) => picker,
-            None => &*self.views[self.current],
-        }
-    }
-
-    /// The view on screen, with what it needs to act.
-    fn view_mut(&mut self) -> (&mut dyn View, &State, &mut Outbox) {
-        let view: &mut dyn View = match &mut self.picker {
-            Some(picker) => picker,
-            None => &mut *self.views[self.current],
-        };
-        (view, &self.state, &mut self.outbox)
+        &*self.views[self.current]
     }
 
     fn search(&mut self) -> Option<&mut Search> {
-        self.view_mut().0.search()
+        self.views[self.current].search()
     }
 
     /// Does nothing if this run has no such view.
@@ -104,11 +88,6 @@ impl App {
         self.current = position;
         self.state.typing = false;
         self.views[position].opened(&self.state, &mut self.outbox);
-    }
-
-    /// `why` says what kept the monitor from starting without it.
-    pub fn open_picker(&mut self, why: Option<String>) {
-        self.picker.insert(Picker::new(why)).opened(&self.state, &mut self.outbox);
     }
 
     pub fn receive(&mut self, update: Update) {
@@ -166,11 +145,7 @@ impl App {
                 self.trail.push(Departure { target: left, from, to: tab });
                 self.outbox.inform("Esc returns to the target before");
             }
-            self.picker = None;
             self.show(tab);
-        }
-        if let Some(picker) = &mut self.picker {
-            picker.receive(id, &reply, &mut self.outbox);
         }
         for view in &mut self.views {
             view.receive(id, &reply, &mut self.outbox);
@@ -190,8 +165,14 @@ impl App {
         self.editor.apply(edit, &mut self.state, &mut self.outbox);
     }
 
-    fn is_typing(&self) -> bool {
-        self.state.typing || self.picker.is_some()
+    /// Goes to the Processes view of the whole system.
+    fn browse_processes(&mut self) {
+        if self.state.target() == Some(&Target::System) && self.state.ending.is_none() {
+            self.show(Tab::PROCESSES);
+        } else {
+            let (target, tab) = (Target::System, Tab::PROCESSES);
+            self.edit(Edit::Target { target, tab, is_return: false });
+        }
     }
 
     /// The parts of the key table that apply now, in the order in which they are searched.
@@ -199,7 +180,7 @@ impl App {
         if self.popup.is_some() {
             return vec![keys::TERMINAL, keys::READING];
         }
-        if self.is_typing() {
+        if self.state.typing {
             return vec![keys::TERMINAL, keys::TYPING];
         }
         let feed = if self.state.is_live() { keys::LIVE } else { keys::REPLAY };
@@ -212,7 +193,7 @@ impl App {
             self.act(action);
         } else if self.popup.is_none() {
             self.outbox.notice = None;
-            if self.is_typing()
+            if self.state.typing
                 && let Some(search) = self.search()
             {
                 search.edit(key);
@@ -245,7 +226,7 @@ impl App {
                 self.clear_search();
                 self.state.typing = true;
             }
-            Action::PickTarget => self.open_picker(None),
+            Action::PickTarget => self.browse_processes(),
             Action::Freeze => timeline::freeze(state, outbox),
             Action::Seek(seek) => timeline::seek(seek, state, outbox),
             Action::Pace { more } => timeline::change_pace(more, state, outbox),
@@ -257,8 +238,7 @@ impl App {
     }
 
     fn pass_to_view(&mut self, action: Action) {
-        let (view, state, outbox) = self.view_mut();
-        if let Some(edit) = view.act(action, state, outbox) {
+        if let Some(edit) = self.views[self.current].act(action, &self.state, &mut self.outbox) {
             self.edit(edit);
         }
         self.disturbed |= self.view().runs_benchmark();
@@ -271,13 +251,6 @@ impl App {
 
     fn back(&mut self) {
         if self.popup.take().is_some() {
-            return;
-        }
-        if self.picker.is_some() {
-            match self.state.setup {
-                Some(_) => self.picker = None,
-                None => _ = self.outbox.order(Order::Quit),
-            }
             return;
         }
         let was_typing = std::mem::take(&mut self.state.typing);
@@ -307,10 +280,12 @@ impl App {
     }
 
     pub fn draw(&self, buffer: &mut Buffer) {
-        let offered = self.views.iter().filter(|view| view.is_offered(&self.state));
+        let current = self.view().tab();
+        let offered =
+            self.views.iter().filter(|view| view.tab() == current || view.is_offered(&self.state));
         let chrome = Chrome {
             state: &self.state,
-            view: self.view(),
+            current,
             tabs: offered.map(|view| view.tab()).collect(),
             notice: self.outbox.notice.as_ref(),
             keys: self.key_sections(),

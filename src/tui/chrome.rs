@@ -9,7 +9,6 @@ use super::keys::{self, Action, Binding, Section, Tab};
 use super::order::Notice;
 use super::spans::faint;
 use super::state::State;
-use super::view::View;
 use super::{header, theme, widgets};
 use crate::analysis::frame::Frame;
 use crate::sampler::Ending;
@@ -20,9 +19,9 @@ const NOTICE_ROWS: usize = 4;
 
 pub struct Chrome<'a> {
     pub state: &'a State,
-    /// The one on screen.
-    pub view: &'a dyn View,
     pub tabs: Vec<Tab>,
+    /// That of the view on screen.
+    pub current: Tab,
     pub notice: Option<&'a Notice>,
     pub keys: Vec<Section>,
 }
@@ -41,18 +40,10 @@ impl Chrome<'_> {
     pub fn draw(&self, buffer: &mut Buffer) -> Rect {
         let (top, rest) = widgets::split_top(buffer.area, 2);
         header::draw(buffer, top, self.state);
-        if self.has_tabs() {
-            let row = widgets::below(top, 1);
-            header::draw_tabs(buffer, row, self.state, &self.tabs, self.view.tab());
-        }
+        header::draw_tabs(buffer, widgets::below(top, 1), self.state, &self.tabs, self.current);
         let (rest, bottom) = widgets::split_bottom(rest, 1);
         draw_footer(buffer, bottom, &self.keys);
         self.draw_news(buffer, rest)
-    }
-
-    /// False for a view that lies over the others.
-    fn has_tabs(&self) -> bool {
-        self.tabs.contains(&self.view.tab())
     }
 
     /// Returns the room above the news.
@@ -79,9 +70,6 @@ impl Chrome<'_> {
             let (mark, style) =
                 if *is_complaint { (" ✗", theme::BAD) } else { (" ›", theme::ACCENT) };
             return news(mark, tidy(words), style, String::new());
-        }
-        if !self.has_tabs() {
-            return None;
         }
         let warnings = self.state.warnings();
         let count = format!("  w: {}", text::plural(warnings.len(), "warning"));

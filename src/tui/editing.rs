@@ -74,9 +74,10 @@ impl Editor {
         let Some(live) = state.live() else { return Ok(()) };
         let mut request = live.request.clone();
         let news = match (&edit, &state.setup) {
-            (Edit::Target { target, .. }, _) => {
+            (Edit::Target { target, tab, .. }, _) => {
                 request.per_process = target.is_per_cpu();
-                request.per_thread &= !matches!(target, Target::Cpus(_));
+                // A user who may not count CPUs gets the processes of the system, but not its threads.
+                request.per_thread &= *tab != Tab::PROCESSES && !matches!(target, Target::Cpus(_));
                 request.target = target.clone();
                 String::new()
             }

@@ -26,7 +26,7 @@ pub fn draw(buffer: &mut Buffer, area: Rect, state: &State) {
         *room -= text.width();
         spans.push(Span::styled(text, style));
     };
-    if area.width >= 100 || state.setup.is_none() {
+    if area.width >= 100 {
         put("pmcwatch  ", theme::SELECTED, &mut room);
     }
     if let Some(replay) = state.replay() {

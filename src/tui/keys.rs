@@ -96,8 +96,6 @@ impl Tab {
     pub const CPUS: Self = Self { key: '6', name: "CPUs" };
     pub const PROCESSES: Self = Self { key: '7', name: "Processes" };
     pub const OUTPUT: Self = Self { key: '0', name: "Output" };
-    /// It lies over the other views, and has no place in the row of tabs.
-    pub const PICKER: Self = Self { key: 'p', name: "Pick a target" };
 }
 
 type Key = (KeyCode, Action);
@@ -303,7 +301,7 @@ pub const TIME: Section = Section { title: "Time", bindings: &[
 pub const LIVE: Section = Section { title: "Counting", bindings: &[
     bind("Space", "freeze", "Freeze the screen, or go live", &[(Char(' '), Action::Freeze)]),
     bind("a", "add", "Add an event, or take a preset", &[(Char('a'), Action::AddEvent)]),
-    bind("p", "target", "Pick another target", &[(Char(Tab::PICKER.key), Action::PickTarget)]),
+    bind("p", "target", "Pick a target from all processes", &[(Char('p'), Action::PickTarget)]),
     bind("+/-", "interval", "Longer or shorter interval", PACE),
     bind("u", "", "User mode only, or user+kernel", &[(Char('u'), Action::SwitchModes)]),
     bind("r", "", "Reset totals and history", &[(Char('r'), Action::Reset)]),

@@ -1,9 +1,6 @@
-//! The lists that the picker and the Events view choose from. Each takes a moment to make.
+//! What the views look up: processes to count, and events. Each takes a moment.
 
-use std::cmp::Reverse;
-use std::collections::BTreeMap;
 use std::path::Path;
-use std::time::{Duration, Instant};
 
 use anyhow::ensure;
 use nix::unistd::{Uid, User};
@@ -12,7 +9,6 @@ use procfs::process::Process;
 use crate::analysis::setup::Target;
 use crate::events::Resolver;
 use crate::events::catalogue::{self, Entry};
-use crate::kernel::process::CpuClock;
 use crate::kernel::sysfs::Sysfs;
 use crate::kernel::tasks;
 use crate::message::Unavailable;
@@ -20,62 +16,10 @@ use crate::sampler::Choice;
 use crate::sampler::access::Access;
 use crate::store::config::{self, Preset};
 
-/// The time over which the CPU use of processes is taken.
-const GLANCE: Duration = Duration::from_millis(100);
-
-#[derive(Debug, Clone, Default)]
-pub struct ProcessEntry {
-    pub pid: u32,
-    pub user: String,
-    pub threads: u32,
-    /// Over a short glance, so only roughly.
-    pub cpu_share: f64,
-    /// Outside text, like `command`.
-    pub name: String,
-    pub command: String,
-    /// It is the user's own, or the user is root.
-    pub allowed: bool,
-}
-
-/// The running processes: those that may be counted first, and of those the busiest.
-pub fn processes() -> Vec<ProcessEntry> {
-    let cpu_ns = |pid| CpuClock::of(pid)?.now_ns();
-    let others = tasks::processes().into_iter().filter(|pid| *pid != std::process::id());
-    let before: Vec<_> =
-        others.filter_map(|pid| Some((pid, cpu_ns(pid)?, Instant::now()))).collect();
-    std::thread::sleep(GLANCE);
-    let (me, mut users) = (Uid::effective(), BTreeMap::new());
-    let describe = |(pid, used_ns, since): (u32, u64, Instant)| {
-        let used_ns = cpu_ns(pid)?.saturating_sub(used_ns);
-        let cpu_share = used_ns as f64 / since.elapsed().as_nanos() as f64;
-        let stat = tasks::process_stat(pid)
-            .filter(|stat| !tasks::is_dead(stat) || stat.num_threads > 1)?;
-        let process = Process::new(pid as i32).ok()?;
-        let uid = process.uid().ok()?;
-        let user = users.entry(uid).or_insert_with(|| {
-            User::from_uid(uid.into()).ok().flatten().map_or(uid.to_string(), |user| user.name)
-        });
-        Some(ProcessEntry {
-            pid,
-            user: user.clone(),
-            threads: stat.num_threads as u32,
-            cpu_share,
-            name: stat.comm,
-            command: process.cmdline().unwrap_or_default().join(" ").chars().take(500).collect(),
-            allowed: me.is_root() || me.as_raw() == uid,
-        })
-    };
-    let mut all: Vec<ProcessEntry> = before.into_iter().filter_map(describe).collect();
-    // Kernel threads have no command line.
-    all.sort_by_key(|one| {
-        Reverse((
-            one.allowed,
-            (one.cpu_share * 100.0).round() as u64,
-            !one.command.is_empty(),
-            one.pid,
-        ))
-    });
-    all
+/// Our own user, named as the rows of processes name theirs.
+pub fn own_user() -> String {
+    let uid = Uid::effective();
+    User::from_uid(uid).ok().flatten().map_or(uid.to_string(), |user| user.name)
 }
 
 /// Which processes to make the target. It holds outside text.

@@ -12,6 +12,7 @@ use anyhow::anyhow;
 use super::app::App;
 use super::capture::Capture;
 use super::keys::Tab;
+use super::listing;
 use super::order::{Order, Reply};
 use super::recorder::Recorder;
 use super::session::{CRASHED, Exit, Incoming, Session, Source};
@@ -26,16 +27,11 @@ const FIRST_INTERVAL: Duration = Duration::from_millis(100);
 /// With this many updates unread the sampler waits, so that memory stays bounded.
 const BACKLOG: usize = 64;
 
-pub enum Start {
-    Count(Option<Box<Command>>),
-    /// Let the user pick a target, for this reason.
-    Pick(String),
-}
-
 pub struct Monitor {
     pub request: Request,
     pub schedule: Schedule,
-    pub start: Start,
+    /// To launch.
+    pub command: Option<Command>,
     pub look: Look,
     /// The view to start in.
     pub tab: Tab,
@@ -63,22 +59,21 @@ struct LiveSource {
 impl Monitor {
     /// Returns the exit code.
     pub fn watch(self) -> anyhow::Result<u8> {
-        let Self { request, schedule, start, look, tab, views } = self;
+        let Self { request, schedule, mut command, look, tab, views } = self;
         let interval = schedule.interval.unwrap_or(DEFAULT_INTERVAL);
-        let has_command = matches!(start, Start::Count(Some(_)));
-        let live = Live { request: request.clone(), interval, has_command, recording: false };
+        let live = Live {
+            request: request.clone(),
+            interval,
+            user: listing::own_user(),
+            has_command: command.is_some(),
+            recording: false,
+        };
         let mut app = App::new(State::new(Feed::Live(live), look), views);
         app.show(tab);
         let session = Session::default();
         let mut source = LiveSource::new(schedule, session.sender.clone());
-        match start {
-            Start::Count(command) => {
-                let mut command = command.map(|command| *command);
-                source.capture = command.as_mut().map(Capture::new).transpose()?;
-                source.start(request, interval, command)?;
-            }
-            Start::Pick(why) => app.open_picker(Some(why)),
-        }
+        source.capture = command.as_mut().map(Capture::new).transpose()?;
+        source.start(request, interval, command)?;
         let outcome = panic::catch_unwind(AssertUnwindSafe(|| session.run(app, &mut source)));
         source.finish(outcome.unwrap_or_else(|_| Err(anyhow!(CRASHED))))
     }

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::listing::{EventList, ProcessEntry, Selector};
+use super::listing::{EventList, Selector};
 use crate::analysis::setup::Target;
 use crate::probes::{cost, overhead};
 use crate::sampler::{Control, OrderId};
@@ -13,7 +13,6 @@ pub enum Order {
     Suspend,
     Repaint,
     Sampler(Control),
-    ListProcesses,
     FindProcesses(Selector),
     ListEvents {
         event_dir: Option<PathBuf>,
@@ -48,7 +47,6 @@ pub enum Reply {
     Done,
     /// With the reason, in words.
     Refused(String),
-    Processes(Vec<ProcessEntry>),
     /// The processes that were looked for.
     Found(Target),
     Events(EventList),

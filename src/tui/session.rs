@@ -139,7 +139,6 @@ impl Session {
 
     fn obey(&self, id: OrderId, order: Order, app: &mut App, source: &mut impl Source) {
         match order {
-            Order::ListProcesses => self.spawn(id, |_| Reply::Processes(listing::processes())),
             Order::FindProcesses(selector) => self.spawn(id, move |_| match selector.find() {
                 Ok(target) => Reply::Found(target),
                 Err(error) => Reply::refusal(&error),

@@ -31,6 +31,8 @@ pub struct Live {
     /// What is being counted. Its `per_thread` is the flag, not the Threads view.
     pub request: Request,
     pub interval: Duration,
+    /// Who runs pmcwatch.
+    pub user: String,
     /// pmcwatch has launched a command, and keeps its output.
     pub has_command: bool,
     pub recording: bool,
@@ -82,6 +84,11 @@ impl State {
         }
     }
 
+    /// The user may not count the target as a whole, so only some of its processes have counts.
+    pub fn has_only_processes(&self) -> bool {
+        self.setup.as_ref().is_some_and(|setup| setup.no_totals().is_some())
+    }
+
     /// The interval on screen. Absent until the first one has ended.
     pub fn context(&self) -> Option<DrawContext<'_>> {
         let (moment, past) = self.history.shown()?;
@@ -95,10 +102,11 @@ impl State {
         })
     }
 
-    /// Those of the interval on screen, then those of the whole run, in words.
+    /// Why there are no totals, the warnings of the interval on screen, and those of the run.
     pub fn warnings(&self) -> Vec<String> {
         let mut warnings = Vec::new();
         if let Some(DrawContext { frame, .. }) = self.context() {
+            warnings.extend(frame.setup.no_totals().map(ToString::to_string));
             let own = frame.warnings.iter().chain(&frame.setup.notes);
             warnings.extend(own.map(ToString::to_string));
         }

@@ -119,13 +119,13 @@ fn a_refused_layout_is_not_taken_for_the_running_one() {
 #[test]
 fn only_a_new_target_is_ordered_again_when_the_sampler_ends_first() {
     let mut rig = stocked();
-    rig.press("p 77 Enter").orders();
+    rig.press("p").orders();
     rig.app.receive(Update::Ended(Ending::default()));
-    assert!(rig.orders().contains("pids: [77]"));
+    assert!(rig.orders().contains("target: System"));
 
     let mut rig = stocked();
     rig.press("u").orders();
     rig.app.receive(Update::Ended(Ending::default()));
     assert_eq!(rig.shows("✗ Counting has ended").orders(), "[]");
-    assert!(rig.press("p 77 Enter").orders().contains("pids: [77]"));
+    assert!(rig.press("p").orders().contains("target: System"));
 }

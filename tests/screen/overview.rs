@@ -2,8 +2,6 @@
 
 use insta::assert_snapshot;
 use pmcwatch::sampler::{Ending, Update};
-use pmcwatch::tui::listing::ProcessEntry;
-use pmcwatch::tui::order::Reply;
 use pmcwatch::tui::theme::Look;
 use ratatui::style::Color;
 
@@ -130,20 +128,11 @@ fn the_interval_keys_order_the_sampler() {
 }
 
 #[test]
-fn the_picker_searches_and_a_refusal_keeps_the_running_target() {
-    let process =
-        |pid, name: &str| ProcessEntry { pid, name: name.into(), ..ProcessEntry::default() };
+fn a_refusal_keeps_the_running_target() {
     let mut rig = plain();
-    assert_eq!(rig.press("p").orders(), "[ListProcesses]");
-    let processes = vec![process(7, "nginx"), process(8, "Redis\x1b[2J")];
-    rig.answer("ListProcesses", Reply::Processes(processes));
-    rig.shows("The whole system").press("red").lacks("nginx").shows("Redis?[2J");
-    assert!(rig.press("Enter").orders().contains("pids: [8]"));
-    rig.refuse("Replace", "task 8 belongs to another user");
-    rig.shows("Task 8 belongs to another user")
-        .press("Esc")
-        .shows("pid 4121 postgres")
-        .shows("IPC 0.75");
+    assert!(rig.press("p").orders().contains("target: System"));
+    rig.refuse("Replace", "too few descriptors").shows("Too few descriptors");
+    assert_eq!(rig.press("Esc").shows("pid 4121 postgres").shows("IPC 0.75").orders(), "[]");
 }
 
 #[test]

@@ -4,6 +4,7 @@ use insta::assert_snapshot;
 use pmcwatch::analysis::processes::{PerProcess, Process, ProcessSource};
 use pmcwatch::analysis::setup::{Cpu, Setup, Target};
 use pmcwatch::analysis::snapshot::Site;
+use pmcwatch::message::{Unavailable, Wording};
 use pmcwatch::sampler::{Ending, Update};
 use pmcwatch::tui::order::Reply;
 use pmcwatch::tui::state::{Feed, Replay};
@@ -151,6 +152,37 @@ fn enter_makes_the_row_the_target_and_escape_returns() {
 
     let request = rig.press("7ccc Down Down Enter").grant();
     assert_eq!((request.target, request.per_process), (Target::Cgroup(DATABASE.into()), true));
+}
+
+#[test]
+fn p_lists_the_whole_system_and_escape_returns() {
+    assert_eq!(busy(without_pmu()).press("p").shows("━ Processes").orders(), "[]");
+    let mut rig = Rig::running(without_pmu());
+    let before = rig.setup.target.clone();
+    let request = rig.lacks("7 Processes").press("3 p").grant();
+    assert_eq!((request.target, request.per_process), (Target::System, true));
+    second(&mut rig, workload(), |_| {});
+    assert_eq!(rig.shows("▶ 4121").press("Esc").grant().target, before);
+    assert_eq!(rig.app.view().tab().name, "Multiplex");
+}
+
+#[test]
+fn what_the_user_may_not_count_is_marked() {
+    let mut setup = Setup { cpus: Vec::new(), ..whole_system(with_pmu(1, &["cpu"])) };
+    let wording = Wording::new("denied", "not allowed", "only root may count CPUs");
+    for counter in &mut setup.counters {
+        counter.no_total = Some(Unavailable::Recorded { denied: true, wording: wording.clone() });
+    }
+    let mut rig = Rig::new(setup, Look::default());
+    rig.app.state.live_mut().unwrap().user = "ada".into();
+    second(&mut rig, workload()[1..].to_vec(), |all| all.source = ProcessSource::Threads);
+    rig.press("7")
+        .shows("only root may count CPUs")
+        .lacks("3 Multiplex")
+        .lacks("6 CPUs")
+        .lacks("2 Threads");
+    rig.shows("nginx ~150% ~15.0% another user's").shows("make ~15.0% ~1.5% 2.00 none");
+    rig.shows("total ~500% – – –").press("e").shows("only your own processes");
 }
 
 #[test]

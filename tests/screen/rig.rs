@@ -159,7 +159,8 @@ impl Rig {
             _ => None,
         });
         let (id, request) = change.expect("a change should have been ordered");
-        self.setup = Setup { serial: self.setup.serial + 1, ..(*self.setup).clone() }.into();
+        let (serial, target) = (self.setup.serial + 1, request.target.clone());
+        self.setup = Setup { serial, target, ..(*self.setup).clone() }.into();
         self.app.receive(Update::Attached(self.setup.clone()));
         self.app.receive(Update::Done(id));
         request

@@ -5,8 +5,7 @@ use std::collections::BTreeSet;
 use fastrand::Rng;
 use pmcwatch::analysis::setup::{Setup, Target};
 use pmcwatch::sampler::{Ending, Update};
-use pmcwatch::tui::keys::Tab;
-use pmcwatch::tui::listing::{EventList, ProcessEntry};
+use pmcwatch::tui::listing::EventList;
 use pmcwatch::tui::order::{Benchmark, Order, Reply};
 use pmcwatch::tui::theme::Look;
 use pmcwatch::tui::views;
@@ -55,7 +54,6 @@ fn every_view_draws_at_every_size() {
 fn replies(order: &Order, random: &mut Rng) -> Vec<Reply> {
     match order {
         _ if random.u8(..4) == 0 => vec![Reply::Refused("no\x1b[2J".into())],
-        Order::ListProcesses => vec![Reply::Processes(vec![ProcessEntry::default(); 3])],
         Order::FindProcesses(_) => vec![Reply::Found(Target::Cpus(vec![0]))],
         Order::ListEvents { .. } => vec![Reply::Events(EventList::default())],
         Order::FollowOutput(true) => vec![Reply::Output("界\x1b[31m\r\t\x1b[\n".repeat(50))],
@@ -109,7 +107,7 @@ fn random_keys_visit_every_view_and_escape_always_leads_back() {
         rig.run(1).press("Esc Esc Esc Esc Esc Esc").shows("Counters").orders();
         assert_eq!(rig.press("q").orders(), "[Quit]", "seed {seed}");
     }
-    let tabs = views::all().into_iter().map(|view| view.tab()).chain([Tab::PICKER]);
+    let tabs = views::all().into_iter().map(|view| view.tab());
     assert_eq!(visited, tabs.map(|tab| tab.name).collect());
     assert!(benchmarks > 0);
 }

@@ -6,7 +6,6 @@ mod groups;
 mod multiplex;
 mod output;
 mod overview;
-pub mod picker;
 mod read_cost;
 mod table;
 

@@ -7,7 +7,7 @@ use pmcwatch::analysis::setup::Target;
 use pmcwatch::sampler::{Request, Schedule};
 use pmcwatch::tui::editing::Edit;
 use pmcwatch::tui::keys::{Action, Motion, Tab};
-use pmcwatch::tui::live::{Monitor, Start};
+use pmcwatch::tui::live::Monitor;
 use pmcwatch::tui::order::Outbox;
 use pmcwatch::tui::state::State;
 use pmcwatch::tui::theme::Look;
@@ -96,7 +96,7 @@ fn a_crash_of_the_screen_leaves_the_command_running() {
             tab: Tab::OVERVIEW,
             request: Request { target: Target::Command { children: true }, ..Request::default() },
             schedule: Schedule::default(),
-            start: Start::Count(Some(command.into())),
+            command: Some(command),
             look: Look::default(),
             views: vec![Box::new(Crashing)],
         };

@@ -70,9 +70,11 @@ fn a_user_who_may_not_watch_the_system_picks_a_process() {
     let script = "sysctl -qw kernel.perf_event_paranoid=2; \
         su user -c 'sleep 777 & pmcwatch'";
     let mut pty = boot("nopmu", script);
-    pty.shows("Pick a target").shows("perf_event_paranoid").shows("sleep 777");
-    pty.press("1").shows("/ 1\n").press("\r").shows("another user");
-    pty.press("\x15sleep").shows("/ sleep\n").press("\r").shows("sleep · ").shows("user only");
+    pty.shows("━ Processes").shows("From procfs").shows("perf_event_paranoid");
+    pty.press("/root\r").shows("another user's").press("\x1b").loses("/ root");
+    pty.press("/-p 1\r").shows("✗").shows("another user");
+    pty.press("/sleep\r").shows("/ sleep\n").shows("user sleep");
+    pty.press("\r").shows("sleep · ").shows("user only").shows("PER SEC");
     // Without kernel mode these would read 0 for ever.
     pty.shows("context-switches needs kernel mode").shows("task-clock 0ns 0ns");
     pty.press("u").shows("✗ User mode only").press("q").exits(0);

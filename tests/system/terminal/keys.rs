@@ -1,6 +1,7 @@
 //! What a user does with the monitor.
 
 use std::fs;
+use std::process::Command;
 
 use nix::sys::signal::Signal;
 
@@ -13,7 +14,9 @@ pub fn tests() -> Vec<libtest_mimic::Trial> {
         the_totals_stay_when_the_target_exits: [Counting, Compiler],
         a_commands_output_stays_off_the_screen_and_is_printed_afterwards: [Counting],
         events_are_added_and_removed_and_a_mistake_changes_nothing: [Counting, Compiler],
-        the_picker_changes_the_target_even_after_an_exit: [Counting, Compiler],
+        another_target_is_picked_even_after_an_exit: [Counting, Compiler],
+        a_busy_process_is_listed_and_becomes_the_target: [SystemWide, Compiler],
+        brief_processes_are_merged_by_name_and_replayed: [SystemWide],
         threads_have_counters_only_while_their_view_is_open: [Counting, Compiler],
         the_whole_system_has_a_row_for_each_cpu: [SystemWide],
         the_record_key_saves_what_replay_opens: [Counting, Compiler],
@@ -63,12 +66,12 @@ fn events_are_added_and_removed_and_a_mistake_changes_nothing() {
     pty.press("1").shows("PER SEC").shows("cpu-migrations").loses("minor-faults");
 }
 
-fn the_picker_changes_the_target_even_after_an_exit() {
+fn another_target_is_picked_even_after_an_exit() {
     let workloads = ["sleepers 3", "sleepers 5", "steady"].map(Workload::start);
     let pick = |pty: &mut Pty, workload: &Workload| {
         let pid = workload.pid();
-        pty.press(&format!("p{pid}")).shows(&format!("/ {pid}\n")).shows(" workload ");
-        pty.press("\r").shows(&format!("pid {pid} workload")).shows("LIVE");
+        pty.press("p").shows("━ Processes");
+        pty.press(&format!("/-p {pid}\r")).shows(&format!("pid {pid} workload")).shows("LIVE");
     };
     let mut pty = watch(&workloads[0], "");
     pty.shows("3 threads");
@@ -78,6 +81,37 @@ fn the_picker_changes_the_target_even_after_an_exit() {
     pty.shows("EXITED");
     pick(&mut pty, &workloads[2]);
     pty.until("faults", |pty| numbers_after(&pty.text(), "page-faults").first() > Some(&0.0));
+}
+
+fn a_busy_process_is_listed_and_becomes_the_target() {
+    let workload = Workload::start("steady");
+    let pid = workload.pid();
+    let mut pty = Pty::pmcwatch("-a -e page-faults -I 200");
+    pty.shows("Busiest processes").press(&format!("7/{pid} workload\r"));
+    // Its CPU share, perhaps its waiting time, and last its page faults.
+    pty.until("its page faults", |pty| {
+        let numbers = numbers_after(pty.text().split("▶ ").last().unwrap_or_default(), "workload");
+        numbers.len() >= 2 && numbers.last() > Some(&100.0)
+    });
+    pty.press("\r").shows(&format!("pid {pid} workload")).shows("PER SEC").loses("7 Processes");
+    pty.press("\x1b").shows("whole system").shows("━ Processes").shows(&format!("▶ {pid} "));
+}
+
+fn brief_processes_are_merged_by_name_and_replayed() {
+    let mut pty = Pty::pmcwatch("-a --per-process -e page-faults -I 200");
+    pty.shows("Counted at each context switch").press("R").shows("● REC");
+    // No other test has processes of this name.
+    let program = pty.folder.path().join("brief-true");
+    std::os::unix::fs::symlink("/bin/true", &program).unwrap();
+    for _ in 0..40 {
+        assert!(Command::new(&program).status().unwrap().success());
+    }
+    pty.press("t/brief-true\r").shows("brief-true ×40 ").press("q").restores().exits(0);
+
+    let file = pty.folder.path().join("pmcwatch-1.pmc");
+    let mut replay = Pty::start(PRODUCT.as_ref(), &["replay", file.to_str().unwrap()]);
+    replay.shows("7 Processes").press("}").shows("The recording ends here");
+    replay.press("7/brief-true\r").shows("brief-true ×40 ");
 }
 
 fn threads_have_counters_only_while_their_view_is_open() {

@@ -33,6 +33,10 @@ impl View for MultiplexView {
         Tab::MULTIPLEX
     }
 
+    fn is_offered(&self, state: &State) -> bool {
+        !state.has_only_processes()
+    }
+
     fn keys(&self, state: &State) -> &'static [Section] {
         if state.is_live() { &[keys::MULTIPLEX] } else { &[] }
     }

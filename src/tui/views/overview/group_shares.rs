@@ -75,6 +75,9 @@ pub fn draw(buffer: &mut Buffer, area: Rect, context: &DrawContext<'_>, focused:
         Some(_) => "planned",
     };
     let inner = widgets::pane(buffer, area, "Multiplex", note, focused);
+    if setup.no_totals().is_some() {
+        return widgets::excerpt(buffer, inner, "only single processes are counted", theme::FAINT);
+    }
     let mut rows = rows(setup, inner.width);
     let room = usize::from(inner.height);
     let share = |group: &Group| frame.scaled.group(group.id).counted().unwrap_or(1.0);

@@ -112,6 +112,14 @@ fn metric<'a>(
 }
 
 fn cpus<'a>(context: &DrawContext<'a>) -> Option<Tile<'a>> {
+    if context.setup().no_totals().is_some() {
+        let busy = |frame: &Frame| {
+            Some(frame.period.busy_ns? as f64 / frame.period.elapsed_ns.max(1) as f64)
+        };
+        let value = busy(context.frame).map(|cpus| format::ratio(format::estimate(cpus)));
+        let trend = Trend::Line(Box::new(busy), 0.0);
+        return Some(Tile { label: "CPUs", value, style: theme::GOOD, trend });
+    }
     let mut tile = metric(context, "CPUs", "cpus", theme::GOOD)?;
     let online = context.setup().cpus.iter().filter(|cpu| cpu.online).count();
     if let Some(value) = &mut tile.value

@@ -16,7 +16,6 @@ use super::read_cost;
 use super::table::BusiestPane;
 use crate::tui::context::DrawContext;
 use crate::tui::editing::Edit;
-use crate::tui::history::History;
 use crate::tui::keys::{self, Action, Section, Tab};
 use crate::tui::order::Outbox;
 use crate::tui::state::State;
@@ -98,7 +97,7 @@ impl View for Overview {
 
     fn draw(&self, buffer: &mut Buffer, area: Rect, state: &State) {
         match state.context() {
-            Some(context) => self.draw_panes(buffer, area, &context, &state.history),
+            Some(context) => self.draw_panes(buffer, area, &context, state),
             None => view::draw_no_interval(buffer, area, state),
         }
     }
@@ -122,12 +121,12 @@ impl Overview {
         buffer: &mut Buffer,
         area: Rect,
         context: &DrawContext<'_>,
-        history: &History,
+        state: &State,
     ) {
         let roomy = area.height >= 28;
         let (top, area) = split_top(area, if roomy { 3 } else { 1 });
         headline::draw(buffer, below(top, roomy.into()), context);
-        let has_busiest = self.busiest.has_rows(history);
+        let has_busiest = self.busiest.has_rows(state);
         let is_full = counters::height(context) + SMALL_PANE + 2 > area.height;
         let (top, area) = split_top(area, if is_full && !roomy { 1 } else { 2 });
         diagnosis::draw(buffer, top, context);
@@ -179,7 +178,7 @@ impl Overview {
             let busiest;
             (busiest, small_panes) =
                 split_bottom(right, if has_focus { strip } else { strip.min(spare) });
-            self.busiest.draw(buffer, busiest, history);
+            self.busiest.draw(buffer, busiest, state);
         }
         let (middle, right) = split_left(small_panes, small_panes.width * 9 / 20);
         self.draw_pane(buffer, middle, Pane::Multiplex, context);
@@ -214,6 +213,9 @@ impl Overview {
             return;
         }
         match self.focus {
+            Pane::Counters | Pane::Topdown if context.setup().no_totals().is_some() => {
+                time_split::chart(buffer, area, context);
+            }
             Pane::Counters => self.counters.chart(buffer, area, context),
             Pane::Topdown => topdown::chart(buffer, area, context),
             Pane::Multiplex => group_shares::chart(buffer, area, context),

@@ -10,10 +10,10 @@ use super::list;
 use super::model::{ModelCache, Subject, TableModel, process_source};
 use crate::analysis::processes::ProcessSource;
 use crate::analysis::rows::Grouping;
-use crate::tui::history::History;
 use crate::tui::keys::Tab;
 use crate::tui::search::Search;
 use crate::tui::spans::faint;
+use crate::tui::state::State;
 use crate::tui::{theme, widgets};
 
 #[derive(Debug, Default)]
@@ -22,24 +22,24 @@ pub struct BusiestPane {
 }
 
 impl BusiestPane {
-    fn model(&self, history: &History) -> Option<Rc<TableModel>> {
-        let detail = history.detail()?;
+    fn model(&self, state: &State) -> Option<Rc<TableModel>> {
+        let detail = state.history.detail()?;
         let kind = match (&detail.per_process, &detail.per_thread) {
             (Some(_), _) => Kind::Processes(Grouping::Process),
             (None, Some(_)) => Kind::Threads,
             (None, None) => return None,
         };
-        self.cache.get(history, Subject { kind, totals: false })
+        self.cache.get(state, Subject { kind, totals: false })
     }
 
-    pub fn has_rows(&self, history: &History) -> bool {
-        self.model(history).is_some()
+    pub fn has_rows(&self, state: &State) -> bool {
+        self.model(state).is_some()
     }
 
-    pub fn draw(&self, buffer: &mut Buffer, area: Rect, history: &History) {
-        let Some(model) = self.model(history) else { return };
+    pub fn draw(&self, buffer: &mut Buffer, area: Rect, state: &State) {
+        let Some(model) = self.model(state) else { return };
         let cells = model.cells();
-        let source = match process_source(history) {
+        let source = match process_source(&state.history) {
             Some(ProcessSource::Timer) => "by timer",
             Some(ProcessSource::Threads) => "from procfs",
             _ => "",

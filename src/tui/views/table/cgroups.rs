@@ -164,6 +164,10 @@ fn add(figures: impl Iterator<Item = Option<Figure>>) -> Option<Figure> {
 fn summed_split(parts: &[&Row]) -> Option<TimeSplit> {
     let mut sum = TimeSplit::default();
     for part in parts {
+        // The times of a process that slept are not read.
+        if part.time_split.is_none() && part.cpu_share.is_some_and(|share| share.value == 0.0) {
+            continue;
+        }
         let split = part.time_split.as_ref()?;
         sum.add_beside(split);
         sum.window_ns = sum.window_ns.max(split.window_ns);

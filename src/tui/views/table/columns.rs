@@ -70,6 +70,8 @@ pub struct Cells<'a> {
     /// The length of the interval for rates, and none for totals.
     pub seconds: Option<f64>,
     pub kind: Kind,
+    /// Only the processes of this user may be counted.
+    pub only_user: Option<&'a str>,
 }
 
 impl Cells<'_> {
@@ -238,6 +240,11 @@ impl Cells<'_> {
             _ => (self.number(column, figure), emphasis(figure, theme::PLAIN)),
         };
         self.align(column, &text, style)
+    }
+
+    pub fn may_not_count(&self, row: &Row) -> bool {
+        let owner = user(row);
+        self.only_user.is_some_and(|own| !owner.is_empty() && owner != own)
     }
 
     /// A long name gives way to the number of its processes.

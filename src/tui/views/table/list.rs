@@ -20,7 +20,9 @@ pub fn rows<'a>(
     let (compare, matches) = (model.cells().comparator(sort), search.matcher());
     let order = |one: &ListedRow<'_>, other: &ListedRow<'_>| {
         let order = compare(one.row, other.row);
-        one.gone.cmp(&other.gone).then(if inverted { order.reverse() } else { order })
+        let order = if inverted { order.reverse() } else { order };
+        let is_foreign = |listed: &ListedRow<'_>| model.cells().may_not_count(listed.row);
+        one.gone.cmp(&other.gone).then(order).then_with(|| is_foreign(one).cmp(&is_foreign(other)))
     };
     let is_wanted = |row: &Row, label: &str| {
         if search.text().is_empty() {

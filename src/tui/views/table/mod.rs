@@ -25,7 +25,6 @@ use crate::analysis::rows::{Grouping, Key, Level};
 use crate::analysis::setup::Target;
 use crate::sampler::{Control, OrderId};
 use crate::tui::editing::Edit;
-use crate::tui::history::History;
 use crate::tui::keys::{self, Action, Section, Tab};
 use crate::tui::order::{Order, Outbox, Reply};
 use crate::tui::search::Search;
@@ -61,6 +60,7 @@ impl View for TableView {
 
     fn is_offered(&self, state: &State) -> bool {
         match self.subject.kind {
+            Kind::Threads | Kind::Cpus(_) if state.has_only_processes() => false,
             Kind::Threads => !matches!(state.target(), Some(Target::Cpus(_))),
             Kind::Processes(_) if !state.is_live() => state.history.has_had_processes(),
             Kind::Processes(_) | Kind::Cpus(_) => state.target().is_some_and(Target::is_per_cpu),
@@ -99,13 +99,13 @@ impl View for TableView {
     fn act(&mut self, action: Action, state: &State, outbox: &mut Outbox) -> Option<Edit> {
         match action {
             Action::Move(motion) => {
-                let model = self.model(&state.history)?;
+                let model = self.model(state)?;
                 let list = self.list(&model);
                 let position = motion.from(self.cursor(&list), list.len());
                 self.cursor = list.get(position).map(|listed| listed.row.key);
             }
             Action::Sort { forward } => {
-                let columns = self.model(&state.history)?.cells().columns();
+                let columns = self.model(state)?.cells().columns();
                 let step = if forward { 1 } else { columns.len() - 1 };
                 self.sort = columns[(self.sorted_by(&columns) + step) % columns.len()];
                 (self.inverted, self.cursor) = (false, None);
@@ -117,7 +117,7 @@ impl View for TableView {
                 return target::of_text(std::mem::take(&mut self.search).text(), outbox);
             }
             Action::Open => {
-                let model = self.model(&state.history)?;
+                let model = self.model(state)?;
                 let list = self.list(&model);
                 return target::of_row(list.get(self.cursor(&list))?.row, outbox);
             }
@@ -130,7 +130,7 @@ impl View for TableView {
         let kind = self.subject.kind;
         let mut explanation =
             Explanation { title: words::noun(kind).0.into(), paragraphs: Vec::new() };
-        if let Some(model) = self.model(&state.history) {
+        if let Some(model) = self.model(state) {
             let list = self.list(&model);
             if let Some(listed) = list.get(self.cursor(&list)) {
                 explanation.title = listed.row.title().into();
@@ -144,7 +144,7 @@ impl View for TableView {
     fn draw(&self, buffer: &mut Buffer, area: Rect, state: &State) {
         if state.context().is_none() {
             view::draw_no_interval(buffer, area, state);
-        } else if let Some(model) = self.model(&state.history) {
+        } else if let Some(model) = self.model(state) {
             self.draw_table(buffer, area, &model, state);
         } else {
             let inner = widgets::pane(buffer, area, words::noun(self.subject.kind).0, "", true);
@@ -186,7 +186,7 @@ impl TableView {
 
     /// Whether the typed text is a flag, or matches no row, as for a process that sleeps.
     fn names_a_target(&self, state: &State) -> bool {
-        let model = self.model(&state.history);
+        let model = self.model(state);
         target::is_flag(self.search.text())
             || model.is_none_or(|model| self.list(&model).is_empty())
     }
@@ -231,8 +231,8 @@ impl TableView {
         }
     }
 
-    fn model(&self, history: &History) -> Option<Rc<TableModel>> {
-        self.cache.get(history, self.subject)
+    fn model(&self, state: &State) -> Option<Rc<TableModel>> {
+        self.cache.get(state, self.subject)
     }
 
     /// The chosen column may have left with its event.

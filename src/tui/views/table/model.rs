@@ -13,6 +13,7 @@ use crate::analysis::processes::ProcessSource;
 use crate::analysis::rows::{self, Grouping, Key, Row};
 use crate::analysis::setup::Setup;
 use crate::tui::history::History;
+use crate::tui::state::State;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Subject {
@@ -35,6 +36,7 @@ pub struct TableModel {
     pub sums: Vec<Row>,
     /// For cgroups, it holds `rows` and `gone`.
     pub tree: Option<CgroupTree>,
+    only_user: Option<String>,
 }
 
 /// Keeps the latest model, so that it is derived once for each interval.
@@ -46,13 +48,14 @@ pub struct ModelCache {
 }
 
 impl ModelCache {
-    pub fn get(&self, history: &History, subject: Subject) -> Option<Rc<TableModel>> {
+    pub fn get(&self, state: &State, subject: Subject) -> Option<Rc<TableModel>> {
+        let history = &state.history;
         let totals = subject.totals || history.shows_whole_run();
         let (stamp, subject) = (history.stamp()?, Subject { totals, ..subject });
         let mut kept = self.model.borrow_mut();
         kept.take_if(|(known, model)| (*known, model.subject) != (stamp, subject));
         if kept.is_none() {
-            let model = TableModel::new(history, subject, &mut self.recent.borrow_mut())?;
+            let model = TableModel::new(state, subject, &mut self.recent.borrow_mut())?;
             *kept = Some((stamp, Rc::new(model)));
         }
         kept.as_ref().map(|(_, model)| model.clone())
@@ -61,7 +64,8 @@ impl ModelCache {
 
 impl TableModel {
     /// Absent if nothing was counted by itself, or that is no longer kept.
-    fn new(history: &History, subject: Subject, recent: &mut Recent) -> Option<Self> {
+    fn new(state: &State, subject: Subject, recent: &mut Recent) -> Option<Self> {
+        let history = &state.history;
         let (frame, figures, elapsed_ns, mut rows);
         if subject.totals {
             frame = history.latest()?;
@@ -109,12 +113,18 @@ impl TableModel {
         let is_tree = subject.kind == Kind::Processes(Grouping::Cgroup);
         let tree = is_tree.then(|| CgroupTree::new(&frame.setup, &rows, &gone));
         let (setup, end_ns) = (frame.setup.clone(), frame.time_ns);
-        Some(Self { subject, setup, end_ns, elapsed_ns, rows, gone, sums, tree })
+        let only_user = setup.no_totals().and(state.live()).map(|live| live.user.clone());
+        Some(Self { subject, setup, end_ns, elapsed_ns, rows, gone, sums, tree, only_user })
     }
 
     pub fn cells(&self) -> Cells<'_> {
         let seconds = (!self.subject.totals).then(|| self.elapsed_ns as f64 / 1e9);
-        Cells { setup: &self.setup, seconds, kind: self.subject.kind }
+        Cells {
+            setup: &self.setup,
+            seconds,
+            kind: self.subject.kind,
+            only_user: self.only_user.as_deref(),
+        }
     }
 }
 

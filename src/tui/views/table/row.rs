@@ -26,9 +26,10 @@ pub struct ListedRow<'a> {
 impl ListedRow<'_> {
     pub fn spans(&self, cells: Cells<'_>, columns: &[Column], chosen: bool) -> Vec<Span<'static>> {
         let Self { row, gone, .. } = *self;
+        let is_foreign = cells.may_not_count(row);
         let style = if chosen {
             theme::SELECTED
-        } else if row.ended || gone {
+        } else if row.ended || gone || is_foreign {
             theme::FAINT
         } else {
             theme::PLAIN
@@ -39,11 +40,13 @@ impl ListedRow<'_> {
             match (column, &self.branch) {
                 (Column::Name, Some(branch)) => spans.push(cells.align(*column, branch, style)),
                 _ if has_no_rates && !column.is_label() => {}
+                (Column::Ipc | Column::Bottleneck | Column::Counter(_), _) if is_foreign => {}
                 _ => spans.push(cells.cell(*column, row, style)),
             }
         }
         match (cells.kind, row.status()) {
             (Kind::Processes(_), _) if gone => spans.push(faint("  did not run")),
+            _ if is_foreign => spans.push(faint("  another user's")),
             (Kind::Processes(_), _) | (_, None) => {}
             (_, Some(status)) if gone => {
                 spans.push(faint(format!("  {status}; t shows its totals")));
@@ -59,6 +62,9 @@ impl ListedRow<'_> {
         let mut paragraphs = Vec::new();
         if let Some(facts) = &row.process {
             paragraphs.push(describe_processes(facts, row.ended));
+            if cells.may_not_count(row) {
+                paragraphs.push("You may count only your own processes. Use sudo for this.".into());
+            }
             if self.gone {
                 paragraphs.push("It did not run in this interval. t shows its totals.".into());
                 return paragraphs;
