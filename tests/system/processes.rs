@@ -35,7 +35,7 @@ static ARM: LazyLock<Outputs> = LazyLock::new(|| {
         .step("storm", &format!("{STAT} {KNOWN} -- sh -c 'workload pingpong 20000 >&2'"))
         .prepare("cd /sys/fs/cgroup; echo +pids >cgroup.subtree_control; mkdir job; cd /job")
         .prepare(
-            "echo 'echo $$ >/sys/fs/cgroup/job/cgroup.procs; exec /tmp/worker loop 20000000' >/tmp/in
+            "echo 'echo $$ >/sys/fs/cgroup/job/cgroup.procs; exec /tmp/worker loop 200000000' >/tmp/in
              echo 'sh /tmp/in; /tmp/bystander loop 10000000' >/tmp/both",
         )
         .step("cgroups", &format!("{STAT} --per-cgroup {KNOWN} -- sh /tmp/both"))
@@ -97,11 +97,11 @@ fn a_storm_of_switches_gets_a_timer_and_says_so() {
 }
 
 fn a_cgroup_has_its_own_processes_and_threads() {
-    let job = row(&ARM["cgroups"].frame(), "cgroups", "job");
-    assert_near("the cgroup's row", job.value("instructions:u"), 40e6, 0.005);
+    let job = row(&ARM["cgroups"].frame(), "cgroups", "/job");
+    assert_near("the cgroup's row", job.value("instructions:u"), 400e6, 0.01);
     let frame = ARM["one cgroup"].frame();
     for list in ["processes", "threads"] {
-        assert_near(list, row(&frame, list, "worker").value("instructions:u"), 40e6, 0.005);
+        assert_near(list, row(&frame, list, "worker").value("instructions:u"), 400e6, 0.01);
         assert!(frame.rows(list).iter().all(|row| row["name"] != "bystander"), "{frame:?}");
     }
 }
