@@ -168,8 +168,14 @@ impl ScaledCounts {
         for reading in site.readings {
             let due_ns = site.due_ns(reading);
             let at = self.groups.partition_point(|known| known.group.id < reading.group);
+            let has_jumped = site.setup.group(reading.group).domain == Domain::Core
+                && reading.values.iter().any(|raw| is_jump(*raw, reading.running_ns));
             for (sum, raw) in self.groups[at].counts.iter_mut().zip(&reading.values) {
-                *sum = sum.plus(ScaledCount::of(*raw, due_ns, reading.running_ns, reading.partial));
+                *sum = sum.plus(if has_jumped {
+                    ScaledCount::of(0, due_ns, 0, true)
+                } else {
+                    ScaledCount::of(*raw, due_ns, reading.running_ns, reading.partial)
+                });
             }
         }
     }
@@ -261,6 +267,12 @@ impl ScaledCounts {
     }
 }
 
+/// Intel's driver can let `slots` go on from the 2^47 that another user's event left in the
+/// register. No core counts a hundred of anything in a nanosecond.
+fn is_jump(raw: u64, running_ns: u64) -> bool {
+    raw >= 1 << 46 && raw / 100 > running_ns
+}
+
 /// The readings of one thread or CPU under one layout. They shared the same stretch of time.
 struct SiteReadings<'a> {
     setup: &'a Setup,
@@ -334,5 +346,24 @@ impl SiteReadings<'_> {
         }
         // A group that is never rotated out runs exactly while the task is there.
         if witnessed || predicted == 0.0 { best } else { best.max(seen / predicted) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_jump_of_slots_is_no_count_but_a_long_run_is() {
+        let mut setup = Setup::default();
+        let group = setup.add_group(Group::new("cpu", Domain::Core, vec![CounterId(0)]));
+        let value = |ns: u64| {
+            let (site, values) = (Site::Cpu(0), vec![1 << 47]);
+            let reading =
+                Reading { site, group, enabled_ns: ns, running_ns: ns, values, partial: false };
+            ScaledCounts::of(&setup, [&reading], 0).counter(CounterId(0), &[], None).value()
+        };
+        assert_eq!(value(1_000_000_000), None);
+        assert_eq!(value(7_200_000_000_000), Some(2_f64.powi(47)));
     }
 }
