@@ -21,8 +21,9 @@ pub fn tests() -> Vec<libtest_mimic::Trial> {
 const STAT: &str = "pmcwatch stat --frames -a --per-process";
 const KNOWN: &str = "-e instructions:u,task-clock,context-switches";
 
+/// The emulator has one count of instructions for all its CPUs.
 static ARM: LazyLock<Outputs> = LazyLock::new(|| {
-    Guest::new("arm")
+    Guest::new("arm").append("maxcpus=1")
         .prepare("cp workload /tmp/bystander; cp workload /tmp/worker")
         .step("briefs", &format!("{STAT} {KNOWN} -- sh -c 'workload briefs 100 250000 >&2'"))
         .step(
@@ -98,10 +99,10 @@ fn a_storm_of_switches_gets_a_timer_and_says_so() {
 
 fn a_cgroup_has_its_own_processes_and_threads() {
     let job = row(&ARM["cgroups"].frame(), "cgroups", "/job");
-    assert_near("the cgroup's row", job.value("instructions:u"), 400e6, 0.01);
+    assert_near("the cgroup's row", job.value("instructions:u"), 400e6, 0.005);
     let frame = ARM["one cgroup"].frame();
     for list in ["processes", "threads"] {
-        assert_near(list, row(&frame, list, "worker").value("instructions:u"), 400e6, 0.01);
+        assert_near(list, row(&frame, list, "worker").value("instructions:u"), 400e6, 0.005);
         assert!(frame.rows(list).iter().all(|row| row["name"] != "bystander"), "{frame:?}");
     }
 }
