@@ -75,6 +75,7 @@ fn main() {
     ] {
         let (taking, drawing) = measure(cpus, processes, tab);
         let (name, both) = (tab.name, taking + drawing);
-        println!("{name:10}{cpus:>6}{processes:>7}{taking:>9.0} µs{drawing:>9.0} µs{both:>9.0} µs");
+        print!("{name:10}{cpus:>6}{processes:>7}");
+        println!("{taking:>9.0} µs{drawing:>9.0} µs{both:>9.0} µs");
     }
 }

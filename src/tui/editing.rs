@@ -76,7 +76,7 @@ impl Editor {
         let news = match (&edit, &state.setup) {
             (Edit::Target { target, tab, .. }, _) => {
                 request.per_process = target.is_per_cpu();
-                // A user who may not count CPUs gets the processes of the system, but not its threads.
+                // A user who may not count CPUs gets the system's processes, but not its threads.
                 request.per_thread &= *tab != Tab::PROCESSES && !matches!(target, Target::Cpus(_));
                 request.target = target.clone();
                 String::new()

@@ -49,7 +49,7 @@ fn g_opens_the_events_as_given_and_as_planned_again() {
     pty.shows("Read cost").press("3").shows("Groups, as planned").until("pairs", is_paired);
 
     pty.press("g").shows("now opened as given").shows("Groups, as given");
-    assert!(!is_paired(&pty), "{}", pty.text());
+    pty.until("the pairs to part", |pty| !is_paired(pty));
     for group in ["A branches", "D branch-misses", "F L1-dcache-load-misses"] {
         shows_near(&mut pty, group, 0, 100.0 * 4.0 / 6.0, 4.0);
     }
