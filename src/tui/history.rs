@@ -203,6 +203,25 @@ impl History {
         track.entries[position].detail.as_ref().map(|(snapshot, _)| &**snapshot)
     }
 
+    /// The latest interval before the one on screen in which the times of rows were read.
+    pub fn earlier_with_times(&self) -> Option<(&Frame, &Snapshot)> {
+        let (track, position) = self.place()?;
+        let run_start = track.entries[position].run_start;
+        for (moment, entry) in track.moments.iter().zip(&track.entries).take(position).rev() {
+            let (snapshot, _) = entry.detail.as_ref()?;
+            if entry.run_start != run_start {
+                break;
+            }
+            // Processes that exit bring their times in any interval.
+            let threads = snapshot.per_thread.as_ref().is_some_and(|own| !own.times.is_empty());
+            let mut processes = snapshot.per_process.iter().flat_map(|own| &own.processes);
+            if threads || processes.any(|one| !one.exited && one.time_split.is_some()) {
+                return Some((&moment.frame, snapshot));
+            }
+        }
+        None
+    }
+
     pub fn has_had_processes(&self) -> bool {
         self.has_had_processes
     }

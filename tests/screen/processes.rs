@@ -112,7 +112,9 @@ fn a_waiting_time_and_a_resting_process_stay_for_some_seconds() {
     let quiet = || vec![Process { time_split: None, ..workload()[1].clone() }];
     second(&mut rig, quiet(), |_| {});
     rig.shows("postgres 200% ~20.0%").shows("nginx did not run").lacks("cc1");
-    for _ in 0..10 {
+    // The Overview was not on screen when the time was read.
+    rig.press("1").shows("postgres 200% ~20.0%").press("7");
+    for _ in 0..11 {
         second(&mut rig, quiet(), |_| {});
     }
     rig.shows("postgres 200% – 0.75").lacks("nginx");

@@ -7,6 +7,7 @@ use crate::support::*;
 pub fn tests() -> Vec<libtest_mimic::Trial> {
     tests![
         topdown_goes_to_level_2_and_down_to_each_cpu: [Lab],
+        a_cgroup_and_its_process_show_their_ipc_and_become_the_target: [Lab],
         g_opens_the_events_as_given_and_as_planned_again: [Lab],
         a_user_who_may_not_watch_the_system_picks_a_process: [Lab],
     ]
@@ -36,6 +37,26 @@ fn topdown_goes_to_level_2_and_down_to_each_cpu() {
     pty.press("\r").shows("What to try").press("q6").shows("Heat map");
     shows_near(&mut pty, "CPU1", 1, 2.0, 0.02);
     pty.press("q").exits(0);
+}
+
+/// The machine's file gives all work an IPC of 2.
+fn a_cgroup_and_its_process_show_their_ipc_and_become_the_target() {
+    let script = "mkdir -p /sys/fs/cgroup/work.slice/job.service; sh -c 'echo $$ \
+        >/sys/fs/cgroup/work.slice/job.service/cgroup.procs; exec yes >/dev/null' & \
+        pmcwatch --per-cgroup";
+    let shows_figures = |pty: &mut Pty, name: &str| {
+        pty.until(&format!("the figures of {name}"), |pty| {
+            let text = pty.text();
+            let row = text.lines().find_map(|row| row.split_once(name)?.1.split_once(" Backend"));
+            let ipc = row.and_then(|(before, _)| before.rsplit([' ', '~']).next()?.parse().ok());
+            ipc.is_some_and(|ipc: f64| (ipc - 2.0).abs() <= 0.02)
+        });
+    };
+    let mut pty = boot("sapphirerapids", script);
+    shows_figures(&mut pty, "└ job.service");
+    pty.press("/job\rjj").shows("▶ └ job.service").press("\r").shows("cgroup /work.slice/job");
+    shows_figures(pty.shows("Busiest processes"), "yes");
+    pty.press("\x1b").shows("whole system").shows("Processes by cgroup").press("q").exits(0);
 }
 
 /// Six events on Skylake's four general counters. As given, each is a group that runs for four

@@ -9,9 +9,11 @@ use super::cgroups::CgroupTree;
 use super::columns::{Cells, Kind};
 use super::recent::Recent;
 use crate::analysis::figures::Figure;
+use crate::analysis::frame::Frame;
 use crate::analysis::processes::ProcessSource;
 use crate::analysis::rows::{self, Grouping, Key, Row};
 use crate::analysis::setup::Setup;
+use crate::analysis::snapshot::Snapshot;
 use crate::tui::history::History;
 use crate::tui::state::State;
 
@@ -79,11 +81,7 @@ impl TableModel {
         } else {
             frame = &history.shown()?.0.frame;
             (figures, elapsed_ns) = (frame.figures.clone(), frame.period.elapsed_ns);
-            rows = match subject.kind {
-                Kind::Threads => rows::threads(frame, history.detail()?),
-                Kind::Processes(grouping) => rows::processes(frame, history.detail()?, grouping),
-                Kind::Cpus(level) => rows::cpus(frame, history.detail()?, level),
-            };
+            rows = interval_rows(frame, history.detail()?, subject.kind);
         }
         if rows.is_empty() {
             return None;
@@ -92,6 +90,9 @@ impl TableModel {
         let total = if subject.kind.is_cpus() {
             let online = || rows.iter().filter(|row| !row.ended);
             Row::total(online().map(|row| row.cpus).sum(), summed_cpu_share(online()), figures)
+        } else if frame.setup.target.is_whole_cpus() {
+            // The rows include time that the hypervisor stole, which the CPUs' busy time lacks.
+            Row::total(1, summed_cpu_share(&rows), figures)
         } else {
             let counted = figures.metric(&frame.setup, "cpus");
             Row::total(1, counted.or_else(|| summed_cpu_share(&rows)), figures)
@@ -101,6 +102,12 @@ impl TableModel {
 
         let mut gone = Vec::new();
         if !subject.totals && !subject.kind.is_cpus() {
+            if let Some((earlier, snapshot)) = history.earlier_with_times()
+                && recent.has_missed(earlier, frame, subject.kind)
+            {
+                let rows = interval_rows(earlier, snapshot, subject.kind);
+                recent.catch_up(earlier, subject.kind, rows);
+            }
             recent.update(frame, subject.kind, &mut rows);
             if subject.kind != Kind::Threads {
                 gone = recent.resting();
@@ -125,6 +132,14 @@ impl TableModel {
             kind: self.subject.kind,
             only_user: self.only_user.as_deref(),
         }
+    }
+}
+
+fn interval_rows(frame: &Frame, snapshot: &Snapshot, kind: Kind) -> Vec<Row> {
+    match kind {
+        Kind::Threads => rows::threads(frame, snapshot),
+        Kind::Processes(grouping) => rows::processes(frame, snapshot, grouping),
+        Kind::Cpus(level) => rows::cpus(frame, snapshot, level),
     }
 }
 
