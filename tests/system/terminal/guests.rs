@@ -41,7 +41,8 @@ fn topdown_goes_to_level_2_and_down_to_each_cpu() {
 
 /// The machine's file gives all work an IPC of 2.
 fn a_cgroup_and_its_process_show_their_ipc_and_become_the_target() {
-    let script = "mkdir -p /sys/fs/cgroup/work.slice/job.service; sh -c 'echo $$ \
+    let script = "echo +pids >/sys/fs/cgroup/cgroup.subtree_control; \
+        mkdir -p /sys/fs/cgroup/work.slice/job.service; sh -c 'echo $$ \
         >/sys/fs/cgroup/work.slice/job.service/cgroup.procs; exec yes >/dev/null' & \
         pmcwatch --per-cgroup";
     let shows_figures = |pty: &mut Pty, name: &str| {
