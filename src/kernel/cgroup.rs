@@ -47,14 +47,17 @@ pub fn walk(root: &Path) -> Vec<(u64, String)> {
         let Ok(metadata) = fs::metadata(&directory) else { continue };
         let below = directory.strip_prefix(root).unwrap_or(&directory);
         found.push((metadata.ino(), format!("/{}", below.display())));
-        // A directory with only its own two links has no other below it.
-        if metadata.nlink() > 2 {
-            let entries = fs::read_dir(&directory).into_iter().flatten().flatten();
-            let below = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
-            waiting.extend(below.map(|entry| entry.path()));
-        }
+        waiting.extend(children(&directory));
     }
     found
+}
+
+pub fn children(directory: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    // A directory with only its own two links has no other below it.
+    let has_any = fs::metadata(directory).is_ok_and(|metadata| metadata.nlink() > 2);
+    let entries = has_any.then(|| fs::read_dir(directory).ok()).flatten();
+    let entries = entries.into_iter().flatten().flatten();
+    entries.filter(|it| it.file_type().is_ok_and(|kind| kind.is_dir())).map(|it| it.path())
 }
 
 /// The processes in a cgroup and in those below it.

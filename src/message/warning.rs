@@ -41,6 +41,7 @@ pub enum Warning {
     RowsByTimer { cpus: Vec<u32>, per_second: u64 },
     RowsFallShort,
     NoProcessesAsGiven,
+    CgroupsUnknown,
     NoSwitchRecords { error: String },
 
     // About CPUs.
@@ -206,6 +207,12 @@ impl Message for Warning {
             Self::NoSwitchRecords { error } => {
                 Wording::new("no_switch_records", "no rows of processes", error.clone())
             }
+            Self::CgroupsUnknown => Wording::new(
+                "cgroups_unknown",
+                "the cgroups of the processes are not known",
+                "a v2 hierarchy hands perf_event down only once another controller is in use; as \
+                 root, write +pids to cgroup.subtree_control at its root",
+            ),
             Self::NoProcessesAsGiven => Wording::new(
                 "no_processes_as_given",
                 "no rows of processes",

@@ -11,6 +11,7 @@ pub fn tests() -> Vec<libtest_mimic::Trial> {
         lost_records_are_billed_to_nobody: [Lab],
         a_storm_of_switches_gets_a_timer_and_says_so: [Lab],
         a_cgroup_has_its_own_processes_and_threads: [Lab],
+        cgroups_that_the_kernel_does_not_name_are_absent: [Lab],
         descriptors_do_not_grow_with_threads: [Lab],
         icelake_gives_each_process_its_own_figures: [Lab],
         alderlake_gives_each_process_its_own_figures: [Lab],
@@ -34,7 +35,8 @@ static ARM: LazyLock<Outputs> = LazyLock::new(|| {
             ),
         )
         .step("storm", &format!("{STAT} {KNOWN} -- sh -c 'workload pingpong 20000 >&2'"))
-        .prepare("cd /sys/fs/cgroup; echo +pids >cgroup.subtree_control; mkdir job; cd /job")
+        .step("no controller", &format!("mkdir /sys/fs/cgroup/job; {STAT} {KNOWN} -- true"))
+        .prepare("echo +pids >/sys/fs/cgroup/cgroup.subtree_control")
         .prepare(
             "echo 'echo $$ >/sys/fs/cgroup/job/cgroup.procs; exec /tmp/worker loop 200000000' >/tmp/in
              echo 'sh /tmp/in; /tmp/bystander loop 10000000' >/tmp/both",
@@ -105,6 +107,13 @@ fn a_cgroup_has_its_own_processes_and_threads() {
         assert_near(list, row(&frame, list, "worker").value("instructions:u"), 400e6, 0.005);
         assert!(frame.rows(list).iter().all(|row| row["name"] != "bystander"), "{frame:?}");
     }
+}
+
+fn cgroups_that_the_kernel_does_not_name_are_absent() {
+    let frame = ARM["no controller"].frame();
+    assert_contains(&frame.warnings(), "cgroup.subtree_control");
+    assert!(row(&frame, "processes", "true")["cgroup"].is_null());
+    assert_eq!(row(&ARM["cgroups"].frame(), "processes", "worker")["cgroup"], "/job");
 }
 
 fn descriptors_do_not_grow_with_threads() {

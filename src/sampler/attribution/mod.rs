@@ -17,7 +17,7 @@ use crate::kernel::process::monotonic_ns;
 use crate::kernel::switch_records::NO_ID;
 use crate::kernel::task_log::{Logged, TaskEvent};
 use crate::message::Warning;
-use processes::ProcessAccounts;
+use processes::{ProcessAccounts, Windows};
 use threads::ThreadAccounts;
 
 /// A task runs on for a while after the record of its exit.
@@ -41,7 +41,9 @@ pub struct Attribution {
     /// The threads that have run since it was last taken.
     ran: HashSet<u32>,
     settled_ns: u64,
+    /// The windows of the times that have closed in this interval, and when the last one did.
     window_ns: u64,
+    window_closed_ns: u64,
 }
 
 impl Attribution {
@@ -55,6 +57,7 @@ impl Attribution {
             ran: HashSet::new(),
             settled_ns: monotonic_ns(),
             window_ns: 0,
+            window_closed_ns: monotonic_ns(),
         }
     }
 
@@ -132,6 +135,7 @@ impl Attribution {
     /// The times that have been added now cover this much more.
     pub fn add_window(&mut self, window_ns: u64) {
         self.window_ns += window_ns;
+        self.window_closed_ns = monotonic_ns();
     }
 
     /// Gives the snapshot its rows, once the slices have ended the interval.
@@ -142,8 +146,18 @@ impl Attribution {
         let report = slices.begin_interval();
         self.settle(tracker, started_ns);
         let registry = tracker.registry();
-        let window_ns = std::mem::take(&mut self.window_ns).max(snapshot.interval_ns);
-        let mut processes = self.processes.take(registry, report.is_short, window_ns);
+        let windows = Windows {
+            interval_ns: snapshot.interval_ns,
+            closed_ns: std::mem::take(&mut self.window_ns),
+            open_ns: started_ns.saturating_sub(self.window_closed_ns),
+        };
+        let mut processes = self.processes.take(registry, report.is_short, windows);
+        if self.lists_processes && self.processes.cgroups_are_unknown() {
+            for process in &mut processes.processes {
+                process.cgroup = None;
+            }
+            snapshot.warnings.push(Warning::CgroupsUnknown);
+        }
         processes.descriptors = report.descriptors;
         processes.slowdown =
             report.cost_ns.map(|ns| ns as f64 / snapshot.interval_ns.max(1) as f64);

@@ -45,6 +45,15 @@ struct Brief {
     time_split: Option<TimeSplit>,
 }
 
+/// The times that the splits of one interval cover. Living threads are read only now and then.
+#[derive(Debug, Clone, Copy)]
+pub struct Windows {
+    pub interval_ns: u64,
+    /// Between the looks at them that this interval has ended, and since the last look.
+    pub closed_ns: u64,
+    pub open_ns: u64,
+}
+
 #[derive(Debug)]
 pub struct ProcessAccounts {
     accounts: Lives<Account>,
@@ -146,8 +155,12 @@ impl ProcessAccounts {
         });
     }
 
-    /// Ends the interval. `window_ns` is the time that the splits cover.
-    pub fn take(&mut self, registry: &Registry, is_short: bool, window_ns: u64) -> PerProcess {
+    pub fn cgroups_are_unknown(&mut self) -> bool {
+        self.cgroups.records_mislead()
+    }
+
+    /// Ends the interval.
+    pub fn take(&mut self, registry: &Registry, is_short: bool, windows: Windows) -> PerProcess {
         let mut entries: Vec<(Process, Option<u32>, u64, Tally)> = Vec::new();
         let briefs = &mut self.briefs;
         self.accounts.retain(|pid, account, is_latest| {
@@ -157,12 +170,16 @@ impl ProcessAccounts {
                 account.is_closed = true;
                 return true;
             }
-            let has_news = account.time_split.is_some() || exited;
+            let window_ns = windows.closed_ns + if exited { windows.open_ns } else { 0 };
+            let mut time_split = account.time_split.take_if(|_| window_ns > 0);
+            if let Some(split) = &mut time_split {
+                split.window_ns = window_ns;
+            }
+            let has_news = exited || time_split.as_ref().is_some_and(was_awake);
             if account.tallies.is_empty() && account.was_listed && has_news {
                 account.tallies.push((account.cgroup, Tally::default()));
             }
             account.tallies.sort_by_key(|(cgroup, _)| *cgroup == account.cgroup);
-            let mut time_split = account.time_split.take();
             for (cgroup, tally) in account.tallies.drain(..) {
                 let (born, name) = (account.born, account.name.clone());
                 let time_split = time_split.take();
@@ -175,7 +192,10 @@ impl ProcessAccounts {
             true
         });
         for ((name, uid, cgroup), brief) in std::mem::take(briefs) {
-            let Brief { pid, born, count, tally, time_split } = brief;
+            let Brief { pid, born, count, tally, mut time_split } = brief;
+            if let Some(split) = &mut time_split {
+                split.window_ns = windows.interval_ns;
+            }
             let process =
                 Process { pid, born, name, exited: true, count, time_split, ..Process::default() };
             entries.push((process, uid, cgroup, tally));
@@ -188,14 +208,15 @@ impl ProcessAccounts {
             let name = |uid| self.users.entry(uid).or_insert_with(|| users::name(uid)).clone();
             process.user = uid.map(name);
             process.ran_ns = if process.pid == 0 { 0 } else { tally.ran_ns() };
-            if let Some(split) = &mut process.time_split {
-                split.window_ns = window_ns;
-            }
             all.readings.extend(tally.readings(Site::Slices(position), is_short));
             all.processes.push(process);
         }
         all
     }
+}
+
+fn was_awake(split: &TimeSplit) -> bool {
+    split.parts_ns.iter().any(|(part, ns)| part.is_awake() && *ns > 0)
 }
 
 impl Account {
