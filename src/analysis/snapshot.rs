@@ -37,9 +37,11 @@ pub struct PerThread {
     /// The threads that had counters in this interval, by id. An id may stand twice, if its first
     /// owner has ended. Snapshots share the list while it is unchanged.
     pub threads: Arc<Vec<Thread>>,
-    /// The site of each has the position of its thread. They are in that order; a thread that slept has none.
+    /// The site of each has the position of its thread. They are in that order; a thread that slept
+    /// has none.
     pub readings: Vec<Reading>,
-    /// With the position of its thread, in rising order. Only a snapshot with a `time_split` has any.
+    /// With the position of its thread, in rising order. Only a snapshot with a `time_split` has
+    /// any.
     pub times: Vec<(u32, TimeSplit)>,
     pub descriptors: u32,
     /// The sampler's time for finding, opening and reading them.
@@ -109,7 +111,8 @@ impl Site {
 
     /// Takes the readings of the row at `position` from the front of `readings`.
     pub fn split_off_row<'a>(readings: &mut &'a [Reading], position: usize) -> &'a [Reading] {
-        let is_own = |next: &&Reading| matches!(next.site, Self::Row(at) | Self::Slices(at) if at as usize == position);
+        let sites = [Self::row(position), Self::Slices(position as u32)];
+        let is_own = |next: &&Reading| sites.contains(&next.site);
         let own;
         (own, *readings) = readings.split_at(readings.iter().take_while(is_own).count());
         own

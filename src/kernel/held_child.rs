@@ -27,7 +27,8 @@ impl HeldChild {
             unsafe { libc::close(gate_fd) };
             pid_writer.write_all(&std::process::id().to_ne_bytes())?;
             if gate_reader.read_exact(&mut [0]).is_err() {
-                // SAFETY: _exit is async-signal-safe. The parent may be gone, so there is nobody to tell.
+                // SAFETY: _exit is async-signal-safe. The parent may be gone, so there is nobody to
+                // tell.
                 unsafe { libc::_exit(1) };
             }
             Ok(())

@@ -24,7 +24,8 @@ pub fn raise_descriptor_limit() -> io::Result<u64> {
     Ok(hard)
 }
 
-/// Grows the descriptor table in one step. With threads, each doubling would wait for an RCU grace period.
+/// Grows the descriptor table in one step. With threads, each doubling would wait for an RCU grace
+/// period.
 pub fn reserve_descriptors(count: usize) {
     if let Ok(high) = fcntl(io::stderr(), FcntlArg::F_DUPFD_CLOEXEC(count as i32)) {
         // SAFETY: the kernel has just made this descriptor, and nothing else owns it.

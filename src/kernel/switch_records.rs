@@ -23,6 +23,14 @@ pub struct Counts {
 }
 
 impl Counts {
+    pub fn add(&mut self, more: &Self) {
+        self.clock_ns += more.clock_ns;
+        self.switches += more.switches;
+        for (sum, value) in self.values.iter_mut().zip(&more.values) {
+            *sum += value;
+        }
+    }
+
     pub fn since(&self, earlier: &Self) -> Self {
         let mut values = self.values.clone();
         for (value, before) in values.iter_mut().zip(&earlier.values) {

@@ -47,7 +47,8 @@ pub enum Control {
     SetAsGiven(bool),
     /// Opens or closes the counters of single threads. Totals carry on.
     SetPerThread(bool),
-    /// Other events, modes or target. If they do not open, the running set stays and `Refused` says why.
+    /// Other events, modes or target. If they do not open, the running set stays and `Refused` says
+    /// why.
     Replace(Request),
     /// Passes a signal on to the launched command. Without one, it stops the sampler.
     Signal(i32),
@@ -72,7 +73,8 @@ pub enum Update {
 pub struct Ending {
     /// The target or the launched command ended by itself.
     pub target_exited: bool,
-    /// The launched command's code, or 128 plus its signal. 0 without one, or if the sampler ended it.
+    /// The launched command's code, or 128 plus its signal. 0 without one, or if the sampler ended
+    /// it.
     pub exit_code: u8,
 }
 

@@ -56,7 +56,8 @@ impl Default for Choice {
 pub struct Schedule {
     /// Without one, the whole run is a single snapshot.
     pub interval: Option<Duration>,
-    /// A shorter first interval after each attach, so that a screen fills at once. It does not add to `count`.
+    /// A shorter first interval after each attach, so that a screen fills at once. It does not add
+    /// to `count`.
     pub first: Option<Duration>,
     pub count: Option<u64>,
 }

@@ -70,7 +70,7 @@ fn wrong_usage_exits_2_with_a_remedy() {
         ("-A -- true", "--per-thread"),
         ("-C 3-1", "0-3,8"),
         ("-e faults make", "after `--`"),
-        ("-p self", "pgrep"),
+        ("-p self", "ps -e"),
         ("--preset cach -- true", "`cache`"),
     ] {
         assert_contains(&pmcwatch(&format!("stat {words}")).run().exits(2).stderr, remedy);

@@ -38,7 +38,8 @@ fn a_hypervisors_filter_leaves_no_topdown() {
     }
 }
 
-/// With no hypervisor in sight. Backend bound is the remainder, and would take the frontend's share.
+/// With no hypervisor in sight. Backend bound is the remainder, and would take the frontend's
+/// share.
 fn a_share_waits_for_its_input_to_count() {
     let results = Guest::new("skylake")
         .icount(2)

@@ -173,8 +173,8 @@ impl Problem {
     }
 
     /// The `slots` event among these, if it leads topdown metrics. It must stand in one group only:
-    /// a group that has counted no slot since its last read does not get its register back, and goes
-    /// on from what another group has left there.
+    /// a group that has counted no slot since its last read does not get its register back, and
+    /// goes on from what another group has left there.
     pub(super) fn slots_among(&self, events: &[usize]) -> Option<usize> {
         events.iter().copied().find(|event| self.leaders.contains(&Some(*event)))
     }

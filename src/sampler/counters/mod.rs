@@ -409,8 +409,8 @@ impl Counters {
         let hotplug = online.changes(self.events.sysfs());
         let mut news: Vec<Warning> =
             hotplug.left.iter().copied().map(Warning::CpuOffline).collect();
-        let has_left = |site: &mut SiteCounters| matches!(site.site, Site::Cpu(cpu) if hotplug.left.contains(&cpu));
-        for site in self.sites.extract_if(.., has_left) {
+        let gone: Vec<Site> = hotplug.left.iter().copied().map(Site::Cpu).collect();
+        for site in self.sites.extract_if(.., |site| gone.contains(&site.site)) {
             site.close(&mut ReadPass::last(), &mut self.closed);
         }
         if let Some(slices) = &mut self.slices {

@@ -31,7 +31,8 @@ impl SleepWatch {
         std::mem::replace(&mut self.turns, turns) == turns && self.restless_reads == 0
     }
 
-    /// `slept` is whether the read gave the same times as the one before. None if watching on is no use.
+    /// `slept` is whether the read gave the same times as the one before. None if watching on is no
+    /// use.
     pub fn after_read(mut self, slept: bool) -> Option<Self> {
         self.restless_reads = if slept { 0 } else { self.restless_reads + 1 };
         let is_useful = self.restless_reads < MAX_RESTLESS_READS;

@@ -278,7 +278,8 @@ impl ThreadRows {
         self.open_missing(tasks, specs, Options::default(), true);
     }
 
-    /// `totals` are this interval's readings. `slept` tells which threads they show not to have run.
+    /// `totals` are this interval's readings. `slept` tells which threads they show not to have
+    /// run.
     pub(super) fn take(
         &mut self,
         pass: &mut ReadPass,

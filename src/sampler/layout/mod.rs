@@ -59,7 +59,8 @@ impl Arranger {
         Self { per_cpu: target.is_per_cpu(), cpus, ..Self::default() }
     }
 
-    /// One per core PMU of `sysfs`. Every group opens. No core group of the sampler is open meanwhile.
+    /// One per core PMU of `sysfs`. Every group opens. No core group of the sampler is open
+    /// meanwhile.
     pub fn arrange(
         &mut self,
         sysfs: &Sysfs,

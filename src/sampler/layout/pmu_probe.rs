@@ -136,7 +136,8 @@ impl<'a> PmuProbe<'a> {
         let most = |member, limit| trial::most_that_run(member, limit, pinned);
         let (all, free) = (general_mask(self.general), most(self.filler, self.general));
         let mut held = vec![Demand::any_of(all); (self.general - free) as usize];
-        // Other people's events move out of the way, unless they too are restricted to those counters.
+        // Other people's events move out of the way, unless they too are restricted to those
+        // counters.
         let mut masks: Vec<(u64, Member)> = (self.known.iter())
             .filter(|(_, demand)| {
                 demand.fixed() == 0 && demand.counters != all && demand.register.is_none()

@@ -1,4 +1,5 @@
-//! Follows the scheduler's figures for each thread of the target, to its end where that is possible.
+//! Follows the scheduler's figures for each thread of the target, to its end where that is
+//! possible.
 
 use std::collections::{BTreeMap, HashSet};
 use std::io;

@@ -56,7 +56,8 @@ impl Throttling {
             self.totals_ns.insert(cgroup, total_ns);
             let mut share = 0.0;
             if gained_ns > 0 {
-                // The kernel adds throttled time up over the CPUs on which the cgroup wanted to run.
+                // The kernel adds throttled time up over the CPUs on which the cgroup wanted to
+                // run.
                 let cpus = Sysfs::system().online_cpus().len().max(1) as u64;
                 share = gained_ns as f64 / wanting_ns.clamp(window_ns, cpus * window_ns) as f64;
             }

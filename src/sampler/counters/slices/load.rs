@@ -7,7 +7,7 @@ const WINDOW_NS: u64 = 50_000_000;
 /// The timer stays until switches would have cost less than half of the limit for this long.
 const CALM_NS: u64 = 1_000_000_000;
 const TIMER_HZ: f64 = 1000.0;
-/// Where it could not be measured, a record is taken to be as dear as one of Intel's topdown.
+/// Where it could not be measured, a record is taken to cost as much as one of Intel's topdown.
 const ASSUMED_COST_NS: u64 = 6000;
 
 #[derive(Debug, Default)]

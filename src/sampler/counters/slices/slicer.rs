@@ -1,12 +1,12 @@
 //! Cuts one CPU's counts into the slices that its tasks ran for. It does no I/O.
 
-use crate::kernel::switch_records::{Counts, Occupant, Sample};
+use crate::kernel::switch_records::{Counts, NO_ID, Occupant, Sample};
 
 /// What one group counted while one task was on the CPU.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Slice {
     pub occupant: Occupant,
-    /// By `CLOCK_MONOTONIC`: the times of the records before and after it.
+    /// By `CLOCK_MONOTONIC`: the times of the records before and after its first stretch.
     pub between_ns: (u64, u64),
     pub turn: usize,
     pub counts: Counts,
@@ -75,7 +75,7 @@ impl Slicer {
         }
         for Piece { turn, counts, is_past_end } in self.unowned.drain(..) {
             let slices = if is_past_end { &mut self.next_slices } else { &mut self.slices };
-            slices.push(Slice { occupant: sample.occupant, between_ns, turn, counts, is_estimate });
+            add(slices, Slice { occupant: sample.occupant, between_ns, turn, counts, is_estimate });
         }
     }
 
@@ -115,6 +115,19 @@ impl Slicer {
 
     pub fn take_slices(&mut self) -> impl Iterator<Item = Slice> {
         self.slices.drain(..)
+    }
+}
+
+/// A few tasks make most switches, so a slice joins a recent one of its task where there is one.
+fn add(slices: &mut Vec<Slice>, slice: Slice) {
+    const RECENT: usize = 8;
+    let is_same = |known: &&mut Slice| (known.occupant, known.turn) == (slice.occupant, slice.turn);
+    match slices.iter_mut().rev().take(RECENT).find(is_same) {
+        Some(known) if slice.occupant.tid != NO_ID => {
+            known.counts.add(&slice.counts);
+            known.is_estimate |= slice.is_estimate;
+        }
+        _ => slices.push(slice),
     }
 }
 
@@ -175,7 +188,7 @@ mod tests {
     fn the_timer_estimates_only_periods_with_a_switch() {
         let mut slicer = Slicer::new(1);
         slicer.record(0, seen(7, counts(100, 40)), true);
-        slicer.record(0, seen(7, counts(200, 40)), true);
+        slicer.record(0, seen(8, counts(200, 40)), true);
         let marks: Vec<bool> = slicer.take_slices().map(|slice| slice.is_estimate).collect();
         assert_eq!(marks, [true, false]);
     }
