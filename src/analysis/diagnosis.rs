@@ -25,6 +25,7 @@ pub enum Diagnosis {
     },
     WaitingForCpu {
         share: f64,
+        unseen: bool,
     },
     Stolen {
         share: f64,
@@ -53,15 +54,15 @@ impl Diagnosis {
         }
         let worst = hindrances.into_iter().max_by_key(|part| split.ns(*part))?;
         let share = threads(worst) / awake;
+        let unseen = threads(TimeUse::Unknown) > SERIOUS * awake;
         Some(match worst {
-            _ if share < SERIOUS => bottleneck.unwrap_or(Self::Running {
-                in_kernel: kernel / running,
-                unseen: threads(TimeUse::Unknown) > SERIOUS * awake,
-            }),
+            _ if share < SERIOUS => {
+                bottleneck.unwrap_or(Self::Running { in_kernel: kernel / running, unseen })
+            }
             TimeUse::Steal => Self::Stolen { share },
             TimeUse::IoWait => Self::WaitingForIo { share },
             TimeUse::Throttled => Self::Throttled { share },
-            _ => Self::WaitingForCpu { share },
+            _ => Self::WaitingForCpu { share, unseen },
         })
     }
 
@@ -95,13 +96,15 @@ impl fmt::Display for Diagnosis {
             ),
             Self::Running { in_kernel, .. } => write!(
                 out,
-                "Running, ~{} of it in user code. A profiler can tell which functions take the time.",
+                "Running, ~{} of it in user code. A profiler can tell which functions take the \
+                 time.",
                 share(1.0 - in_kernel)
             ),
-            Self::WaitingForCpu { share: part } => write!(
+            Self::WaitingForCpu { share: part, unseen } => write!(
                 out,
-                "Waiting for a CPU for ~{} of its awake time. Give it more CPUs, or find what else \
-                 uses them.",
+                "Waiting for a CPU for {}~{} of its awake time. Give it more CPUs, or find what \
+                 else uses them.",
+                if *unseen { "at least " } else { "" },
                 share(*part)
             ),
             Self::Stolen { share: part } => write!(
@@ -111,7 +114,8 @@ impl fmt::Display for Diagnosis {
             ),
             Self::WaitingForIo { share: part } => write!(
                 out,
-                "Waiting for I/O for ~{} of its awake time. Look at the disks next, not at the CPU.",
+                "Waiting for I/O for ~{} of its awake time. Look at the disks next, not at the \
+                 CPU.",
                 share(*part)
             ),
             Self::Throttled { share: part } => write!(
@@ -137,7 +141,7 @@ mod tests {
     #[test]
     fn sleepers_do_not_hide_one_thread_that_waits() {
         let waiting = diagnose(&[(User, 250), (Waiting, 750), (Asleep, 31_000)]);
-        assert_eq!(waiting, Diagnosis::WaitingForCpu { share: 0.75 });
+        assert_eq!(waiting, Diagnosis::WaitingForCpu { share: 0.75, unseen: false });
     }
 
     #[test]
@@ -153,5 +157,7 @@ mod tests {
     fn unknown_time_is_not_taken_for_running_freely() {
         let unseen = Diagnosis::Running { in_kernel: 0.0, unseen: true };
         assert_eq!(diagnose(&[(User, 330), (Asleep, 1000), (Unknown, 670)]), unseen);
+        let partly_seen = diagnose(&[(User, 330), (Waiting, 170), (Unknown, 500)]).to_string();
+        assert!(partly_seen.contains("at least ~34%"), "{partly_seen}");
     }
 }
