@@ -165,7 +165,9 @@ impl TaskTimes {
 
     /// The whole target's split, and each thread's, over the windows since the last call.
     pub fn take(&mut self) -> Option<(TimeSplit, BTreeMap<TaskId, TimeSplit>)> {
-        Some((self.split.take()?, std::mem::take(&mut self.by_thread)))
+        // Between windows it holds only threads that have ended, which no later snapshot lists.
+        let by_thread = std::mem::take(&mut self.by_thread);
+        Some((self.split.take()?, by_thread))
     }
 }
 
