@@ -5,8 +5,9 @@ use crate::events::EventError;
 
 pub const MAX_NESTING: usize = 32;
 pub const MAX_OPERATIONS: usize = 100;
+/// The most operations between a result and an input. It keeps the recursion of evaluation shallow.
+pub const MAX_HEIGHT: usize = 1000;
 
-/// Both keep recursion shallow, in parsing and in evaluation.
 #[derive(Debug, Clone, Copy)]
 pub struct Limits {
     pub nesting: usize,
@@ -45,6 +46,9 @@ pub enum Expression {
     Number(f64),
     Input(Input),
     Apply(Operator, Box<Expression>, Box<Expression>),
+    /// A condition, the value if that is not 0, and the value if it is. The side that is not taken
+    /// may be absent.
+    If(Box<[Expression; 3]>),
 }
 
 impl Expression {
@@ -64,11 +68,12 @@ impl Expression {
         start: usize,
         meaning: &mut dyn FnMut(&str) -> Result<Self, String>,
     ) -> Result<Self, EventError> {
-        let mut parser = Parser { text, limits, at: start, depth: 0, operations: 0, meaning };
+        let mut parser =
+            Parser { text, limits, at: start, depth: 0, operations: 0, height: 0, meaning };
         let expression = parser.binary(0)?;
         match parser.peek() {
             None => Ok(expression),
-            Some(_) => Err(parser.error("expected an operator here: + - * / or >")),
+            Some(_) => Err(parser.error("expected an operator here: + - * / < or >")),
         }
     }
 
@@ -81,6 +86,11 @@ impl Expression {
         let value = match self {
             Self::Number(number) => *number,
             Self::Input(which) => input(*which)?,
+            Self::If(parts) => {
+                let [condition, then, otherwise] = &**parts;
+                let taken = if condition.evaluate(input)? != 0.0 { then } else { otherwise };
+                taken.evaluate(input)?
+            }
             Self::Apply(operator, left, right) => {
                 let (left, right) = (left.evaluate(input)?, right.evaluate(input)?);
                 match operator {
@@ -99,10 +109,29 @@ impl Expression {
     }
 
     pub fn inputs(&self) -> Vec<Input> {
+        let (mut inputs, mut pending) = (Vec::new(), vec![self]);
+        while let Some(expression) = pending.pop() {
+            match expression {
+                Self::Number(_) => {}
+                Self::Input(input) => inputs.push(*input),
+                Self::Apply(_, left, right) => pending.extend([&**right, &**left]),
+                Self::If(parts) => pending.extend(parts.iter().rev()),
+            }
+        }
+        inputs
+    }
+
+    /// A copy with something else in the place of each input.
+    pub fn substitute(&self, replacement: &mut dyn FnMut(Input) -> Self) -> Self {
         match self {
-            Self::Number(_) => Vec::new(),
-            Self::Input(input) => vec![*input],
-            Self::Apply(_, left, right) => [left.inputs(), right.inputs()].concat(),
+            Self::Number(number) => Self::Number(*number),
+            Self::Input(input) => replacement(*input),
+            Self::Apply(operator, left, right) => {
+                Self::apply(*operator, left.substitute(replacement), right.substitute(replacement))
+            }
+            Self::If(parts) => {
+                Self::If(Box::new(parts.each_ref().map(|part| part.substitute(replacement))))
+            }
         }
     }
 
@@ -121,7 +150,7 @@ impl Expression {
 
 /// From the loosest binding to the tightest.
 const PRECEDENCE: [&[(char, Operator)]; 3] = [
-    &[('>', Operator::Greater)],
+    &[('>', Operator::Greater), ('<', Operator::Greater)],
     &[('+', Operator::Add), ('-', Operator::Subtract)],
     &[('*', Operator::Multiply), ('/', Operator::Divide)],
 ];
@@ -132,6 +161,8 @@ struct Parser<'a> {
     at: usize,
     depth: usize,
     operations: usize,
+    /// That of the expression last read.
+    height: usize,
     meaning: &'a mut dyn FnMut(&str) -> Result<Expression, String>,
 }
 
@@ -168,28 +199,29 @@ impl<'a> Parser<'a> {
         )
     }
 
-    fn combine(
-        &mut self,
-        operator: Operator,
-        left: Expression,
-        right: Expression,
-    ) -> Result<Expression, EventError> {
+    /// Counts one more operation. `height` is that of its highest operand before the last.
+    fn count_operation(&mut self, height: usize) -> Result<(), EventError> {
         self.operations += 1;
-        let limit = self.limits.operations;
-        if self.operations > limit {
-            return Err(self.error(format!(
-                "this goes past the limit of {limit} operations; split the metric"
-            )));
-        }
-        Ok(Expression::apply(operator, left, right))
+        self.height = self.height.max(height) + 1;
+        let limit = match self.limits.operations {
+            limit if self.operations > limit => limit,
+            _ if self.height > MAX_HEIGHT => MAX_HEIGHT,
+            _ => return Ok(()),
+        };
+        Err(self.error(format!("this goes past the limit of {limit} operations; split the metric")))
     }
 
     fn binary(&mut self, level: usize) -> Result<Expression, EventError> {
         let Some(operators) = PRECEDENCE.get(level) else { return self.nested() };
         let mut left = self.binary(level + 1)?;
-        while let Some((_, operator)) = operators.iter().find(|(sign, _)| self.take(*sign)) {
+        while let Some(&(sign, operator)) = operators.iter().find(|(sign, _)| self.take(*sign)) {
+            let left_height = self.height;
             let right = self.binary(level + 1)?;
-            left = self.combine(*operator, left, right)?;
+            self.count_operation(left_height)?;
+            left = match sign {
+                '<' => Expression::apply(operator, right, left),
+                _ => Expression::apply(operator, left, right),
+            };
         }
         Ok(left)
     }
@@ -208,9 +240,11 @@ impl<'a> Parser<'a> {
     }
 
     fn operand(&mut self) -> Result<Expression, EventError> {
+        self.height = 0;
         if self.take('-') {
             let operand = self.nested()?;
-            return self.combine(Operator::Subtract, Expression::Number(0.0), operand);
+            self.count_operation(0)?;
+            return Ok(Expression::apply(Operator::Subtract, Expression::Number(0.0), operand));
         }
         if self.take('(') {
             let inner = self.binary(0)?;
@@ -273,6 +307,7 @@ impl<'a> Parser<'a> {
             "min" => Operator::Min,
             "max" => Operator::Max,
             "share" | "d_ratio" => Operator::Share,
+            "if" => return Ok(Expression::If(Box::new(self.arguments()?))),
             function @ ("time" | "nonzero") => {
                 let argument = self.binary(0)?;
                 self.expect(')')?;
@@ -285,18 +320,29 @@ impl<'a> Parser<'a> {
                 // A division by zero is absent.
                 let counts =
                     Expression::apply(Operator::Greater, argument.clone(), Expression::Number(0.0));
-                return self.combine(Operator::Divide, argument, counts);
+                self.count_operation(0)?;
+                return Ok(Expression::apply(Operator::Divide, argument, counts));
             }
             _ => {
                 return refuse(format!(
-                    "there is no function `{name}`; use min, max, share, nonzero or time"
+                    "there is no function `{name}`; use min, max, share, if, nonzero or time"
                 ));
             }
         };
-        let left = self.binary(0)?;
-        self.expect(',')?;
-        let right = self.binary(0)?;
-        self.expect(')')?;
-        self.combine(operator, left, right)
+        let [left, right] = self.arguments()?;
+        Ok(Expression::apply(operator, left, right))
+    }
+
+    /// Those of one operation, up to its closing bracket.
+    fn arguments<const N: usize>(&mut self) -> Result<[Expression; N], EventError> {
+        let mut arguments = [const { Expression::Number(0.0) }; N];
+        let mut height = 0;
+        for (position, argument) in arguments.iter_mut().enumerate() {
+            *argument = self.binary(0)?;
+            height = height.max(self.height);
+            self.expect(if position + 1 < N { ',' } else { ')' })?;
+        }
+        self.count_operation(height)?;
+        Ok(arguments)
     }
 }

@@ -171,7 +171,7 @@ pub fn cache_named(name: &str) -> Option<CacheEvent> {
     let operation = take(&mut rest, OPERATIONS.into_iter());
     let result = take(&mut rest, RESULTS.into_iter());
     // A bare `branch` is far more likely a slip for `branches`.
-    if !rest.is_empty() || operation.or(result).is_none() {
+    if !rest.is_empty() || name == "-branch" {
         return None;
     }
     cache_event(cache, operation.unwrap_or(0), result.unwrap_or(0))

@@ -105,6 +105,10 @@ pub struct Event {
     pub description: String,
     pub modifiers: Modifiers,
     pub unit: Unit,
+    /// perf's `percore` term: in rows of CPUs, the threads of a core are added up.
+    pub per_core: bool,
+    /// The pattern that matched it, such as `sched:*`.
+    pub wildcard: Option<String>,
     /// Empty exactly when `unavailable` is set.
     pub sources: Vec<Source>,
     pub unavailable: Option<Unavailable>,

@@ -94,6 +94,22 @@ impl Pmu {
                 .any(|known| known.eq_ignore_ascii_case(name) || short(known))
     }
 
+    /// Whether it is one of the boxes that a vendor's file calls `unit`. Each part between commas
+    /// is followed by a number: `hisi_sccl,ddrc` means `hisi_sccl1_ddrc0` and its like.
+    pub fn is_box_of(&self, unit: &str) -> bool {
+        let is_number = |c: char| c.is_ascii_digit() || c == '_';
+        let mut rest = Some(self.name.as_str());
+        for part in unit.split(',') {
+            rest = rest.and_then(|rest| rest.strip_prefix(part));
+            rest = rest.map(|rest| rest.trim_start_matches(is_number));
+        }
+        // Some drivers put an address in hex after the name.
+        let has_address = self.name.rsplit_once('_').is_some_and(|(family, address)| {
+            family == unit && address.len() > 2 && u64::from_str_radix(address, 16).is_ok()
+        });
+        self.answers_to(unit) || rest == Some("") || has_address
+    }
+
     /// The raw code of a sysfs event.
     pub fn code_of(&self, alias: &str) -> Option<u64> {
         Some(self.encode(&self.alias(alias)?.terms).ok()?.config[0])

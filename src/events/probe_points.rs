@@ -4,7 +4,7 @@ use perf_event_open_sys::bindings::{
     HW_BREAKPOINT_R, HW_BREAKPOINT_RW, HW_BREAKPOINT_W, HW_BREAKPOINT_X, PERF_TYPE_BREAKPOINT,
     PERF_TYPE_TRACEPOINT,
 };
-use wildmatch::WildMatch;
+use regex_lite::Regex;
 
 use super::syntax::Span;
 use super::{Encoding, Event, EventError, Host, Modifiers, Source, nearest};
@@ -64,15 +64,16 @@ pub fn tracepoints(
         Ok(subsystems) => subsystems,
         Err(why) => return Ok(vec![Event { unavailable: Some(why), ..blank }]),
     };
-    let has_wildcard = [subsystem, name].iter().any(|part| part.text().contains(['*', '?']));
-    let pattern = WildMatch::new_case_insensitive(name.text());
+    let written = format!("{}:{}", subsystem.text(), name.text());
+    let wildcard = written.contains(['*', '?', '[']).then_some(written);
+    let (wanted, pattern) = (glob(subsystem)?, glob(name)?);
     let (mut events, mut seen) = (Vec::new(), Vec::new());
-    let wanted = WildMatch::new_case_insensitive(subsystem.text());
-    for system in subsystems.iter().filter(|system| wanted.matches(system)) {
+    for system in subsystems.iter().filter(|system| wanted.is_match(system)) {
         let points = host.tracepoints(Some(system)).unwrap_or_default();
-        for point in points.iter().filter(|point| pattern.matches(point)) {
+        for point in points.iter().filter(|point| pattern.is_match(point)) {
             let mut event = Event {
-                name: if has_wildcard { format!("{system}:{point}") } else { String::new() },
+                name: if wildcard.is_some() { format!("{system}:{point}") } else { String::new() },
+                wildcard: wildcard.clone(),
                 ..blank.clone()
             };
             match host.tracepoint_id(system, point) {
@@ -98,4 +99,24 @@ pub fn tracepoints(
         None => "the kernel lists them in /sys/kernel/tracing/available_events".into(),
     };
     Err(culprit.error(format!("there is no {what} `{}`; {remedy}", culprit.text())))
+}
+
+/// A shell's pattern: `*`, `?`, and classes such as `[sw]`, `[a-f]` or `[!s]`.
+fn glob(pattern: Span<'_>) -> Result<Regex, EventError> {
+    let (mut regex, mut in_class) = (String::new(), false);
+    for character in pattern.text().chars() {
+        match (character, in_class) {
+            ('*', false) => regex += ".*",
+            ('?', false) => regex += ".",
+            ('[', false) | (']', true) => {
+                regex.push(character);
+                in_class = !in_class;
+            }
+            ('!' | '^', true) if regex.ends_with('[') => regex += "^",
+            ('-', true) => regex += "-",
+            _ => regex += &regex_lite::escape(&character.to_string()),
+        }
+    }
+    Regex::new(&format!("(?i)^{regex}$"))
+        .map_err(|_| pattern.error("write a class of letters as [sw], [a-f] or [!s]"))
 }

@@ -6,8 +6,8 @@ use perf_event_open_sys::bindings::{
 
 use super::cores::Vendor;
 use super::generic::{self, GENERIC, Generic};
-use super::syntax::{Span, Term, is_breakpoint, parse_list, parse_number, parse_terms};
-use super::terms::raw_code;
+use super::syntax::{Span, Term, is_breakpoint, parse_list, parse_number};
+use super::terms::{Terms, raw_code};
 use super::vendor::{Definition, Vendors, built_in};
 use super::{
     Domain, Encoding, Event, EventError, EventList, Host, MAX_EVENTS, Modifiers, Pmu, Source,
@@ -75,42 +75,81 @@ impl<'a> Resolver<'a> {
     }
 
     fn word(&self, word: Span<'_>) -> Result<Vec<Event>, EventError> {
-        if let (true, (_, Some(spec))) = (is_breakpoint(word), word.split_once(':')) {
-            return Ok(vec![probe_points::breakpoint(spec)?]);
-        }
-        let (mut events, letters) = match (word.split_once('/'), word.split_once(':')) {
-            ((head, Some(rest)), _) => {
-                let (terms, letters) = rest.split_once('/');
-                let letters = letters.map(|letters| match letters.split_once(':') {
-                    (before, Some(after)) if before.is_empty() => after,
-                    _ => letters,
-                });
-                (vec![self.with_terms(head, &parse_terms(terms))?], letters)
+        let (head, terms, letters) = word.split_terms();
+        let terms = terms.map(Terms::parse).transpose()?;
+        let mut events = match &terms {
+            Some(terms) if !head.text().contains(':') => {
+                vec![self.with_terms(head, &terms.selecting)?]
             }
-            (_, (left, Some(right))) if Modifiers::parse(right.text()).is_err() => {
+            Some(terms) => {
+                let mut events = self.without_terms(head)?;
+                for event in &mut events {
+                    self.adjust_event(event, &terms.selecting)?;
+                }
+                events
+            }
+            None => self.without_terms(head)?,
+        };
+        let modifiers = letters.map_or(Ok(Modifiers::default()), Span::modifiers)?;
+        for event in &mut events {
+            event.modifiers = event.modifiers.union(modifiers);
+            if let Some(terms) = &terms {
+                terms.label(event);
+            }
+            // What a wildcard matched has a name of its own, which still lacks the modifiers.
+            if event.wildcard.is_some() && event.modifiers != Modifiers::default() {
+                event.name += &format!(":{}", event.modifiers);
+            }
+        }
+        Ok(events)
+    }
+
+    /// A name, a breakpoint, a tracepoint or `TYPE:CONFIG`, with any modifiers.
+    fn without_terms(&self, word: Span<'_>) -> Result<Vec<Event>, EventError> {
+        let (mut events, letters) = match word.split_once(':') {
+            (_, Some(spec)) if is_breakpoint(word) => {
+                return Ok(vec![probe_points::breakpoint(spec)?]);
+            }
+            (left, Some(right)) if Modifiers::parse(right.text()).is_err() => {
                 let (point, letters) = right.split_once(':');
                 match self.pair(left, point) {
                     Ok(events) if events.iter().any(|event| event.unavailable.is_none()) => {
                         (events, letters)
                     }
-                    // There is no such tracepoint, so this may be a mistake in the modifiers.
-                    _ if self.named(left)?.is_some() => (Vec::new(), Some(right)),
-                    events => (events?, letters),
+                    events => {
+                        self.refuse_colon_before_umask(word)?;
+                        // There is no such tracepoint, so this may be a mistake in the modifiers.
+                        if self.named(left)?.is_some() {
+                            right.modifiers()?;
+                        }
+                        (events?, letters)
+                    }
                 }
             }
-            (_, (name, letters)) => {
-                (vec![self.named(name)?.ok_or_else(|| self.unknown(name))?], letters)
-            }
+            (name, letters) => match self.named(name)? {
+                Some(event) => (vec![event], letters),
+                None => {
+                    // A unit mask such as `hit` or `ge` can pass for modifiers.
+                    self.refuse_colon_before_umask(word)?;
+                    return Err(self.unknown(name));
+                }
+            },
         };
         let modifiers = letters.map_or(Ok(Modifiers::default()), Span::modifiers)?;
         for event in &mut events {
             event.modifiers = modifiers;
-            // What a wildcard matched has a name of its own, which still lacks the modifiers.
-            if !event.name.is_empty() && !word.text().contains('/') && letters.is_some() {
-                event.name += &format!(":{modifiers}");
-            }
         }
         Ok(events)
+    }
+
+    /// libpfm and PAPI write `EVENT:UMASK` for what perf calls `event.umask`.
+    fn refuse_colon_before_umask(&self, word: Span<'_>) -> Result<(), EventError> {
+        let (event, Some(rest)) = word.split_once(':') else { return Ok(()) };
+        let dotted = format!("{}.{}", event.text(), rest.split_once(':').0.text()).to_lowercase();
+        if self.vendor_named(&dotted)?.is_empty() && built_in::elsewhere(&dotted).is_none() {
+            return Ok(());
+        }
+        Err(word.error(format!("a unit mask follows a dot, not a colon; write `{dotted}`")))
     }
 
     /// `TYPE:CONFIG` in numbers, or a tracepoint.

@@ -43,12 +43,47 @@ impl<'a> Span<'a> {
         rest.slice(0, rest.text().trim_end().len())
     }
 
-    /// Both sides of the first `separator`, trimmed.
+    /// Both sides of the first `separator` outside quotes, trimmed.
     pub fn split_once(self, separator: char) -> (Self, Option<Self>) {
-        match self.text().find(separator) {
-            Some(at) => (self.slice(0, at).trim(), Some(self.after(at + 1).trim())),
+        match self.unquoted().find(|(_, character)| *character == separator) {
+            Some((at, _)) => (self.slice(0, at).trim(), Some(self.after(at + 1).trim())),
             None => (self.trim(), None),
         }
+    }
+
+    /// Its characters and their offsets, without those of a quoted value as in `name='a,b'`.
+    /// A quote that is never closed is an ordinary character.
+    fn unquoted(self) -> impl Iterator<Item = (usize, char)> + 'a {
+        let text = self.text();
+        let mut quoted_to = 0;
+        text.char_indices().filter(move |&(at, character)| {
+            if at >= quoted_to
+                && matches!(character, '\'' | '"')
+                && text[..at].trim_end().ends_with('=')
+                && let Some(length) = text[at + 1..].find(character)
+            {
+                quoted_to = at + length + 2;
+            }
+            at >= quoted_to
+        })
+    }
+
+    /// `head/terms/modifiers`. The terms are absent if there is no slash.
+    pub fn split_terms(self) -> (Self, Option<Self>, Option<Self>) {
+        let mut slashes = self.unquoted().filter(|&(at, c)| c == '/' && !self.is_length_slash(at));
+        let Some((opening, _)) = slashes.next() else { return (self, None, None) };
+        let (terms, letters) = self.after(opening + 1).split_once('/');
+        let letters = letters.map(|letters| match letters.split_once(':') {
+            (before, Some(after)) if before.is_empty() => after,
+            _ => letters,
+        });
+        (self.slice(0, opening).trim(), Some(terms), letters)
+    }
+
+    /// Whether the slash at this offset brings a breakpoint's length, as in `mem:0x1000/8`.
+    fn is_length_slash(self, at: usize) -> bool {
+        let next = self.text()[at + 1..].trim_start().chars().next();
+        next.is_some_and(|next| next.is_ascii_digit()) && is_breakpoint(self.slice(0, at))
     }
 
     pub fn error(self, message: impl Into<String>) -> EventError {
@@ -219,10 +254,9 @@ pub fn is_breakpoint(word: Span<'_>) -> bool {
 fn next_word(rest: Span<'_>) -> Result<(Span<'_>, Span<'_>), EventError> {
     let mut open_slash = None;
     let mut end = rest.text().len();
-    for (at, character) in rest.text().char_indices() {
+    for (at, character) in rest.unquoted() {
         match character {
-            // A breakpoint's lone slash brings its length.
-            '/' if !is_breakpoint(rest.slice(0, at)) => open_slash = open_slash.xor(Some(at)),
+            '/' if !rest.is_length_slash(at) => open_slash = open_slash.xor(Some(at)),
             ',' | '{' | '}' if open_slash.is_none() => {
                 end = at;
                 break;

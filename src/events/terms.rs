@@ -3,10 +3,57 @@
 use super::generic;
 use super::pmu::is_sampling_term;
 use super::resolve::counted_by;
-use super::syntax::{Span, Term};
+use super::syntax::{Span, Term, parse_terms};
 use super::vendor::Definition;
-use super::{Domain, Encoding, Event, EventError, Pmu, Resolver, Source, nearest};
+use super::{Domain, Encoding, Event, EventError, Modifiers, Pmu, Resolver, Source, nearest};
 use crate::message::Unavailable;
+
+/// What stands between an event's slashes.
+#[derive(Default)]
+pub(super) struct Terms<'a> {
+    /// Those that say what is counted.
+    pub selecting: Vec<Term<'a>>,
+    name: Option<&'a str>,
+    per_core: bool,
+    /// perf prints them inside the slashes on a hybrid CPU: `cpu_core/instructions:u/`.
+    modifiers: Modifiers,
+}
+
+impl<'a> Terms<'a> {
+    pub fn parse(text: Span<'a>) -> Result<Self, EventError> {
+        let mut terms = Self::default();
+        for Term { key, value } in parse_terms(text) {
+            if key.text().eq_ignore_ascii_case("name") {
+                terms.name = value.map(unquote).transpose()?;
+            } else if key.text().eq_ignore_ascii_case("percore") {
+                terms.per_core = value.map_or(Ok(1), Span::number)? != 0;
+            } else if let ((key, Some(letters)), None) = (key.split_once(':'), value) {
+                terms.modifiers = terms.modifiers.union(letters.modifiers()?);
+                terms.selecting.push(Term { key, value });
+            } else if !is_sampling_term(key.text()) {
+                terms.selecting.push(Term { key, value });
+            }
+        }
+        Ok(terms)
+    }
+
+    /// Applies the terms that leave the encoding alone.
+    pub fn label(&self, event: &mut Event) {
+        if let Some(name) = self.name
+            && event.wildcard.is_none()
+        {
+            event.name = name.into();
+        }
+        event.per_core = self.per_core;
+        event.modifiers = event.modifiers.union(self.modifiers);
+    }
+}
+
+fn unquote(value: Span<'_>) -> Result<&str, EventError> {
+    let Some(quote @ ('\'' | '"')) = value.text().chars().next() else { return Ok(value.text()) };
+    let name = value.text()[1..].strip_suffix(quote);
+    name.ok_or_else(|| value.error(format!("this name must end with the {quote} that opens it")))
+}
 
 impl<'a> Resolver<'a> {
     /// `head/terms/`, where the head is a PMU or, as in `faults/name=pf/`, an event.
@@ -15,41 +62,40 @@ impl<'a> Resolver<'a> {
         head: Span<'_>,
         terms: &[Term<'_>],
     ) -> Result<Event, EventError> {
-        let is_name = |term: &Term<'_>| term.key.text().eq_ignore_ascii_case("name");
-        let selecting: Vec<Term<'_>> = terms
-            .iter()
-            .filter(|term| !is_name(term) && !is_sampling_term(term.key.text()))
-            .copied()
-            .collect();
         let pmus = self.pmus_called(head.text());
-        let mut event = if !pmus.is_empty() {
-            self.on_pmus(&pmus, &selecting)?
+        if !pmus.is_empty() {
+            self.on_pmus(&pmus, terms)
         } else if head.text().eq_ignore_ascii_case("cpu") {
-            counted_by(Vec::new(), "")
+            Ok(counted_by(Vec::new(), ""))
         } else if head.text() == "cpu_atom" && !self.pmus_called("cpu_core").is_empty() {
             // A model without E-cores takes the same lists as the rest of its family.
             let unavailable = Some(Unavailable::NoSuchPmu { pmu: head.text().into() });
-            Event { unavailable, ..Event::default() }
+            Ok(Event { unavailable, ..Event::default() })
         } else if let Some(mut event) = self.named(head)? {
-            for source in &mut event.sources {
-                self.adjust(source, &selecting)?;
-            }
-            event
+            self.adjust_event(&mut event, terms)?;
+            Ok(event)
         } else {
-            return Err(self.unknown_pmu(head));
-        };
-        if let Some(name) = terms.iter().rfind(|term| is_name(term)).and_then(|term| term.value) {
-            event.name = name.text().trim_matches(['\'', '"']).into();
+            Err(self.unknown_pmu(head))
         }
-        Ok(event)
+    }
+
+    pub(super) fn adjust_event(
+        &self,
+        event: &mut Event,
+        terms: &[Term<'_>],
+    ) -> Result<(), EventError> {
+        event.sources.iter_mut().try_for_each(|source| self.adjust(source, terms))
     }
 
     /// Applies terms to an event that a name has already encoded.
     fn adjust(&self, source: &mut Source, terms: &[Term<'_>]) -> Result<(), EventError> {
         let Some(first) = terms.first() else { return Ok(()) };
-        let (Some(pmu), Some(code)) =
-            (self.host().core_pmus().iter().find(|pmu| pmu.name == source.pmu), source.code)
-        else {
+        let code = match source.domain {
+            Domain::Uncore => Some(source.encoding.config[0]),
+            Domain::Core | Domain::Software => source.code,
+        };
+        let pmus = self.pmus_where(|pmu| pmu.name == source.pmu);
+        let (Some(pmu), Some(code)) = (pmus.first(), code) else {
             return Err(first
                 .key
                 .error("this event takes no terms but `name`; write it as `pmu/terms/`"));

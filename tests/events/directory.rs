@@ -135,6 +135,34 @@ fn perfs_tree_gives_core_and_uncore_events() {
 }
 
 #[test]
+fn placeholders_missing_codes_and_numbered_units_mean_what_perf_takes_them_for() {
+    let events = json!([
+        {"EventName": "INST_RETIRED.ANY", "EventCode": "0xA", "Counter": "Fixed counter 1"},
+        {"EventName": "CPU_CLK_UNHALTED.CORE", "EventCode": "0xA", "Counter": "Fixed counter 2"},
+        {"EventName": "CPU_CLK_UNHALTED.REF", "EventCode": "0xA", "Counter": "Fixed counter 3"},
+        {"EventName": "UNC_M_CLOCKTICKS", "Counter": "0,1,2,3", "Unit": "iMC"},
+        {"EventName": "flux_rd", "ConfigCode": "0x01", "Unit": "hisi_sccl,ddrc"},
+    ]);
+    let folder = folder(&[("all.json", events.to_string())]);
+    let machine = Fixture::intel(0x1C, "")
+        .pmu("uncore_imc_0", "imc")
+        .pmu("hisi_sccl1_ddrc0", "power")
+        .pmu("hisi_sccl3_ddrc2", "power")
+        .pmu("hisi_sccl1_l3c0", "power");
+    let cases = [
+        ("inst_retired.any", vec![(4, 0xc0, 0)]),
+        ("cpu_clk_unhalted.core", vec![(4, 0x3c, 0)]),
+        ("cpu_clk_unhalted.ref", vec![(4, 0x300, 0)]),
+        ("unc_m_clockticks", vec![(10, 0, 0)]),
+        ("unc_m_clockticks/rank=2/", vec![(10, 0, 2)]),
+        ("flux_rd", vec![(11, 1, 0), (12, 1, 0)]),
+    ];
+    for (name, expected) in cases {
+        assert_eq!(encodings(&resolve(&machine, &folder, name).unwrap()), expected, "{name}");
+    }
+}
+
+#[test]
 fn loose_files_of_other_cores_are_left_out_and_a_clash_is_refused() {
     let named = folder(&[
         ("skylake_core.json", intels(demo("0x11"))),

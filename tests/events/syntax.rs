@@ -54,6 +54,10 @@ fn every_form_gets_its_encoding() {
         ("sched:sched_switch", (2, 316, 0)),
         ("SCHED : sched_switch:k", (2, 316, 0)),
         ("mem:0x1000/8:w", (5, 0, 0x1000)),
+        ("mem:0x1000/period=1/", (5, 0, 0x1000)),
+        ("LLC", (3, 2, 0)),
+        ("4:0x3c/cmask=1/", (4, 0x100003c, 0)),
+        ("cpu/event=cpu-cycles,percore/", (4, 0x3c, 0)),
     ];
     for (text, expected) in cases {
         let event = machine.event(text);
@@ -64,7 +68,7 @@ fn every_form_gets_its_encoding() {
 #[test]
 fn lists_keep_their_order_and_spelling() {
     let machine = server();
-    let cases: [(&str, &[&str]); 7] = [
+    let cases: [(&str, &[&str]); 12] = [
         ("Page-Faults, CS,", &["Page-Faults", "CS"]),
         (",cs,,cs", &["cs", "cs"]),
         ("software/config=1,config1=0/,cs", &["software/config=1,config1=0/", "cs"]),
@@ -72,6 +76,11 @@ fn lists_keep_their_order_and_spelling() {
         ("mem:0x1000/8:w,mem:0x2000/4,cs", &["mem:0x1000/8:w", "mem:0x2000/4", "cs"]),
         ("sched:sched_process_e*", &["sched:sched_process_exec", "sched:sched_process_exit"]),
         ("sched:*switch:k", &["sched:sched_switch:k"]),
+        ("sched:sched_[sw]*", &["sched:sched_switch"]),
+        ("sched:sched_process_ex[!a-h]?", &["sched:sched_process_exit"]),
+        ("cpu/name='a,b',event=1/,cs/name=\"c/d:{e}\"/", &["a,b", "c/d:{e}"]),
+        ("1:2/name=pf/u,sched:sched_switch/name=switch/", &["pf", "switch"]),
+        ("mem:0x10/8:w/name=a,period=1/,mem:0x10/name=b/k,cs", &["a", "b", "cs"]),
     ];
     for (list, names) in cases {
         assert_eq!(machine.events(list).iter().map(|event| &event.name).collect::<Vec<_>>(), names);
@@ -90,11 +99,21 @@ fn a_group_passes_its_modifiers_to_its_members() {
 }
 
 #[test]
+fn percore_is_kept_for_the_rows() {
+    let events = server().events("cpu/event=0x3c,percore/,cycles/percore=1/,cpu/r3c,percore=0/,cs");
+    let per_core: Vec<bool> = events.iter().map(|event| event.per_core).collect();
+    assert_eq!(per_core, [true, true, false, false]);
+}
+
+#[test]
 fn breakpoints_take_a_length_an_access_and_modifiers() {
     let machine = server();
-    for (text, length, access, letters) in
-        [("mem:0x10", 4, 3, ""), ("mem:0x10/2:w:u", 2, 2, "u"), ("MEM:16:k", 4, 3, "k")]
-    {
+    for (text, length, access, letters) in [
+        ("mem:0x10", 4, 3, ""),
+        ("mem:0x10/2:w:u", 2, 2, "u"),
+        ("MEM:16/1:r/name=a/k", 1, 1, "k"),
+        ("MEM:16:k", 4, 3, "k"),
+    ] {
         let event = machine.event(text);
         let encoding = event.sources[0].encoding;
         assert_eq!((encoding.config, encoding.breakpoint_access), ([0, 16, length, 0], access));
@@ -132,6 +151,11 @@ fn a_mistake_gets_its_column_and_a_remedy() {
         ("sched:sched_swich", 7, "did you mean `sched_switch`?"),
         ("shed:sched_switch", 1, "did you mean `sched`?"),
         ("mem:0x10/3", 10, "1, 2, 4 or 8"),
+        ("UOPS_ISSUED:ANY:u", 1, "write `uops_issued.any`"),
+        ("sched:sched_[sw", 7, "[a-f]"),
+        ("cs/name='a,b/", 9, "must end with the '"),
+        ("1:2/umask=1/", 5, "no terms but `name`"),
+        ("branch", 1, "did you mean `branches`?"),
         ("é,cs", 1, "no event `é`"),
     ];
     for (list, column, remedy) in cases {
@@ -192,6 +216,9 @@ fn a_hybrid_cpu_counts_on_each_core_type() {
     for (text, expected) in cases {
         assert_eq!(encodings(&machine.event(text)), expected, "{text}");
     }
+    let as_printed = machine.event("cpu_core/instructions:u/");
+    assert_eq!(encodings(&as_printed), [(4, 0xc0, 0)]);
+    assert_eq!(as_printed.modifiers.to_string(), "u");
     assert_contains(machine.event("slots").description, "on cpu_core only");
 
     let arm = Fixture::arm(0x410fd0b0, "")
@@ -210,5 +237,6 @@ fn without_a_pmu_real_names_are_absent_and_typos_are_mistakes() {
     }
     assert_contains(machine.event("sched:sched_switch").unavailable.unwrap(), "not mounted");
     assert_contains(machine.mistake("cycle"), "`cycles`");
+    assert_contains(machine.mistake("br_misp_retired:all_branches"), "retired.all_branches`");
     assert_contains(machine.mistake("cycles:x"), "not a modifier");
 }

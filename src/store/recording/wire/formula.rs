@@ -5,7 +5,7 @@ use crate::analysis::expression::{Expression, Input, Limits, Operator};
 use crate::analysis::ids::CounterId;
 
 /// A name in a user's or a table's formula can stand for a formula, which is written out here.
-const LIMITS: Limits = Limits { nesting: 128, operations: 1000 };
+const LIMITS: Limits = Limits { nesting: 128, operations: 50_000 };
 
 /// A formula as one version of the format stores it.
 pub trait StoredFormula {
@@ -55,6 +55,7 @@ fn written(formula: &Expression) -> (String, Binding) {
         Expression::Input(Input::Ratio(position)) => format!("ratio_{position}"),
         Expression::Input(Input::Elapsed) => "elapsed".into(),
         Expression::Input(Input::Busy) => "busy".into(),
+        Expression::If(parts) => format!("if({})", parts.each_ref().map(text).join(", ")),
         Expression::Apply(operator, left, right) => return operation(*operator, left, right),
     };
     (operand, Binding::Operand)
