@@ -1,6 +1,7 @@
 //! Figures with their marks, the same on the screen and in printed tables.
 
 use crate::analysis::figures::Figure;
+use crate::analysis::profile::Sampled;
 use crate::analysis::time_split::Activity;
 use crate::events::Unit;
 use crate::text;
@@ -87,6 +88,28 @@ pub fn activity(activity: Activity) -> String {
 /// `1 process` or `214 processes`.
 pub fn processes(count: usize) -> String {
     format!("{count} {}", if count == 1 { "process" } else { "processes" })
+}
+
+/// `1 sample` or `4,980 samples`.
+pub fn samples(count: u64) -> String {
+    format!("{} sample{}", text::thousands(count as f64, 0), if count == 1 { "" } else { "s" })
+}
+
+/// `cpu-clock`, or `br_misp_retired.all_branches (for Branch mispredicts, precise)`.
+pub fn sampled(sampled: &Sampled) -> String {
+    let mut details = Vec::from_iter(sampled.stands_for.as_ref().map(|node| format!("for {node}")));
+    match sampled.precise {
+        Some(true) => details.push("precise".into()),
+        Some(false) => details.push("imprecise".into()),
+        None => {}
+    }
+    if sampled.user_only {
+        details.push("user mode only".into());
+    }
+    if details.is_empty() {
+        return sampled.event.clone();
+    }
+    format!("{} ({})", sampled.event, details.join(", "))
 }
 
 /// A clause as a sentence of its own.

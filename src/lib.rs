@@ -15,5 +15,6 @@ pub mod probes;
 pub mod report;
 pub mod sampler;
 pub mod store;
+pub mod symbols;
 pub mod text;
 pub mod tui;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::diagnosis::Diagnosis;
 use super::figures::{Figure, Figures, Period};
 use super::ids::CounterId;
+use super::profile::Profile;
 use super::scaling::ScaledCounts;
 use super::setup::Setup;
 use super::snapshot::{ReadCost, Snapshot};
@@ -26,6 +27,7 @@ pub struct Frame {
     pub own_cpu_ns: u64,
     pub threads: Option<u32>,
     pub time_split: Option<TimeSplit>,
+    pub functions: Option<Arc<Profile>>,
     /// About this interval. The setup's notes hold for every interval.
     pub warnings: Vec<Warning>,
 }
@@ -50,6 +52,7 @@ impl Frame {
             own_cpu_ns: snapshot.own_cpu_ns,
             threads: snapshot.threads,
             time_split: snapshot.time_split.clone(),
+            functions: snapshot.functions.clone(),
             warnings,
         }
     }

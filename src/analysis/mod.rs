@@ -9,6 +9,7 @@ pub mod ids;
 pub mod metrics;
 pub mod multiplex;
 pub mod processes;
+pub mod profile;
 pub mod rows;
 pub mod scaling;
 pub mod setup;

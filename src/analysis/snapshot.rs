@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::histogram::Histogram;
 use super::ids::GroupId;
 use super::processes::PerProcess;
+use super::profile::Profile;
 use super::time_split::TimeSplit;
 use crate::message::Warning;
 
@@ -28,6 +29,8 @@ pub struct Snapshot {
     pub busy_ns: Vec<(u32, u64)>,
     pub per_thread: Option<PerThread>,
     pub per_process: Option<PerProcess>,
+    /// While functions are sampled.
+    pub functions: Option<Arc<Profile>>,
     pub warnings: Vec<Warning>,
 }
 

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::figures::{Figures, Period};
 use super::frame::{self, Frame};
 use super::histogram::Histogram;
+use super::profile::{Profile, ProfileSum};
 use super::setup::Setup;
 use super::snapshot::ReadCost;
 use super::sums::Sums;
@@ -28,6 +29,7 @@ pub struct Totals {
     /// As last seen.
     threads: Option<u32>,
     time_split: TimeSplit,
+    functions: ProfileSum,
     /// Each with its code, in the order in which they first came.
     warnings: Vec<(Cow<'static, str>, Warning)>,
 }
@@ -47,6 +49,9 @@ impl Totals {
         self.threads = frame.threads.or(self.threads);
         if let Some(split) = &frame.time_split {
             self.time_split.add(split);
+        }
+        if let Some(profile) = &frame.functions {
+            self.functions.add(profile);
         }
         // A note can be gone from the last setup, and still have limited the figures before.
         for warning in frame.setup.notes.iter().chain(&frame.warnings) {
@@ -86,8 +91,14 @@ impl Totals {
             own_cpu_ns: self.own_cpu_ns,
             threads: self.threads,
             time_split: Some(self.time_split.clone()),
+            functions: self.functions().map(Arc::new),
             warnings,
         }
+    }
+
+    /// All the samples since the sampled event last changed.
+    pub fn functions(&self) -> Option<Profile> {
+        self.functions.profile()
     }
 
     /// `setup` is that of the latest frame.

@@ -11,7 +11,7 @@ use crate::events::pmu::parse_ranges;
 use crate::events::syntax::{Item, parse_list};
 use crate::kernel::sysfs::MAX_CPU;
 use crate::kernel::tasks;
-use crate::sampler::{Choice, INTERVALS, Request, Schedule};
+use crate::sampler::{Choice, INTERVALS, Request, SampleOn, Schedule};
 use crate::store::config;
 
 #[derive(Debug, Clone, clap::Args)]
@@ -22,6 +22,9 @@ pub struct CountArgs {
     pub rows: RowArgs,
     #[command(flatten)]
     pub events: EventArgs,
+    /// Also sample the functions behind an event or a topdown node [default: cycles, or cpu-clock]
+    #[arg(long, value_name = "EVENT", require_equals = true, help_heading = "Events")]
+    functions: Option<Option<String>>,
     /// Time between figures, in milliseconds or with a unit: 100, 250ms, 2s
     #[arg(short = 'I', long, alias = "interval-print", value_name = "MS", value_parser = parse_interval, help_heading = "Timing")]
     pub interval: Option<Duration>,
@@ -119,6 +122,8 @@ impl CountArgs {
             per_thread: self.rows.per_thread,
             per_process: self.rows.needs_processes(),
             time_split: true,
+            functions: (self.functions.clone())
+                .map(|event| event.map_or(SampleOn::Default, SampleOn::Named)),
         })
     }
 

@@ -68,6 +68,20 @@ pub enum Records {
     },
     /// Nothing, but it keeps their time: the members of a group must share one clock.
     OnlyClock,
+    /// Where the running task is, and the forks, exits, names and mappings that explain it.
+    /// `precision` is the kernel's `precise_ip`.
+    Samples {
+        pace: Pace,
+        precision: u8,
+    },
+}
+
+/// How often an event takes a sample.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Pace {
+    Period(u64),
+    /// So many in a second. The kernel varies the period, and gives it in each sample.
+    Frequency(u64),
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -227,6 +241,26 @@ fn set_records(attr: &mut perf_event_attr, records: Records) {
             attr.set_sample_id_all(1);
             attr.sample_type = u64::from(sys::PERF_SAMPLE_TIME);
         }
+        Records::Samples { pace, precision } => {
+            attr.set_task(1);
+            attr.set_comm(1);
+            attr.set_comm_exec(1);
+            attr.set_mmap(1);
+            attr.set_mmap2(1);
+            attr.set_sample_id_all(1);
+            attr.set_precise_ip(precision.into());
+            attr.sample_type =
+                u64::from(sys::PERF_SAMPLE_IP | sys::PERF_SAMPLE_TID | sys::PERF_SAMPLE_TIME);
+            match pace {
+                // Asked to give its fixed period, a software event would sample every occurrence.
+                Pace::Period(period) => attr.__bindgen_anon_1.sample_period = period,
+                Pace::Frequency(frequency) => {
+                    attr.set_freq(1);
+                    attr.__bindgen_anon_1.sample_freq = frequency;
+                    attr.sample_type |= u64::from(sys::PERF_SAMPLE_PERIOD);
+                }
+            }
+        }
         Records::Counts { period, .. } => {
             attr.__bindgen_anon_1.sample_period = period;
             attr.sample_type = u64::from(
@@ -256,6 +290,7 @@ fn describe(attr: &perf_event_attr, encoding: Encoding) -> String {
         ("config3", attr.config3),
         ("bp_type", attr.bp_type.into()),
         ("sample_type", attr.sample_type),
+        ("precise_ip", attr.precise_ip()),
         ("read_format", attr.read_format),
     ];
     let flags = [

@@ -14,6 +14,7 @@ pub mod process;
 pub mod refusal;
 mod registers;
 pub mod ring;
+pub mod sample_log;
 pub mod setid;
 pub mod signals;
 pub mod static_libc;

@@ -7,6 +7,7 @@ mod benchmark;
 mod check;
 mod denial;
 mod listing;
+mod sampling;
 mod unavailable;
 mod warning;
 
@@ -19,6 +20,7 @@ pub use benchmark::{
 pub use check::{CheckNote, CheckWarning, NotChecked};
 pub use denial::{Denial, Privilege};
 pub use listing::ListNote;
+pub use sampling::{SamplingWarning, Unnamed};
 pub use unavailable::{ImpossibleTopdown, Unavailable};
 pub use warning::{Holder, Shortage, Warning};
 

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::{Denial, ImpossibleTopdown, Message, Unavailable, Wording};
+use super::{Denial, ImpossibleTopdown, Message, SamplingWarning, Unavailable, Wording};
 use crate::events::pmu::format_ranges;
 use crate::text::plural;
 
@@ -55,6 +55,9 @@ pub enum Warning {
     MetricUndefined { metric: String },
     TooFewRotations { groups: usize, rotation_ms: u64 },
     BenchmarkRan,
+
+    // About the profile of functions.
+    Sampling(SamplingWarning),
 
     // From a recording.
     Recorded(Wording),
@@ -256,6 +259,7 @@ impl Message for Warning {
             Self::BenchmarkRan => {
                 Wording::brief("benchmark_ran", "a benchmark of the Cost view ran in this interval")
             }
+            Self::Sampling(warning) => warning.wording(),
             Self::Recorded(wording) => wording.clone(),
         }
     }
@@ -278,6 +282,8 @@ pub enum Holder {
     Pinned,
     /// Flexible events on a CPU, which the kernel places before a task's.
     SystemWide,
+    /// Our own sampling event, and whatever is pinned beside it.
+    Sampling,
 }
 
 impl Holder {
@@ -286,6 +292,7 @@ impl Holder {
             Self::Watchdog => "the NMI watchdog",
             Self::Pinned => "another user of the counters (a pinned event, or the NMI watchdog)",
             Self::SystemWide => "another program that counts system-wide",
+            Self::Sampling => "the sampling of functions (with any other pinned event)",
         }
     }
 
@@ -294,6 +301,7 @@ impl Holder {
             Self::Watchdog => "`sudo sysctl kernel.nmi_watchdog=0` frees it",
             Self::Pinned => "stop that user, or ask for less",
             Self::SystemWide => "stop it, or ask for less",
+            Self::Sampling => "sample cpu-clock, which needs no counter, or ask for less",
         }
     }
 }

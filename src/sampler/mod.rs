@@ -8,6 +8,7 @@ mod launch;
 pub mod layout;
 mod poller;
 mod process_scan;
+mod profiler;
 mod recovery;
 mod request;
 mod runner;
@@ -29,7 +30,7 @@ use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 pub use counters::{EventSet, OpenError, ReadPass, SiteCounters};
-pub use request::{Choice, INTERVALS, Request, Schedule};
+pub use request::{Choice, INTERVALS, Request, SampleOn, Schedule};
 use runner::{Inbox, Runner, Sink};
 
 use crate::analysis::setup::Setup;
@@ -47,6 +48,8 @@ pub enum Control {
     SetAsGiven(bool),
     /// Opens or closes the counters of single threads. Totals carry on.
     SetPerThread(bool),
+    /// Samples the functions behind an event, or stops that. Totals carry on.
+    SetFunctions(Option<SampleOn>),
     /// Other events, modes or target. If they do not open, the running set stays and `Refused` says
     /// why.
     Replace(Request),

@@ -20,6 +20,17 @@ pub struct Request {
     pub per_process: bool,
     /// Also ask procfs where the time went, when there is no topdown.
     pub time_split: bool,
+    pub functions: Option<SampleOn>,
+}
+
+/// The event by which functions are sampled.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub enum SampleOn {
+    /// Cycles, or the clock where those cannot be sampled.
+    #[default]
+    Default,
+    /// An event in perf's syntax, or a topdown node.
+    Named(String),
 }
 
 /// The events and figures wanted, whatever the target.

@@ -11,6 +11,7 @@ use std::time::{Duration, Instant};
 use super::counters::Start;
 use super::launch::{Held, Running};
 use super::poller::Poller;
+use super::profiler::Profiling;
 use super::scope::Scope;
 use super::source::{Chosen, SnapshotSource};
 use super::ticker::Ticker;
@@ -56,6 +57,7 @@ enum End {
 pub struct Runner {
     scope: Scope,
     session: SnapshotSource,
+    profiling: Profiling,
     ticker: Ticker,
     origin: Instant,
     command: Option<Running>,
@@ -87,12 +89,22 @@ impl Runner {
             subject = Some(held.launched().pid);
         }
         scope.enter(subject, &sysfs)?;
-        let session = chosen.open(&mut scope, start, schedule)?;
+        let profiling = Profiling::open(&request, &mut scope, start)?;
+        let session = chosen.with_claim(profiling.claim()).open(&mut scope, start, schedule)?;
         let command = held.map(Held::release).transpose()?;
         let origin = session.read_at();
         let ticker = Ticker::new(schedule, origin);
         let next_exit_look = origin;
-        Ok(Self { scope, session, ticker, origin, command, command_is_subject, next_exit_look })
+        Ok(Self {
+            scope,
+            session,
+            profiling,
+            ticker,
+            origin,
+            command,
+            command_is_subject,
+            next_exit_look,
+        })
     }
 
     pub fn command_pid(&self) -> Option<u32> {
@@ -203,7 +215,9 @@ impl Runner {
     }
 
     fn take_snapshot(&mut self, sink: &mut Sink, patience: Option<Duration>) -> ControlFlow<End> {
-        let (setup, snapshot) = self.session.snapshot(&mut self.scope, self.origin, patience);
+        let (setup, mut snapshot) = self.session.snapshot(&mut self.scope, self.origin, patience);
+        self.profiling.add_to(&mut snapshot, patience);
+        self.profiling.follow_hotplug(&snapshot, &mut self.scope, &mut self.session);
         tell(sink, Update::Snapshot(setup, Box::new(snapshot)))
     }
 
@@ -237,8 +251,18 @@ impl Runner {
             (Control::SetPerThread(wanted), _) => {
                 return Continue(self.session.set_per_thread(scope, wanted));
             }
+            (Control::SetFunctions(wanted), _) if self.profiling.samples(&wanted) => {}
+            (Control::SetFunctions(wanted), _) => {
+                // A short interval brings the first names at once.
+                if wanted.is_some() {
+                    self.ticker.restart(Instant::now());
+                }
+                return Continue(self.profiling.change(wanted, scope, &mut self.session));
+            }
             (Control::Replace(request), _) => match self.open_successor(&request) {
-                Ok((session, scope)) => self.change_to(session, scope, sink)?,
+                Ok((session, profiling, scope)) => {
+                    self.change_to(session, profiling, scope, sink)?
+                }
                 Err(error) => return Continue(Err(error)),
             },
         }
@@ -249,7 +273,7 @@ impl Runner {
     fn open_successor(
         &mut self,
         request: &Request,
-    ) -> anyhow::Result<(SnapshotSource, Option<Scope>)> {
+    ) -> anyhow::Result<(SnapshotSource, Profiling, Option<Scope>)> {
         let sysfs = Arc::new(Sysfs::system());
         let launched = self.command.as_ref().map(|command| &command.launched);
         let mut other = None;
@@ -262,10 +286,16 @@ impl Runner {
             scope.enter(None, &sysfs)?;
         }
         self.session.pause();
+        self.profiling.set_enabled(false);
         let scope = other.as_mut().unwrap_or(&mut self.scope);
-        match chosen.open(scope, Start::Running, self.ticker.schedule()) {
-            Ok(session) => Ok((session, other)),
+        let opened = Profiling::open(request, scope, Start::Running).and_then(|profiling| {
+            let chosen = chosen.with_claim(profiling.claim());
+            Ok((chosen.open(scope, Start::Running, self.ticker.schedule())?, profiling))
+        });
+        match opened {
+            Ok((session, profiling)) => Ok((session, profiling, other)),
             Err(error) => {
+                self.profiling.set_enabled(true);
                 self.session.resume(&mut self.scope);
                 Err(error)
             }
@@ -275,11 +305,12 @@ impl Runner {
     fn change_to(
         &mut self,
         next: SnapshotSource,
+        profiling: Profiling,
         scope: Option<Scope>,
         sink: &mut Sink,
     ) -> ControlFlow<End> {
         self.take_snapshot(sink, None)?;
-        self.session = next;
+        (self.session, self.profiling) = (next, profiling);
         if let Some(scope) = scope {
             self.scope = scope;
         }

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use super::access::Access;
 use super::attribution::Attribution;
 use super::counters::{Counters, EventSet, ReadPass, Slices, Start};
-use super::layout::Style;
+use super::layout::{Claim, Style};
 use super::recovery::Recovery;
 use super::scope::{self, Scope};
 use super::times::TimeSource;
@@ -81,6 +81,10 @@ impl<'a> Vetted<'a> {
         };
         events.set_style(wishes.style(&scope.target, choice.as_given));
         Ok(Self { events, access, time_split: request.time_split, wishes })
+    }
+
+    pub fn set_claim(&mut self, claim: Option<Claim>) {
+        self.events.set_claim(claim);
     }
 
     pub fn open(
@@ -332,6 +336,11 @@ impl Session {
     /// Frees the PMU, so that another session can find out what fits.
     pub fn pause(&mut self) {
         self.counters.pause();
+    }
+
+    /// The layout leaves that counter free from the next `resume` on.
+    pub fn set_claim(&mut self, claim: Option<Claim>) {
+        self.counters.events_mut().set_claim(claim);
     }
 
     pub fn resume(&mut self, scope: &mut Scope) {

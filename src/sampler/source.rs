@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::counters::Start;
+use super::layout::Claim;
 use super::process_scan::{self, ProcessScan};
 use super::scope::Scope;
 use super::session::{Session, Vetted};
@@ -31,6 +32,13 @@ impl<'a> Chosen<'a> {
             Some(denial) => Self::Procfs { request, serial, denial, sysfs },
             None => Self::Counters(Box::new(Vetted::new(request, serial, scope, sysfs)?)),
         })
+    }
+
+    pub fn with_claim(mut self, claim: Option<Claim>) -> Self {
+        if let Self::Counters(vetted) = &mut self {
+            vetted.set_claim(claim);
+        }
+        self
     }
 
     pub fn open(
@@ -126,6 +134,12 @@ impl SnapshotSource {
         match self {
             Self::Counters(session) => session.pause(),
             Self::Procfs(scan) => scan.close_counters(),
+        }
+    }
+
+    pub fn set_claim(&mut self, claim: Option<Claim>) {
+        if let Self::Counters(session) = self {
+            session.set_claim(claim);
         }
     }
 

@@ -6,6 +6,7 @@ use std::io;
 use serde::{Serialize, Serializer};
 
 use super::frame_identity::{Identity, cgroup_identity, process_identity, thread_or_cpu_identity};
+use super::functions::ProfileObject;
 use super::{Attribution, Block, Span};
 use crate::analysis::diagnosis::Diagnosis;
 use crate::analysis::figures::Figures;
@@ -57,6 +58,8 @@ struct FrameObject<'a> {
     attribution: Option<AttributionObject>,
     #[serde(flatten)]
     rows: Object<&'static str, Vec<RowObject<'a>>>,
+    #[serde(flatten)]
+    functions: Option<ProfileObject<'a>>,
     warnings: Vec<String>,
     warning_codes: Vec<Code>,
 }
@@ -266,6 +269,7 @@ pub(super) fn write(out: &mut Vec<u8>, block: &Block<'_>) -> io::Result<()> {
         user_only: setup.user_only,
         attribution: block.attribution.map(AttributionObject::new),
         rows: Object(rows),
+        functions: frame.functions.as_deref().map(ProfileObject::new),
         warnings,
         warning_codes,
     };

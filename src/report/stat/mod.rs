@@ -2,6 +2,7 @@
 
 mod frame_identity;
 mod frames;
+mod functions;
 mod perf;
 mod row_tables;
 mod tables;

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use super::{Attribution, Block, Remark, Span, ThreadCost, row_tables};
+use super::{Attribution, Block, Remark, Span, ThreadCost, functions, row_tables};
 use crate::analysis::expression::Input;
 use crate::analysis::figures::{CoreFigures, Count, Figure, State};
 use crate::analysis::frame::Frame;
@@ -39,6 +39,9 @@ pub(super) fn write(
     time_split(out, frame)?;
     multiplexing(out, frame)?;
     row_tables::write(out, block)?;
+    if let Some(profile) = &frame.functions {
+        functions::write_table(out, profile)?;
+    }
     if let Some(diagnosis) = frame.diagnosis() {
         writeln!(out, "\nDiagnosis: {}", printable(&diagnosis.to_string()))?;
     }

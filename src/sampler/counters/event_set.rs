@@ -13,7 +13,7 @@ use crate::kernel::sysfs::Sysfs;
 use crate::message::{Shortage, Unavailable, Warning};
 use crate::sampler::Choice;
 use crate::sampler::access::Access;
-use crate::sampler::layout::{self, Arrangement, Arranger, Style};
+use crate::sampler::layout::{self, Arrangement, Arranger, Claim, Style};
 use crate::sampler::selection::Selection;
 use crate::sampler::self_test;
 
@@ -158,6 +158,11 @@ impl EventSet {
     pub(in crate::sampler) fn set_style(&mut self, style: Style) {
         self.style = style;
         self.edit().as_given = style.as_given;
+    }
+
+    /// For the next layout.
+    pub(in crate::sampler) fn set_claim(&mut self, claim: Option<Claim>) {
+        self.arranger.claim = claim;
     }
 
     /// Adds a note, in place of an earlier one of the same kind.

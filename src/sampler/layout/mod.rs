@@ -1,5 +1,6 @@
 //! Lays a selection's core events out in groups that this machine really takes.
 
+mod claim;
 mod pmu_probe;
 mod situation;
 mod turns;
@@ -13,6 +14,7 @@ use crate::events::{Host, Pmu};
 use crate::kernel::sysfs::Sysfs;
 use crate::kernel::trial::{self, Draft};
 use crate::message::{Holder, Shortage};
+pub use claim::Claim;
 use pmu_probe::PmuProbe;
 pub(super) use pmu_probe::member;
 pub use situation::{Arrangement, Situation};
@@ -51,6 +53,7 @@ pub struct Arranger {
     lessons: BTreeMap<String, Lesson>,
     /// Who held counters at the last arrangement.
     holders: Vec<Holder>,
+    pub claim: Option<Claim>,
 }
 
 impl Arranger {
@@ -156,13 +159,17 @@ impl Arranger {
                 let hardware = probe.hardware(&selection.events);
                 let look = || probe.others(self.per_cpu);
                 let anywhere = self.cpus.is_none() && sysfs.core_pmus().len() == 1;
-                let (held, borrowed) = match lesson.busiest {
+                let (mut held, borrowed) = match lesson.busiest {
                     Some(cpu) => trial::on_cpus(&[cpu], look).unwrap_or_default(),
                     None if anywhere => look(),
                     None => trial::on_cpus(&self.cpus_of(sysfs, pmu), look).unwrap_or_default(),
                 };
+                let claim = self.claim.as_ref();
+                let is_claimed =
+                    claim.is_some_and(|it| it.add_to(&mut held, pmu, hardware.general));
                 let holder = match held.len() {
                     _ if !borrowed.is_empty() => Holder::SystemWide,
+                    _ if is_claimed => Holder::Sampling,
                     1 if sysfs.sysctl("nmi_watchdog") == Some(1) => Holder::Watchdog,
                     _ => Holder::Pinned,
                 };

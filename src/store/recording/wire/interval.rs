@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::message::StoredMessage;
 use super::processes::{StoredPerProcess, StoredProcesses};
+use super::profile::StoredProfile;
 use super::reading::{self, StoredReading};
 use super::threads::{self, Edit};
 use super::time_split::StoredTimeSplit;
@@ -55,6 +56,8 @@ struct StoredSnapshot {
     per_thread: Option<StoredPerThread>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     per_process: Option<StoredPerProcess>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    functions: Option<StoredProfile>,
     warnings: Vec<StoredMessage>,
 }
 
@@ -140,6 +143,7 @@ pub fn decode_interval(
         busy_ns: stored.busy_ns,
         per_thread,
         per_process: stored.per_process.map(|stored| stored.restore(rest, setup)).transpose()?,
+        functions: stored.functions.map(StoredProfile::restore).transpose()?,
         warnings: stored.warnings.into_iter().map(StoredMessage::into_warning).collect(),
     })
 }
@@ -166,6 +170,7 @@ impl StoredSnapshot {
             busy_ns: snapshot.busy_ns.clone(),
             per_thread,
             per_process: snapshot.per_process.as_ref().map(StoredPerProcess::new),
+            functions: snapshot.functions.as_deref().map(StoredProfile::new),
             warnings: snapshot.warnings.iter().map(StoredMessage::warning).collect(),
         }
     }

@@ -9,6 +9,7 @@ mod formula;
 mod interval;
 mod message;
 mod processes;
+mod profile;
 mod reading;
 mod setup;
 mod threads;

@@ -1,0 +1,224 @@
+//! Chooses the event to sample: the one asked for, as precisely as it opens, or the next best.
+
+use std::io;
+use std::sync::Arc;
+
+use anyhow::bail;
+
+use crate::analysis::profile::Sampled;
+use crate::analysis::setup::Target;
+use crate::error::UsageError;
+use crate::events::cores::Vendor;
+use crate::events::{Domain, Event, Host, Modifiers, Resolver, Source};
+use crate::kernel::descriptor::{Descriptor, Member, Options, Pace, Records, Subject};
+use crate::kernel::refusal;
+use crate::kernel::sysfs::Sysfs;
+use crate::message::{SamplingWarning, Unavailable, Warning};
+use crate::sampler::access::Access;
+use crate::sampler::health::Verdict;
+use crate::sampler::layout::Claim;
+use crate::sampler::{Choice, SampleOn, self_test};
+
+/// Samples in a second of a busy CPU. Off the round numbers, so as not to beat with a timer.
+const FREQUENCY: u64 = 997;
+/// A prime, which gives about that rate at 3 GHz.
+const CYCLES_PERIOD: u64 = 3_000_017;
+const MOST_PRECISE: u8 = 3;
+const CLOCK: &str = "cpu-clock";
+
+pub struct SamplingEvent {
+    pub description: Arc<Sampled>,
+    pub pace: Pace,
+    /// Where it is not what was asked for.
+    pub notes: Vec<Warning>,
+    event: Event,
+    /// The `precise_ip` of each of the event's sources.
+    precisions: Vec<u8>,
+}
+
+/// A candidate for the sampling event.
+struct Candidate {
+    event: Event,
+    stands_for: Option<String>,
+}
+
+impl SamplingEvent {
+    pub fn choose(
+        wanted: &SampleOn,
+        choice: &Choice,
+        target: &Target,
+        sysfs: &Sysfs,
+    ) -> anyhow::Result<Self> {
+        let resolver = Resolver::new(sysfs).with_event_dir(choice.event_dir.as_deref());
+        let plain = |text: &str| -> anyhow::Result<Candidate> {
+            Ok(Candidate { event: resolve_one(&resolver, text)?, stands_for: None })
+        };
+        let asked = match wanted {
+            SampleOn::Default => None,
+            SampleOn::Named(name) => Some(plain(name)?),
+        };
+        let mut access = Access::new(sysfs, target, choice.user_only)?;
+        let mut refusal = None;
+        if let Some(asked) = asked {
+            let (name, may_fall_back) = (asked.event.name.clone(), is_hardware(&asked.event));
+            match Self::new(asked, &mut access, sysfs) {
+                Ok(chosen) => return Ok(chosen),
+                Err(why) if may_fall_back => refusal = Some((name, why)),
+                Err(why) => bail!("{name} cannot be sampled: {why}"),
+            }
+        }
+        let clock = plain(CLOCK)?;
+        let chosen = Self::new(plain("cycles")?, &mut access, sysfs)
+            .or_else(|_| Self::new(clock, &mut access, sysfs));
+        let mut chosen = chosen.or_else(|why| bail!("{CLOCK} cannot be sampled: {why}"))?;
+        if let Some((asked, why)) = refusal {
+            let sampled = chosen.description.event.clone();
+            chosen.notes.push(Warning::Sampling(SamplingWarning::FellBack { asked, sampled, why }));
+        }
+        Ok(chosen)
+    }
+
+    fn new(
+        Candidate { mut event, stands_for }: Candidate,
+        access: &mut Access<'_>,
+        sysfs: &Sysfs,
+    ) -> Result<Self, Unavailable> {
+        let as_typed = event.modifiers;
+        access.vet(&mut event);
+        access.release_breakpoints();
+        if let Some(why) = event.unavailable {
+            return Err(why);
+        }
+        if event.sources.iter().any(|source| source.domain == Domain::Uncore) {
+            return Err(Unavailable::Rejected);
+        }
+        if is_hardware(&event) && self_test::judge(&event, sysfs) == Verdict::Dead {
+            return Err(Unavailable::DeadCounter);
+        }
+        let pace = pace(&event, sysfs);
+        let mut precisions = Vec::new();
+        for source in &event.sources {
+            let precision = best_precision(source, event.modifiers, pace, sysfs);
+            precisions
+                .push(precision.map_err(|error| refusal::why_unavailable(source, &error, sysfs))?);
+        }
+        let mut notes = Vec::new();
+        if is_hardware(&event) && event.sources.len() < sysfs.core_pmus().len() {
+            let pmus = event.sources.iter().map(|source| source.pmu.clone()).collect();
+            notes.push(Warning::SomeCoresOnly { event: event.name.clone(), pmus });
+        }
+        let precision = precisions.iter().copied().min().unwrap_or(0);
+        let description = Arc::new(Sampled {
+            event: event.name.clone(),
+            stands_for,
+            perf_event: for_perf(&event.name, event.modifiers.union(as_typed), precision),
+            precise: is_hardware(&event).then_some(precision > 0),
+            user_only: event.modifiers.excludes_kernel(),
+        });
+        // The clock runs on in idle time, which would head the profile of any quiet machine.
+        event.modifiers.not_idle |= event.generic == Some(CLOCK);
+        Ok(Self { description, pace, notes, event, precisions })
+    }
+
+    pub fn takes_a_counter(&self) -> bool {
+        is_hardware(&self.event)
+    }
+
+    pub fn is_clock(&self) -> bool {
+        self.event.generic == Some(CLOCK)
+    }
+
+    pub fn claim(&self, on_whole_cpus: bool) -> Option<Claim> {
+        let (sources, precise) =
+            (self.event.sources.clone(), self.description.precise == Some(true));
+        self.takes_a_counter().then_some(Claim { sources, precise, on_whole_cpus })
+    }
+
+    /// With its precision. None on a core type that lacks the event.
+    pub fn on_cpu(&self, cpu: u32, sysfs: &Sysfs) -> Option<(Member, u8)> {
+        let serves = |source: &Source| {
+            let cpus = sysfs.pmu(&source.pmu).and_then(|pmu| pmu.cpus.as_ref());
+            source.domain != Domain::Core || cpus.is_none_or(|cpus| cpus.contains(&cpu))
+        };
+        let at = self.event.sources.iter().position(serves)?;
+        let (encoding, modifiers) = (self.event.sources[at].encoding, self.event.modifiers);
+        Some((Member { encoding, modifiers }, self.precisions[at]))
+    }
+}
+
+fn resolve_one(resolver: &Resolver<'_>, text: &str) -> anyhow::Result<Event> {
+    let mut events = resolver.resolve(&[text])?.events;
+    let (Some(event), true) = (events.pop(), events.is_empty()) else {
+        bail!(UsageError(format!("functions are sampled by one event: name one, not `{text}`")));
+    };
+    // The two clocks sample alike, but only this one does so on a CPU.
+    if event.generic == Some("task-clock") {
+        return Ok(Event { modifiers: event.modifiers, ..resolve_one(resolver, CLOCK)? });
+    }
+    Ok(event)
+}
+
+/// Whether it is an event of the CPU's own counters, even if this machine has none.
+fn is_hardware(event: &Event) -> bool {
+    matches!(event.unavailable, Some(Unavailable::NoPmu | Unavailable::NotOnThisCpu))
+        || event.sources.iter().any(|source| source.domain == Domain::Core)
+}
+
+/// A fixed period gives all samples one weight, but only time and cycles have a rate that is known
+/// beforehand. For other events the kernel finds the period.
+fn pace(event: &Event, sysfs: &Sysfs) -> Pace {
+    let allowed = sysfs.sysctl("perf_event_max_sample_rate").map_or(FREQUENCY, |most| most as u64);
+    let frequency = FREQUENCY.min(allowed).max(1);
+    match event.generic {
+        Some(CLOCK) => Pace::Period(1_000_000_000 / frequency),
+        Some("cycles") => Pace::Period(CYCLES_PERIOD),
+        _ => Pace::Frequency(frequency),
+    }
+}
+
+/// AMD refuses some precise events for their modes, so any error leads on down.
+fn best_precision(
+    source: &Source,
+    modifiers: Modifiers,
+    pace: Pace,
+    sysfs: &Sysfs,
+) -> io::Result<u8> {
+    let open = |precision| {
+        let options =
+            Options { records: Records::Samples { pace, precision }, ..Options::default() };
+        let member = Member { encoding: source.encoding, modifiers };
+        Descriptor::open(member, Subject::THIS_THREAD, options, None, false).map(|_| precision)
+    };
+    // Arm's driver accepts every level, and honours none.
+    let has_levels = source.domain == Domain::Core
+        && sysfs.pmu(&source.pmu).is_some_and(|pmu| pmu.cpu.vendor != Vendor::Arm);
+    let mut levels = (1..=if has_levels { MOST_PRECISE } else { 0 }).rev();
+    levels.find_map(|precision| open(precision).ok()).map_or_else(|| open(0), Ok)
+}
+
+/// `name` with these modifiers in place of its own.
+fn for_perf(name: &str, modifiers: Modifiers, precision: u8) -> String {
+    let letters = format!("{}{}", modifiers.filters(), "p".repeat(precision.into()));
+    if let Some((terms, _)) = name.rsplit_once('/').filter(|(terms, _)| terms.contains('/')) {
+        return format!("{terms}/{letters}");
+    }
+    let bare = match name.rsplit_once(':') {
+        Some((bare, own)) if Modifiers::parse(own).is_ok() => bare,
+        _ => name,
+    };
+    if letters.is_empty() { bare.into() } else { format!("{bare}:{letters}") }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn perf_gets_the_modes_and_the_precision_in_its_own_syntax() {
+        let user = Modifiers { user: true, ..Modifiers::default() };
+        assert_eq!(for_perf("cycles", Modifiers::default(), 0), "cycles");
+        assert_eq!(for_perf("cycles:ppp", user, 2), "cycles:upp");
+        assert_eq!(for_perf("cpu/event=0xc5/u", user, 1), "cpu/event=0xc5/up");
+        assert_eq!(for_perf("syscalls:sys_enter_read", user, 0), "syscalls:sys_enter_read:u");
+    }
+}
