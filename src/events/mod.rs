@@ -15,7 +15,7 @@ pub mod vendor;
 
 use crate::message::Unavailable;
 pub use modifiers::Modifiers;
-pub use pmu::{Alias, Host, Pmu, Tracing};
+pub use pmu::{Alias, Host, Layout, Pmu, Tracing};
 pub use resolve::Resolver;
 pub use syntax::EventError;
 
@@ -117,6 +117,10 @@ pub struct Event {
 impl Event {
     pub fn source_on(&self, pmu: &str) -> Option<&Source> {
         self.sources.iter().find(|source| source.pmu == pmu)
+    }
+
+    pub fn is_uncore(&self) -> bool {
+        self.sources.iter().any(|source| source.domain == Domain::Uncore)
     }
 
     /// Whether both count the same thing in the same places.

@@ -23,6 +23,29 @@ pub trait Host {
     fn cpu(&self) -> CpuId {
         self.core_pmus().first().map(|pmu| pmu.cpu).unwrap_or_default()
     }
+    /// Absent for a machine that is only described, as are the two below.
+    fn layout(&self) -> Option<Layout> {
+        None
+    }
+    /// The rate of x86's time-stamp counter. The first call takes 10 ms.
+    fn tsc_hz(&self) -> Option<f64> {
+        None
+    }
+    /// Which product an uncore PMU of an Arm system is.
+    fn identifier(&self, _pmu: &Pmu) -> Option<String> {
+        None
+    }
+}
+
+/// How much of each thing a machine has, for the vendors' metrics.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Layout {
+    pub sockets: usize,
+    pub dies: usize,
+    pub cores: usize,
+    pub online_cpus: usize,
+    pub present_cpus: usize,
+    pub has_persistent_memory: bool,
 }
 
 pub type Tracing<T> = Result<T, Unavailable>;

@@ -8,7 +8,7 @@ use super::cores::Vendor;
 use super::generic::{self, GENERIC, Generic};
 use super::syntax::{Span, Term, is_breakpoint, parse_list, parse_number};
 use super::terms::{Terms, raw_code};
-use super::vendor::{Definition, Vendors, built_in};
+use super::vendor::{Definition, MetricDefinition, Vendors, built_in};
 use super::{
     Domain, Encoding, Event, EventError, EventList, Host, MAX_EVENTS, Modifiers, Pmu, Source,
     nearest, probe_points,
@@ -39,6 +39,11 @@ impl<'a> Resolver<'a> {
 
     pub(super) fn vendor_named(&self, name: &str) -> Result<Vec<&Definition>, EventError> {
         self.vendors.named(self.host, name)
+    }
+
+    /// Those of the event directory.
+    pub fn vendor_metrics(&self) -> Result<&[MetricDefinition], EventError> {
+        self.vendors.metrics(self.host)
     }
 
     pub fn host(&self) -> &'a dyn Host {

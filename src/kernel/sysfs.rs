@@ -1,7 +1,7 @@
 //! PMUs, CPUs and tracepoints, as sysfs and procfs describe them.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, DirEntry, File};
 use std::io::{self, BufRead, BufReader};
 use std::path::{Path, PathBuf};
@@ -9,7 +9,7 @@ use std::sync::OnceLock;
 
 use crate::events::cores::{CpuId, Vendor};
 use crate::events::pmu::parse_ranges;
-use crate::events::{Alias, Domain, Host, Pmu, Tracing, Unit};
+use crate::events::{Alias, Domain, Host, Layout, Pmu, Tracing, Unit};
 use crate::message::Unavailable;
 use std::os::unix::fs::MetadataExt;
 
@@ -24,6 +24,9 @@ pub struct Sysfs {
     is_hybrid_x86: fn() -> bool,
     core_pmus: OnceLock<Vec<Pmu>>,
     other_pmus: OnceLock<Vec<Pmu>>,
+    layout: OnceLock<Option<Layout>>,
+    /// No file tells this either.
+    tsc_hz: fn() -> Option<f64>,
 }
 
 /// A number that is new each time the CPU comes online: the inode of its `topology` directory.
@@ -69,7 +72,12 @@ fn names_in(directory: impl AsRef<Path>, wanted: fn(&DirEntry) -> bool) -> io::R
 
 impl Sysfs {
     pub fn system() -> Self {
-        Self { is_hybrid_x86: super::registers::is_hybrid_x86, ..Self::at("/") }
+        let is_hybrid_x86 = super::registers::is_hybrid_x86;
+        Self { is_hybrid_x86, ..Self::at("/").with_tsc(super::timer::tsc_hz) }
+    }
+
+    pub fn with_tsc(self, tsc_hz: fn() -> Option<f64>) -> Self {
+        Self { tsc_hz, ..self }
     }
 
     /// `root` holds `sys` and `proc`.
@@ -79,6 +87,8 @@ impl Sysfs {
             is_hybrid_x86: || false,
             core_pmus: OnceLock::new(),
             other_pmus: OnceLock::new(),
+            layout: OnceLock::new(),
+            tsc_hz: || None,
         }
     }
 
@@ -102,6 +112,22 @@ impl Sysfs {
     /// A number from `cpuN/topology/`, such as `core_id` or `physical_package_id`.
     pub fn topology(&self, cpu: u32, name: &str) -> Option<u32> {
         read_text(self.cpu_file(&format!("cpu{cpu}/topology/{name}")))?.parse().ok()
+    }
+
+    fn read_layout(&self) -> Option<Layout> {
+        let online = read_cpus(self.cpu_file("online"))?;
+        let distinct = |ids: &[&str]| {
+            let place = |cpu: &u32| ids.iter().map(|id| self.topology(*cpu, id)).collect();
+            online.iter().map(place).collect::<BTreeSet<Vec<_>>>().len()
+        };
+        Some(Layout {
+            sockets: distinct(&["physical_package_id"]),
+            dies: distinct(&["physical_package_id", "die_id"]),
+            cores: distinct(&["physical_package_id", "die_id", "core_id"]),
+            online_cpus: online.len(),
+            present_cpus: read_cpus(self.cpu_file("present")).map_or(online.len(), |all| all.len()),
+            has_persistent_memory: self.root.join("sys/firmware/acpi/tables/NFIT").exists(),
+        })
     }
 
     /// A number from `/proc/sys/kernel/`.
@@ -295,6 +321,18 @@ impl Host for Sysfs {
 
     fn cpu(&self) -> CpuId {
         self.cpu_id(0)
+    }
+
+    fn layout(&self) -> Option<Layout> {
+        *self.layout.get_or_init(|| self.read_layout())
+    }
+
+    fn tsc_hz(&self) -> Option<f64> {
+        (self.tsc_hz)()
+    }
+
+    fn identifier(&self, pmu: &Pmu) -> Option<String> {
+        read_text(self.pmu_directory(&pmu.name).join("identifier"))
     }
 
     fn smt(&self) -> bool {

@@ -2,6 +2,7 @@
 //!
 //! It ticks at a constant rate, whatever the core's frequency: its ticks are not cycles.
 
+use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 pub use super::registers::{TIMER_NAME as NAME, ticks};
@@ -33,6 +34,15 @@ pub fn ns_per_tick() -> f64 {
     std::thread::sleep(Duration::from_millis(10));
     let (last_tick, end) = both_clocks();
     (end - start).as_nanos() as f64 / last_tick.saturating_sub(first_tick).max(1) as f64
+}
+
+/// The rate of x86's time-stamp counter, measured once.
+pub fn tsc_hz() -> Option<f64> {
+    static HZ: LazyLock<Option<f64>> = LazyLock::new(|| {
+        let cpu = nix::sched::sched_getcpu().ok()?;
+        super::trial::on_cpus(&[cpu as u32], || 1e9 / ns_per_tick())
+    });
+    if cfg!(target_arch = "x86_64") { *HZ } else { None }
 }
 
 /// Enters the kernel and does next to nothing there: the floor under any read().
