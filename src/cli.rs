@@ -8,7 +8,8 @@ use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::commands::{
-    check, completions, cost, demo, list, man, monitor, overhead, plan, record, replay, stat,
+    check, completions, cost, demo, export, list, man, monitor, overhead, plan, record, replay,
+    stat,
 };
 use crate::events::nearest;
 use crate::{error, logging, text};
@@ -39,6 +40,8 @@ enum Command {
     Replay(replay::Args),
     /// Replay a built-in recording, to see every pane without a PMU
     Demo(demo::Args),
+    /// Serve the counts to Prometheus, or write them for node_exporter
+    Export(export::Args),
     /// Measure what one read of a counter costs
     Cost(cost::Args),
     /// Measure how much counting slows a workload
@@ -66,6 +69,7 @@ pub fn main() -> ExitCode {
         Some(Command::Record(args)) => record::run(args),
         Some(Command::Replay(args)) => replay::run(args),
         Some(Command::Demo(args)) => demo::run(args),
+        Some(Command::Export(args)) => export::run(args),
         Some(Command::Cost(args)) => cost::run(args),
         Some(Command::Overhead(args)) => overhead::run(args),
         Some(Command::Check(args)) => check::run(args),

@@ -7,6 +7,7 @@ pub mod cli;
 pub mod commands;
 pub mod error;
 pub mod events;
+pub mod export;
 pub mod format;
 pub mod kernel;
 pub mod logging;

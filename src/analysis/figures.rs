@@ -6,8 +6,8 @@ use super::expression::{Expression, Input};
 use super::ids::CounterId;
 use super::scaling::{ScaledCount, ScaledCounts};
 use super::setup::{Counter, Setup};
-use super::topdown::Breakdown;
 use super::topdown::nodes::Node;
+use super::topdown::{Breakdown, Method};
 use crate::events::Domain;
 use crate::message::Unavailable;
 
@@ -119,13 +119,15 @@ pub struct Figures {
     pub cores: Vec<CoreFigures>,
 }
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct CoreFigures {
     /// This core type's share of the target's time.
     pub time_share: Option<Figure>,
     pub ipc: Option<Figure>,
     /// Absent without a method, and while the target sleeps or an input is starved.
     pub topdown: Option<Breakdown>,
+    /// How many slots its shares are fractions of.
+    pub slots: Option<Figure>,
 }
 
 impl Figures {
@@ -139,11 +141,13 @@ impl Figures {
         let cores = setup.cores.iter().zip(&times).map(|(core, time)| {
             let here = Evaluator { pmu: Some(&core.pmu), ..everywhere };
             let mut ipcs = setup.metrics.iter().filter(|metric| metric.is("ipc"));
+            let slots = core.topdown.as_ref().and_then(Method::slots);
             CoreFigures {
                 time_share: (total_ns > 0.0)
                     .then(|| Figure { value: time.enabled_ns as f64 / total_ns, estimate }),
                 ipc: ipcs.find_map(|metric| here.evaluate(&metric.formula, &[])),
                 topdown: core.topdown.as_ref().and_then(|method| method.break_down(&here)),
+                slots: slots.and_then(|formula| here.evaluate(formula, &[])),
             }
         });
         Self {
@@ -166,7 +170,7 @@ impl Figures {
             (count.state, count.value) = (State::Denied, None);
         }
         self.metrics.fill(None);
-        self.cores.fill(CoreFigures { time_share: None, ipc: None, topdown: None });
+        self.cores.fill(CoreFigures::default());
     }
 
     /// Of the core types with topdown, the one where the target spent most time.

@@ -13,6 +13,7 @@ pub mod profile;
 pub mod rows;
 pub mod scaling;
 pub mod setup;
+mod slots;
 pub mod snapshot;
 pub mod statistics;
 pub mod sums;

@@ -13,6 +13,8 @@ use crate::message::Warning;
 pub struct Snapshot {
     /// The end of the interval, from the start of counting.
     pub time_ns: u64,
+    /// The same by the wall clock. Older recordings lack it.
+    pub unix_ns: Option<u64>,
     pub interval_ns: u64,
     /// One per descriptor that moved. Those of one site and layout are adjacent.
     pub readings: Vec<Reading>,

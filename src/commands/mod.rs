@@ -6,6 +6,7 @@ pub mod completions;
 pub mod cost;
 pub mod counting;
 pub mod demo;
+pub mod export;
 pub mod headless;
 pub mod list;
 pub mod man;

@@ -11,6 +11,7 @@ use super::headless::Output;
 use crate::analysis::setup::{Setup, Target};
 use crate::analysis::snapshot::Snapshot;
 use crate::error::UsageError;
+use crate::kernel::host;
 use crate::report::stat::{Format, Options, Printed, Report};
 use crate::store::output_file::OutputFile;
 use crate::text::printable;
@@ -79,6 +80,7 @@ impl PrintArgs {
             per_process,
             per_cgroup,
             per_cpu: self.per_cpu,
+            host: host::name(),
             ..Options::default()
         })
     }

@@ -75,7 +75,7 @@ pub fn show(recording: Recording, args: &ShowArgs) -> anyhow::Result<u8> {
 
 fn print(mut recording: Recording, args: &ShowArgs) -> anyhow::Result<()> {
     let count = args.interval_count.map_or(usize::MAX, |count| count as usize).min(recording.len());
-    let (setup, _) = recording.get(0)?;
+    let (setup, first) = recording.get(0)?;
     let options = args.printing.options(&setup.target, true, args.rows())?;
     if args.per_thread && !any_interval(&mut recording, count, |one| one.per_thread.is_some())? {
         let remedy = "this run has no figures of single threads: record it with --per-thread";
@@ -98,13 +98,23 @@ fn print(mut recording: Recording, args: &ShowArgs) -> anyhow::Result<()> {
     if let Some(warning) = recording.warning() {
         tell(warning);
     }
-    let options = Options { origin: Some(origin.label()), ..options };
+    let (host, started_unix) = (origin.host.clone(), origin.started_unix);
+    let host = (!host.is_empty()).then_some(host);
+    let options = Options { origin: Some(origin.label()), host, ..options };
     let mut printer = Printer::open(options, args.output.as_deref(), false)?;
     for index in 0..count {
-        let (setup, snapshot) = recording.get(index)?;
+        let (setup, mut snapshot) = recording.get(index)?;
+        snapshot.unix_ns = snapshot.unix_ns.or_else(|| unix_ns(started_unix, &first, &snapshot));
         printer.interval(&setup, &snapshot)?;
     }
     printer.finish()
+}
+
+/// An older recording has only the second in which it began, perhaps in the middle of a run.
+fn unix_ns(started_unix: u64, first: &Snapshot, snapshot: &Snapshot) -> Option<u64> {
+    let began_ns = first.time_ns.saturating_sub(first.interval_ns);
+    let started_ns = started_unix.checked_mul(1_000_000_000).filter(|ns| *ns > 0)?;
+    started_ns.checked_add(snapshot.time_ns.saturating_sub(began_ns))
 }
 
 /// The monitor can begin to count threads or processes at any point of a recording.

@@ -6,6 +6,7 @@ pub mod descriptor;
 pub mod environment;
 pub mod exit_stats;
 pub mod held_child;
+pub mod host;
 pub mod known_work;
 pub mod live_file;
 pub mod locked_memory;

@@ -1,7 +1,9 @@
 //! What `check` says beside its figures.
 
+use std::time::Duration;
+
 use super::{Denial, Message, NoUserSpaceRead, Unavailable, Wording, display_as_worded};
-use crate::text::plural;
+use crate::text::{nanoseconds, plural};
 
 display_as_worded!(CheckNote, CheckWarning, NotChecked);
 
@@ -25,6 +27,7 @@ pub enum NotChecked {
     WorkFailed { code: u8 },
     CommandNotStarted { error: String },
     CommandFailed { status: String },
+    CommandTimedOut { timeout: Duration },
     OnlyInBaseline,
 }
 
@@ -107,6 +110,11 @@ impl Message for NotChecked {
                 format!("did not succeed ({status})"),
                 "run it yourself to see why",
             ),
+            Self::CommandTimedOut { timeout } => Wording::new(
+                "command_timed_out",
+                format!("was ended after {}", nanoseconds(timeout.as_nanos() as f64)),
+                "run it yourself to see why, or raise --timeout",
+            ),
             Self::OnlyInBaseline => Wording::brief("only_in_baseline", "not measured this time"),
         }
     }
@@ -154,6 +162,7 @@ pub enum CheckWarning {
     EventsLost(usize),
     CostsNotCompared(usize),
     CommandNotTimed { command: String },
+    CostSlower { cost: String, times: String },
 }
 
 impl Message for CheckWarning {
@@ -186,6 +195,11 @@ impl Message for CheckWarning {
             Self::CostsNotCompared(count) => Wording::brief(
                 "costs_not_compared",
                 format!("{} of the baseline could not be compared", plural(*count, "cost")),
+            ),
+            Self::CostSlower { cost, times } => Wording::new(
+                "cost_slower",
+                format!("{cost} is {times} slower"),
+                "if that is expected, accept the new costs with --save and no --against",
             ),
             Self::CommandNotTimed { command } => Wording::new(
                 "command_not_timed",

@@ -2,6 +2,7 @@
 
 pub mod check;
 pub mod cost;
+pub mod exposition;
 pub mod list;
 pub mod overhead;
 pub mod plan;

@@ -17,6 +17,7 @@ use super::source::{Chosen, SnapshotSource};
 use super::ticker::Ticker;
 use super::{Control, Ending, OrderId, Request, Schedule, Update};
 use crate::analysis::setup::Target;
+use crate::kernel::host;
 use crate::kernel::sysfs::Sysfs;
 
 /// How often an exit is looked for that no descriptor tells of.
@@ -218,6 +219,7 @@ impl Runner {
         let (setup, mut snapshot) = self.session.snapshot(&mut self.scope, self.origin, patience);
         self.profiling.add_to(&mut snapshot, patience);
         self.profiling.follow_hotplug(&snapshot, &mut self.scope, &mut self.session);
+        snapshot.unix_ns = host::unix_ns();
         tell(sink, Update::Snapshot(setup, Box::new(snapshot)))
     }
 

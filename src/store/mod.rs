@@ -1,6 +1,8 @@
 //! The files that users keep: recordings, baselines and the config.
 
+mod atomic_file;
 pub mod baseline;
 pub mod config;
 pub mod output_file;
 pub mod recording;
+pub mod textfile;

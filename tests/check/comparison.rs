@@ -1,7 +1,7 @@
 //! What counts as a regression, what was lost, and what is blamed.
 
 use pmcwatch::probes::check::changes::Topic;
-use pmcwatch::probes::check::compare::{Comparison, Trend, confirm};
+use pmcwatch::probes::check::compare::{Comparison, Rules, Trend, confirm};
 use pmcwatch::probes::check::run::{Outcome, Run, Timing};
 
 use crate::{
@@ -24,7 +24,9 @@ fn scaled(mut run: Run, costs: f64, calibration: f64) -> Run {
 #[test]
 fn the_host_explains_only_as_much_as_the_calibration_loop_slowed() {
     let cases = [
-        (1.3, 1.0, Trend::Same),
+        (1.2, 1.0, Trend::Same),
+        (1.3, 1.0, Trend::Slower),
+        (1.3, 1.2, Trend::Same),
         (0.5, 1.0, Trend::Faster),
         (0.5, 0.5, Trend::Same),
         (1.0, 0.4, Trend::Same),
@@ -43,7 +45,7 @@ fn the_host_explains_only_as_much_as_the_calibration_loop_slowed() {
 #[test]
 fn scattered_samples_need_a_larger_slowdown() {
     let mut after = scaled(healthy(), 2.0, 1.0);
-    timing(&mut after, "read").spread = 0.5;
+    timing(&mut after, "read").spread = 0.7;
     assert_eq!(trend(&healthy(), &after, "read"), Some(Trend::Unclear));
 }
 
@@ -86,7 +88,7 @@ fn an_alarm_needs_three_slow_measurements() {
         [([1.0, 3.0], false, 1), ([3.0, 1.0], false, 2), ([4.0, 2.5], true, 2)]
     {
         let (mut run, mut attempts) = (with_slub_debug(), 0);
-        confirm(&mut run, &healthy(), |attempt, suspects| {
+        confirm(&mut run, &healthy(), Rules::default(), |attempt, suspects| {
             assert_eq!(Vec::from_iter(suspects.iter().map(|cost| &cost.name)), ["group_read"]);
             attempts += 1;
             scaled(healthy(), later[attempt - 1], 1.0).costs
@@ -100,7 +102,7 @@ fn an_alarm_needs_three_slow_measurements() {
 #[test]
 fn a_second_measurement_that_fails_does_not_clear_the_first() {
     let mut run = with_slub_debug();
-    confirm(&mut run, &healthy(), |_, suspects| {
+    confirm(&mut run, &healthy(), Rules::default(), |_, suspects| {
         let mut again = suspects[0].clone();
         again.timing = None::<Timing>;
         vec![again]

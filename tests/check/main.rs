@@ -5,6 +5,7 @@ mod comparison;
 mod environment;
 mod judging;
 mod reports;
+mod rolling;
 
 use pmcwatch::probes::check::run::{Check, Cost, CostKind, Outcome, Run, Timing};
 

@@ -2,7 +2,7 @@
 
 use pmcwatch::probes::check::compare::Comparison;
 use pmcwatch::probes::check::run::{Outcome, Run};
-use pmcwatch::report::check::{Names, write_json, write_markdown, write_text};
+use pmcwatch::report::check::{Names, metrics, write_json, write_markdown, write_text};
 use serde_json::{Value, json};
 
 use crate::{assert_contains, command, healthy, set_result, timing, with_slub_debug};
@@ -131,6 +131,43 @@ fn markdown_names_no_host_and_no_user() {
     }
     assert_contains(&report, "root=... ip=... HOST pti=on");
     assert_contains(&report, "perf report -i /home/USER/USER.data");
+}
+
+#[test]
+fn each_report_has_the_time_and_only_markdown_hides_the_hosts() {
+    // `date -ud @1700000000`, and a day later.
+    let stamped =
+        |host: &str, time| Run { host: Some(host.into()), unix_time: Some(time), ..healthy() };
+    let (before, after) = (stamped("oldhost", 1_700_000_000), stamped("newhost", 1_700_086_400));
+    let report = text(&after, Some(&before));
+    assert_contains(&report, "14 Nov 2023 22:13:20 GMT on oldhost");
+    assert_contains(&report, "15 Nov 2023 22:13:20 GMT on newhost");
+    let report = markdown(&after, Some(&before));
+    assert_contains(&report, "| baseline | Tue, 14 Nov 2023 22:13:20 GMT |");
+    assert!(!report.contains("host"), "{report}");
+    let report = json(&after, Some(&before));
+    assert_eq!([&report["host"], &report["baseline"]["host"]], ["newhost", "oldhost"]);
+    assert!(!text(&after, Some(&stamped("oldhost", u64::MAX))).contains("oldhost"));
+}
+
+#[test]
+fn the_metrics_give_the_verdict_and_each_cost_in_seconds() {
+    let (mut before, mut after) = (healthy(), with_slub_debug());
+    before.costs.push(command("echo \"a\"\n", 250.0));
+    after.costs.push(command("echo \"a\"\n", 125.0));
+    let page = metrics(&Comparison::new(&after, Some(&before)));
+    for line in [
+        r#"verdict{result="fail"} 1.0"#,
+        r#"verdict{result="pass"} 0.0"#,
+        r#"warning{code="debug_kernel"} 1.0"#,
+        r#"answer{check="instructions",result="pass"} 1.0"#,
+        r#"cost_regressed{kind="kernel",cost="group_read"} 1.0"#,
+        r#"cost_regressed{kind="kernel",cost="read"} 0.0"#,
+        r#"cost_seconds{kind="command",cost="echo \"a\"\n"} 0.125"#,
+        r#"cost_ratio{kind="command",cost="echo \"a\"\n"} 0.5"#,
+    ] {
+        assert_contains(&page, &format!("\npmcwatch_check_{line}\n"));
+    }
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 mod codes;
 mod config;
+mod export;
 mod formats;
 mod processes;
 mod recording;

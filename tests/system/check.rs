@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::time::{SystemTime, UNIX_EPOCH};
 
 use nix::sys::signal::Signal;
 use serde_json::Value;
@@ -14,6 +15,8 @@ pub fn tests() -> Vec<libtest_mimic::Trial> {
     tests![
         this_machine_passes_against_itself_and_runs_no_saved_command: [Counting],
         a_slower_command_fails_and_the_baseline_is_kept: [],
+        a_first_run_saves_and_a_later_one_keeps_its_costs: [Counting],
+        a_timeout_ends_the_command_and_its_descendants: [],
         a_command_that_fails_is_reported_even_to_a_closed_pipe: [],
         a_signal_ends_the_timed_command_and_its_descendants: [],
         unusable_files_and_flags_exit_with_2: [],
@@ -83,6 +86,43 @@ fn a_slower_command_fails_and_the_baseline_is_kept() {
     assert_eq!(fs::read_to_string(&path).unwrap(), baseline.to_string());
 }
 
+fn a_first_run_saves_and_a_later_one_keeps_its_costs() {
+    let folder = TempDir::new().unwrap();
+    let read = |name: &str| fs::read_to_string(folder.path().join(name)).unwrap();
+    let baseline = || serde_json::from_str::<Value>(&read("base")).unwrap();
+    // No load on this machine reaches that limit.
+    let rolling = "check --against base --save ./base --limit 1000 --textfile check.prom";
+    let began = SystemTime::now().duration_since(UNIX_EPOCH).unwrap().as_secs();
+    let first = check_in(&folder, &format!("{rolling} --json"), "true");
+    assert_contains(&first.success().stderr, "saved as the first");
+    let (report, saved) = (first.json(), baseline());
+    let host = fs::read_to_string("/proc/sys/kernel/hostname").unwrap();
+    assert_eq!([&report["host"], &saved["host"]], [host.trim(); 2]);
+    assert!((began..began + 120).contains(&saved["unix_time"].as_u64().unwrap()));
+
+    let second = check_in(&folder, &format!("{rolling} --quiet"), "true");
+    assert_eq!(second.success().stderr, "");
+    let passed = read("check.prom").contains("pmcwatch_check_verdict{result=\"pass\"} 1");
+    assert_eq!(second.stdout.is_empty(), passed, "{second:?}");
+    assert_eq!(baseline()["reference"]["costs"], saved["costs"]);
+    assert_ne!(baseline()["costs"], saved["costs"]);
+
+    let strict = pmcwatch(&format!("{rolling} -q --strict")).current_dir(&folder).run();
+    assert!(strict.exits(1).stdout.starts_with("FAIL: "), "{strict:?}");
+    assert_contains(&strict.stdout, "`true` was not timed");
+    assert_contains(&read("check.prom"), "pmcwatch_check_verdict{result=\"fail\"} 1");
+}
+
+fn a_timeout_ends_the_command_and_its_descendants() {
+    let folder = TempDir::new().unwrap();
+    let command = "trap '' TERM; setsid sleep 900 & echo $! $$ >pids; wait";
+    let report = check_in(&folder, "check --json --timeout 2", command).exits(1).json();
+    assert_eq!(named(&report, "costs", command)["reason_code"], "command_timed_out");
+    let pids = fs::read_to_string(folder.path().join("pids")).unwrap();
+    let lives = pids.split_whitespace().map(|pid| Path::new("/proc").join(pid).exists());
+    assert_eq!(Vec::from_iter(lives), [false; 2]);
+}
+
 fn a_command_that_fails_is_reported_even_to_a_closed_pipe() {
     let output = shell("{ pmcwatch check --time 'exit 3'; echo code $? >&2; } | true").run();
     assert_eq!(output.stderr, "code 1\n");
@@ -124,6 +164,11 @@ fn unusable_files_and_flags_exit_with_2() {
         ("check --against missing", "No such file"),
         ("check --against notes", "not a pmcwatch baseline"),
         ("check --save notes", "not a pmcwatch baseline"),
+        ("check --against missing --save other", "No such file"),
+        ("check --textfile notes", "other than pmcwatch's metrics"),
+        ("check --save new --textfile ./new", "names the baseline"),
+        ("check --against new --save new --limit 1", "a ratio above 1"),
+        ("check --timeout 0", "from 1 ms"),
         ("check --json --markdown", "cannot be used with"),
         ("check --time=", "give a shell command"),
     ];

@@ -9,6 +9,7 @@ mod cost;
 mod counting;
 mod drivers;
 mod events;
+mod export;
 mod failed_writes;
 mod families;
 mod faults;
@@ -34,6 +35,7 @@ fn main() -> std::process::ExitCode {
         counting::tests(),
         drivers::tests(),
         events::tests(),
+        export::tests(),
         failed_writes::tests(),
         families::tests(),
         faults::tests(),

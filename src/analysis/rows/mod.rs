@@ -161,6 +161,11 @@ impl Row {
     }
 }
 
+/// That of the whole target. 1 is one CPU kept busy.
+pub fn cpu_share(frame: &Frame) -> Option<Figure> {
+    Part::of_frame(frame).into_row(Key::Other, "total").cpu_share
+}
+
 /// The rows of a whole run, in bounded memory. `add` only keeps sums, and figures are derived when
 /// rows are asked for.
 #[derive(Debug, Clone, Default)]

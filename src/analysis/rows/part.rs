@@ -143,7 +143,7 @@ impl<'a> Part<'a> {
             });
             *figure = value.map(|value| Figure { value, estimate: true });
         }
-        self.figures.cores.fill(CoreFigures { time_share: None, ipc: None, topdown: None });
+        self.figures.cores.fill(CoreFigures::default());
         Row::new(Key::Other, "other", cpu_share, self.figures)
     }
 }

@@ -2,6 +2,7 @@
 
 use std::io;
 use std::process::{Command, ExitStatus, Stdio};
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -61,24 +62,46 @@ fn run(command: &mut Command) -> io::Result<ExitStatus> {
     status
 }
 
-pub fn time(command: &str) -> Cost {
-    Cost::new(CostKind::Command, command, "", timing(command))
+/// Gives the wall time of a run that succeeds.
+fn time_once(command: &mut Command, timeout: Option<Duration>) -> Result<Duration, NotChecked> {
+    let not_started = |error: io::Error| NotChecked::CommandNotStarted { error: error.to_string() };
+    let (running, ended) = mpsc::channel::<()>();
+    // A thread of its own watches the clock, so that the timed wait needs no polling.
+    let watch = move || {
+        let has_expired = ended.recv_timeout(timeout?) == Err(RecvTimeoutError::Timeout);
+        if !has_expired {
+            return None;
+        }
+        descendants::ask_to_end(Signal::SIGTERM, TIME_TO_CLEAN_UP);
+        descendants::kill_all();
+        timeout
+    };
+    let watchdog = std::thread::Builder::new().spawn(watch).map_err(not_started)?;
+    let start = Instant::now();
+    let status = run(command);
+    let took = start.elapsed();
+    drop(running);
+    if let Ok(Some(timeout)) = watchdog.join() {
+        return Err(NotChecked::CommandTimedOut { timeout });
+    }
+    match status.map_err(not_started)? {
+        status if status.success() => Ok(took),
+        status => Err(NotChecked::CommandFailed { status: status.to_string() }),
+    }
 }
 
-fn timing(text: &str) -> Result<Timing, NotChecked> {
+pub fn time(command: &str, timeout: Option<Duration>) -> Cost {
+    Cost::new(CostKind::Command, command, "", timing(command, timeout))
+}
+
+fn timing(text: &str, timeout: Option<Duration>) -> Result<Timing, NotChecked> {
     let mut command = Command::new("/bin/sh");
     command.args(["-c", "--", text]);
     command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
     restore_descriptor_limit(&mut command);
     let (mut samples, mut spent) = (Samples::default(), Duration::ZERO);
     for _ in 0..MOST_RUNS {
-        let start = Instant::now();
-        let status = run(&mut command)
-            .map_err(|error| NotChecked::CommandNotStarted { error: error.to_string() })?;
-        let took = start.elapsed();
-        if !status.success() {
-            return Err(NotChecked::CommandFailed { status: status.to_string() });
-        }
+        let took = time_once(&mut command, timeout)?;
         samples.add(took.as_nanos() as f64, contended_calibration_ns());
         spent += took;
         if spent >= BUDGET {

@@ -5,14 +5,28 @@ use serde::Serialize;
 use super::changes::{self, Change, Symptom};
 use super::run::{Check, Cost, CostKind, Outcome, Run, Timing};
 
-/// A smaller slowdown is within what caches and code layout do from one boot to the next.
-const LIMIT: f64 = 1.5;
 /// The calibration loop cannot tell what another CPU makes of a system call, so only a gross
 /// slowdown counts there.
 const OTHER_CPU_LIMIT: f64 = 10.0;
 /// Starting a shell varies by milliseconds, however little the command does.
 const COMMAND_SLACK_NS: f64 = 20e6;
 const FURTHER_MEASUREMENTS: usize = 2;
+
+/// What makes a run fail.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Rules {
+    /// The ratio above which a cost has regressed. Half way there, it gets a warning.
+    pub limit: f64,
+    /// A warning fails too.
+    pub strict: bool,
+}
+
+impl Default for Rules {
+    fn default() -> Self {
+        // Caches and code layout can explain a smaller slowdown from one boot to the next.
+        Self { limit: 1.5, strict: false }
+    }
+}
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -21,6 +35,8 @@ pub enum Trend {
     Faster,
     /// Slower, but the host's speed or the noise can explain it.
     Unclear,
+    /// Enough for a warning.
+    Slower,
     Regression,
 }
 
@@ -30,40 +46,51 @@ pub struct Shift {
     pub ratio: f64,
     /// The same for the calibration loop.
     pub host_ratio: f64,
-    /// The slowdown that the host does not explain, over the most that is tolerated.
-    pub excess: f64,
+    /// The slowdown that neither the host nor the scatter of the samples explains.
+    pub unexplained: f64,
     pub trend: Trend,
 }
 
 impl Shift {
     /// `None` unless both have a timing of the same thing.
-    pub fn between(before: &Cost, after: &Cost, other_cpu: bool) -> Option<Self> {
-        if (&before.events, &before.pmu) != (&after.events, &after.pmu) {
+    fn between(before: &Cost, after: &Cost, limit: f64, other_cpu: bool) -> Option<Self> {
+        if !is_comparable(before, after) {
             return None;
         }
-        Some(Self::of(after.kind, before.timing?, after.timing?, other_cpu))
+        Some(Self::of(after.kind, before.timing?, after.timing?, limit, other_cpu))
     }
 
-    fn of(kind: CostKind, old: Timing, new: Timing, other_cpu: bool) -> Self {
+    fn of(kind: CostKind, old: Timing, new: Timing, limit: f64, other_cpu: bool) -> Self {
         let ratio = new.median_ns / old.median_ns;
         let host_ratio = new.calibration_ns / old.calibration_ns;
-        let limit = match kind {
-            CostKind::Kernel => LIMIT,
-            CostKind::Command => LIMIT.max(1.0 + COMMAND_SLACK_NS / old.median_ns),
-            // These run after a sleep, on whatever the caches still hold.
-            CostKind::Own => 2.0 * LIMIT,
+        let tolerated = |limit: f64| {
+            let limit = match kind {
+                CostKind::Kernel => limit,
+                CostKind::Command => limit.max(1.0 + COMMAND_SLACK_NS / old.median_ns),
+                // These run after a sleep, on whatever the caches still hold.
+                CostKind::Own => 2.0 * limit,
+            };
+            if other_cpu { limit.max(OTHER_CPU_LIMIT) } else { limit }
         };
-        let tolerated = if other_cpu { limit.max(OTHER_CPU_LIMIT) } else { limit };
         // A slower host raises the limit, but a faster one does not lower it.
-        let excess = ratio / host_ratio.max(1.0) / (tolerated * (1.0 + old.spread + new.spread));
+        let unexplained = ratio / host_ratio.max(1.0) / (1.0 + old.spread + new.spread);
         let trend = match ratio {
-            _ if excess > 1.0 => Trend::Regression,
-            _ if ratio > LIMIT => Trend::Unclear,
-            _ if ratio / host_ratio.min(1.0) < 1.0 / LIMIT => Trend::Faster,
+            _ if unexplained > tolerated(limit) => Trend::Regression,
+            _ if unexplained > tolerated(limit.midpoint(1.0)) => Trend::Slower,
+            _ if ratio > limit => Trend::Unclear,
+            _ if ratio / host_ratio.min(1.0) < 1.0 / limit => Trend::Faster,
             _ => Trend::Same,
         };
-        Self { ratio, host_ratio, excess, trend }
+        Self { ratio, host_ratio, unexplained, trend }
     }
+
+    pub fn raises_alarm(self) -> bool {
+        matches!(self.trend, Trend::Slower | Trend::Regression)
+    }
+}
+
+pub(super) fn is_comparable(before: &Cost, after: &Cost) -> bool {
+    (&before.events, &before.pmu) == (&after.events, &after.pmu)
 }
 
 /// One cost, in the baseline and now. At least one of the two is there.
@@ -90,6 +117,7 @@ impl CostRow<'_> {
 pub struct Comparison<'a> {
     pub run: &'a Run,
     pub baseline: Option<&'a Run>,
+    pub rules: Rules,
     pub costs: Vec<CostRow<'a>>,
     /// Each check that passed before and does not now, with what became of it.
     pub lost_checks: Vec<(&'a Check, Option<&'a Check>)>,
@@ -104,11 +132,16 @@ pub fn is_other_cpu(baseline: &Run, run: &Run) -> bool {
 
 impl<'a> Comparison<'a> {
     pub fn new(run: &'a Run, baseline: Option<&'a Run>) -> Self {
+        Self::under(Rules::default(), run, baseline)
+    }
+
+    pub fn under(rules: Rules, run: &'a Run, baseline: Option<&'a Run>) -> Self {
         let other_cpu = baseline.is_some_and(|baseline| is_other_cpu(baseline, run));
-        let old_costs = baseline.map_or(&[][..], |baseline| &baseline.costs);
+        let old_costs = baseline.map_or(&[][..], |baseline| &baseline.reference().costs);
         let measured = run.costs.iter().map(|cost| {
             let before = old_costs.iter().find(|old| old.is_same_as(cost));
-            let shift = before.and_then(|before| Shift::between(before, cost, other_cpu));
+            let shift =
+                before.and_then(|before| Shift::between(before, cost, rules.limit, other_cpu));
             CostRow { cost, before, after: Some(cost), shift }
         });
         let left_out = (old_costs.iter())
@@ -117,6 +150,7 @@ impl<'a> Comparison<'a> {
         let mut comparison = Self {
             run,
             baseline,
+            rules,
             costs: measured.chain(left_out).collect(),
             lost_checks: Vec::new(),
             lost_events: Vec::new(),
@@ -126,7 +160,10 @@ impl<'a> Comparison<'a> {
             comparison.lost_checks = lost_checks(baseline, run);
             comparison.lost_events = changes::lost_events(&baseline.environment, &run.environment);
             let symptom = comparison.symptom().unwrap_or(Symptom::Slower);
-            comparison.changes = changes::between(baseline, run);
+            // A slowdown can have any cause since its reference was measured.
+            let is_slower = comparison.alarms().next().is_some();
+            let since = if is_slower { baseline.reference() } else { baseline };
+            comparison.changes = changes::between(since, run);
             comparison
                 .changes
                 .sort_by_key(|change| change.suspicion(symptom).unwrap_or(usize::MAX));
@@ -136,6 +173,12 @@ impl<'a> Comparison<'a> {
 
     pub fn regressions(&self) -> impl Iterator<Item = (&'a Cost, Shift)> {
         self.costs.iter().filter_map(|row| Some((row.cost, row.regression()?)))
+    }
+
+    /// The regressions, and the costs that are on their way there.
+    pub fn alarms(&self) -> impl Iterator<Item = (&'a Cost, Shift)> {
+        let shifts = self.costs.iter().filter_map(|row| Some((row.cost, row.shift?)));
+        shifts.filter(|(_, shift)| shift.raises_alarm())
     }
 
     pub fn checks_that(&self, outcome: Outcome) -> impl Iterator<Item = &'a Check> {
@@ -149,7 +192,7 @@ impl<'a> Comparison<'a> {
     }
 
     pub fn symptom(&self) -> Option<Symptom> {
-        if self.regressions().next().is_some() {
+        if self.alarms().next().is_some() {
             return Some(Symptom::Slower);
         }
         (!self.lost_checks.is_empty() || !self.lost_events.is_empty()).then_some(Symptom::Counting)
@@ -171,20 +214,21 @@ fn lost_checks<'a>(baseline: &'a Run, run: &'a Run) -> Vec<(&'a Check, Option<&'
         .collect()
 }
 
-/// Has whatever looks like a regression measured again, and keeps the more favourable timing: noise
+/// Has whatever would raise an alarm measured again, and keeps the more favourable timing: noise
 /// only ever adds time. `measure` gets the number of the attempt and the suspects, which are always
 /// the run's own costs and never the baseline's.
 pub fn confirm(
     run: &mut Run,
     baseline: &Run,
+    rules: Rules,
     mut measure: impl FnMut(usize, &[&Cost]) -> Vec<Cost>,
 ) {
     let other_cpu = is_other_cpu(baseline, run);
-    let excess = |cost: &Cost| {
-        let before = baseline.costs.iter().find(|old| old.is_same_as(cost))?;
-        Some(Shift::between(before, cost, other_cpu)?.excess)
+    let shift = |cost: &Cost| {
+        let before = baseline.reference().costs.iter().find(|old| old.is_same_as(cost))?;
+        Shift::between(before, cost, rules.limit, other_cpu)
     };
-    let is_suspect = |cost: &Cost| excess(cost).is_some_and(|excess| excess > 1.0);
+    let is_suspect = |cost: &Cost| shift(cost).is_some_and(Shift::raises_alarm);
     for attempt in 1..=FURTHER_MEASUREMENTS {
         let suspects: Vec<&Cost> = run.costs.iter().filter(|cost| is_suspect(cost)).collect();
         if suspects.is_empty() {
@@ -193,8 +237,9 @@ pub fn confirm(
         for again in measure(attempt, &suspects) {
             let suspect =
                 run.costs.iter_mut().find(|cost| cost.is_same_as(&again) && is_suspect(cost));
-            if let Some(cost) =
-                suspect.filter(|cost| excess(&again).is_some_and(|e| Some(e) < excess(cost)))
+            if let Some(cost) = suspect
+                && let (Some(first), Some(second)) = (shift(cost), shift(&again))
+                && second.unexplained < first.unexplained
             {
                 *cost = again;
             }

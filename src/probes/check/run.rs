@@ -11,9 +11,22 @@ use crate::message::{Message, NotChecked};
 pub struct Run {
     /// The version of the program that measured.
     pub pmcwatch: String,
+    /// Outside text. Baselines of the first release have neither this nor the time.
+    pub host: Option<String>,
+    pub unix_time: Option<u64>,
     pub environment: Environment,
     pub checks: Vec<Check>,
     pub costs: Vec<Cost>,
+    /// In a rolling baseline: its first run, with the first timing of each cost.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reference: Option<Box<Run>>,
+}
+
+impl Run {
+    /// The run whose costs a later one is held to.
+    pub fn reference(&self) -> &Self {
+        self.reference.as_deref().unwrap_or(self)
+    }
 }
 
 /// From best to worst.
@@ -86,6 +99,16 @@ pub enum CostKind {
     Own,
     /// The wall time of a command from `--time`.
     Command,
+}
+
+impl CostKind {
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Kernel => "kernel",
+            Self::Own => "own",
+            Self::Command => "command",
+        }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -1,11 +1,13 @@
 //! The report's tables, before they become text or Markdown. With `names`, they name nobody.
 
+use std::time::{Duration, UNIX_EPOCH};
+
 use super::Names;
 use crate::kernel::environment::{Environment, PmuFacts};
 use crate::message::NotChecked;
 use crate::probes::check::changes::{BOOT_PARAMETER, Change, Topic};
 use crate::probes::check::compare::{Comparison, CostRow, Trend};
-use crate::probes::check::run::{Check, Cost, CostKind, Outcome};
+use crate::probes::check::run::{Check, Cost, CostKind, Outcome, Run};
 use crate::report::table::Align::{self, Left, Right};
 use crate::text::{nanoseconds, plural, significant};
 
@@ -35,8 +37,10 @@ pub fn section(
 
 pub fn sections(comparison: &Comparison<'_>, names: Option<&Names>) -> Vec<Section> {
     let changes = comparison.changes.iter().map(|change| vec![change_text(change, names)]);
+    let mut facts = runs(comparison, names);
+    facts.extend(environment(&comparison.run.environment, names));
     let mut sections = vec![
-        section("Environment", &["Item", "Value"], environment(&comparison.run.environment, names)),
+        section("Environment", &["Item", "Value"], facts),
         section("Known answers", &["Result", "Check", "Detail"], checks(&comparison.run.checks)),
         costs(comparison, names),
         section("Lost since the baseline", &["What", "Now"], losses(comparison)),
@@ -82,6 +86,30 @@ fn listed<S: AsRef<str>>(names: impl IntoIterator<Item = S>) -> String {
         0 => first,
         more => format!("{first} and {more} more"),
     }
+}
+
+/// When and where this run was made, and those that it is compared with.
+fn runs(comparison: &Comparison<'_>, names: Option<&Names>) -> Vec<Vec<String>> {
+    let reference = comparison.baseline.and_then(|baseline| baseline.reference.as_deref());
+    let runs = [
+        ("run", Some(comparison.run)),
+        ("baseline", comparison.baseline),
+        ("reference costs", reference),
+    ];
+    let row = |(item, run): (&str, Option<&Run>)| {
+        let date = date(run?.unix_time?)?;
+        match &run?.host {
+            Some(host) if names.is_none() => Some(vec![item.into(), format!("{date} on {host}")]),
+            _ => Some(vec![item.into(), date]),
+        }
+    };
+    runs.into_iter().filter_map(row).collect()
+}
+
+fn date(unix_time: u64) -> Option<String> {
+    const YEAR_10000: u64 = 253_402_300_800;
+    (unix_time < YEAR_10000)
+        .then(|| httpdate::fmt_http_date(UNIX_EPOCH + Duration::from_secs(unix_time)))
 }
 
 fn environment(environment: &Environment, names: Option<&Names>) -> Vec<Vec<String>> {
@@ -198,6 +226,7 @@ pub fn cost_note(row: &CostRow<'_>, has_baseline: bool) -> String {
         (Some(shift), _) => match shift.trend {
             Trend::Same => String::new(),
             Trend::Faster => "faster".into(),
+            Trend::Slower => "slower".into(),
             Trend::Regression => "REGRESSION".into(),
             Trend::Unclear => format!(
                 "no alarm: within the noise and the host's speed (calibration {})",

@@ -8,7 +8,7 @@ use super::document::cost_note;
 use super::verdict::Verdict;
 use crate::message::{Message, NotChecked, texts_and_codes};
 use crate::probes::check::compare::{Comparison, CostRow};
-use crate::probes::check::run::Check;
+use crate::probes::check::run::{Check, Run};
 
 pub fn write_json(out: &mut impl Write, comparison: &Comparison<'_>) -> io::Result<()> {
     let verdict = Verdict::of(comparison, None);
@@ -38,10 +38,16 @@ pub fn write_json(out: &mut impl Write, comparison: &Comparison<'_>) -> io::Resu
         let result = now.map(|now| now.result);
         json!({"name": before.name, "pmu": before.pmu, "result": result})
     };
+    let origin = |run: &Run| json!({"host": run.host, "unix_time": run.unix_time});
     let (warnings, warning_codes) = texts_and_codes(&verdict.warnings);
     let report = json!({
         "version": 1,
         "pmcwatch": comparison.run.pmcwatch,
+        "host": comparison.run.host,
+        "unix_time": comparison.run.unix_time,
+        "baseline": comparison.baseline.map(origin),
+        "reference": comparison.baseline.map(|baseline| origin(baseline.reference())),
+        "limit": comparison.rules.limit,
         "result": verdict.result,
         "likely_cause": verdict.likely_cause,
         "failures": verdict.failures,

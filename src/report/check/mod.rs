@@ -4,6 +4,7 @@ mod anonymous;
 mod details;
 mod document;
 mod json;
+mod metrics;
 mod verdict;
 
 use std::io::{self, Write};
@@ -14,7 +15,9 @@ use crate::text::printable;
 pub use anonymous::Names;
 use document::Section;
 pub use json::write_json;
+pub use metrics::metrics;
 use verdict::Verdict;
+pub use verdict::result;
 
 pub fn write_text(out: &mut impl Write, comparison: &Comparison<'_>) -> io::Result<()> {
     for section in document::sections(comparison, None) {
@@ -31,6 +34,10 @@ pub fn write_text(out: &mut impl Write, comparison: &Comparison<'_>) -> io::Resu
         writeln!(out)?;
     }
     // Last, where a terminal leaves it in view.
+    write_verdict(out, comparison)
+}
+
+pub fn write_verdict(out: &mut impl Write, comparison: &Comparison<'_>) -> io::Result<()> {
     let verdict = Verdict::of(comparison, None);
     writeln!(out, "{}: {}", verdict.result.label().to_uppercase(), verdict.summary)?;
     verdict.lines().try_for_each(|line| writeln!(out, "  {}", printable(&line)))

@@ -4,7 +4,7 @@ use super::Names;
 use super::document::{change_text, cost_title, times};
 use crate::message::CheckWarning;
 use crate::probes::check::changes::Symptom;
-use crate::probes::check::compare::{Comparison, CostRow, Trend, is_other_cpu};
+use crate::probes::check::compare::{Comparison, CostRow, Shift, Trend, is_other_cpu};
 use crate::probes::check::run::{CostKind, Outcome};
 use crate::text::plural;
 
@@ -19,19 +19,16 @@ pub struct Verdict {
 
 impl Verdict {
     pub fn of(comparison: &Comparison<'_>, names: Option<&Names>) -> Self {
-        let warnings = warnings(comparison, names);
+        let (result, mut failures) = (result(comparison), failures(comparison, names));
+        if result == Outcome::Fail && failures.is_empty() {
+            failures.push("with --strict, a warning is a failure".into());
+        }
         Self {
-            result: if comparison.has_failed() {
-                Outcome::Fail
-            } else if warnings.is_empty() {
-                Outcome::Pass
-            } else {
-                Outcome::Warn
-            },
+            result,
             summary: summary(comparison),
             likely_cause: likely_cause(comparison, names),
-            failures: failures(comparison, names),
-            warnings,
+            failures,
+            warnings: warnings(comparison, names),
         }
     }
 
@@ -40,6 +37,18 @@ impl Verdict {
         cause
             .chain(self.failures.iter().map(|failure| format!("Failed: {failure}")))
             .chain(self.warnings.iter().map(|warning| format!("Warning: {warning}")))
+    }
+}
+
+/// The same in every form of the report, though Markdown leaves some warnings out.
+pub fn result(comparison: &Comparison<'_>) -> Outcome {
+    let has_warnings = !warnings(comparison, None).is_empty();
+    if comparison.has_failed() || (has_warnings && comparison.rules.strict) {
+        Outcome::Fail
+    } else if has_warnings {
+        Outcome::Warn
+    } else {
+        Outcome::Pass
     }
 }
 
@@ -70,10 +79,10 @@ fn likely_cause(comparison: &Comparison<'_>, names: Option<&Names>) -> Option<St
     let suspect = comparison.likely_cause().map(|change| change_text(change, names));
     let kernel_is_steady = || {
         let kernel = comparison.costs.iter().filter(|row| row.cost.kind == CostKind::Kernel);
-        let mut trends = kernel.filter_map(|row| Some(row.shift?.trend)).peekable();
-        trends.peek().is_some() && trends.all(|trend| trend != Trend::Regression)
+        let mut shifts = kernel.filter_map(|row| row.shift).peekable();
+        shifts.peek().is_some() && !shifts.any(Shift::raises_alarm)
     };
-    let only_commands = comparison.regressions().all(|(cost, _)| cost.kind == CostKind::Command);
+    let only_commands = comparison.alarms().all(|(cost, _)| cost.kind == CostKind::Command);
     if symptom == Symptom::Slower && only_commands && kernel_is_steady() {
         let otherwise = suspect.map_or(String::new(), |suspect| format!("; otherwise {suspect}"));
         return Some(format!(
@@ -121,6 +130,10 @@ fn warnings(comparison: &Comparison<'_>, names: Option<&Names>) -> Vec<CheckWarn
     let Some(baseline) = comparison.baseline else { return warnings };
     if is_other_cpu(baseline, run) {
         warnings.push(CheckWarning::OtherCpu { cpu: baseline.environment.cpu.clone() });
+    }
+    for (cost, shift) in comparison.alarms().filter(|(_, shift)| shift.trend == Trend::Slower) {
+        let (cost, times) = (cost_title(cost, names), times(shift.ratio));
+        warnings.push(CheckWarning::CostSlower { cost, times });
     }
     if !comparison.lost_checks.is_empty() {
         warnings.push(CheckWarning::ChecksLost(comparison.lost_checks.len()));

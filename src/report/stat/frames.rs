@@ -38,6 +38,8 @@ impl<K: Serialize, V: Serialize> Serialize for Object<K, V> {
 #[derive(Serialize)]
 struct FrameObject<'a> {
     version: u32,
+    host: Option<&'a str>,
+    unix_time: Option<f64>,
     time: f64,
     interval: f64,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
@@ -224,7 +226,12 @@ struct RowObject<'a> {
     diagnosis: Option<DiagnosisObject>,
 }
 
-pub(super) fn write(out: &mut Vec<u8>, block: &Block<'_>) -> io::Result<()> {
+pub(super) fn write(
+    out: &mut Vec<u8>,
+    block: &Block<'_>,
+    host: Option<&str>,
+    unix_ns: Option<u64>,
+) -> io::Result<()> {
     let (frame, setup) = (block.frame, &*block.frame.setup);
     let key = |level: Level| match level {
         Level::Cpu => "cpus",
@@ -249,6 +256,8 @@ pub(super) fn write(out: &mut Vec<u8>, block: &Block<'_>) -> io::Result<()> {
     let reads = &frame.cost.durations;
     let object = FrameObject {
         version: VERSION,
+        host,
+        unix_time: unix_ns.map(|ns| (ns / 1000) as f64 / 1e6),
         time: frame.time_ns as f64 / 1e9,
         interval: frame.period.elapsed_ns as f64 / 1e9,
         summary: block.span == Span::Summary,

@@ -48,6 +48,8 @@ pub struct Options {
     pub on_stderr: bool,
     /// Where a recording came from, for the table's heading.
     pub origin: Option<String>,
+    /// The machine that counted. Outside text.
+    pub host: Option<String>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -126,6 +128,7 @@ pub struct Report {
     told: Vec<Remark>,
     setup: Option<Arc<Setup>>,
     time_ns: u64,
+    unix_ns: Option<u64>,
     totals: Totals,
     row_totals: RowTotals,
     /// With the most descriptors of any interval.
@@ -165,7 +168,7 @@ impl Report {
                 total.cost_ns = total.cost_ns.saturating_add(cost.cost_ns);
             }
         }
-        self.time_ns = frame.time_ns;
+        (self.time_ns, self.unix_ns) = (frame.time_ns, snapshot.unix_ns);
         let grouped = |grouping| rows::processes(&frame, snapshot, grouping);
         self.print(&Block {
             frame: &frame,
@@ -238,7 +241,9 @@ impl Report {
         let first = self.setup.replace(setup.clone()).is_none_or(|old| old.serial != setup.serial);
         let mut warnings = Vec::new();
         match self.options.format {
-            Format::Frames => frames::write(&mut self.text, block)?,
+            Format::Frames => {
+                frames::write(&mut self.text, block, self.options.host.as_deref(), self.unix_ns)?
+            }
             Format::Table => {
                 let remarks = self.table_remarks(block, first);
                 tables::write(&mut self.text, block, self.options.origin.as_deref(), &remarks)?;

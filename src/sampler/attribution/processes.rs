@@ -118,7 +118,7 @@ impl ProcessAccounts {
     pub fn tally(&mut self, pid: u32, time_ns: u64, cgroup: u64) -> &mut Tally {
         // The idle tasks are in the root cgroup, whose row they would swamp.
         let cgroup = if pid == 0 { 0 } else { cgroup };
-        self.cgroups.learn(cgroup, false);
+        self.cgroups.learn(cgroup);
         let account = self.at(pid, time_ns);
         account.cgroup = cgroup;
         let position = account.tallies.iter().position(|(known, _)| *known == cgroup);
@@ -201,9 +201,9 @@ impl ProcessAccounts {
             entries.push((process, uid, cgroup, tally));
         }
 
+        self.cgroups.end_interval(entries.iter().map(|(_, _, cgroup, _)| *cgroup));
         let mut all = PerProcess::default();
         for (position, (mut process, uid, cgroup, tally)) in (0..).zip(entries) {
-            self.cgroups.learn(cgroup, true);
             process.cgroup = self.cgroups.path(cgroup).map(Into::into);
             let name = |uid| self.users.entry(uid).or_insert_with(|| users::name(uid)).clone();
             process.user = uid.map(name);

@@ -1,15 +1,13 @@
 //! Baselines: one run of `check`, as JSON.
 
-use std::fs::{self, File, Permissions};
-use std::io::{self, Read, Write};
-use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::path::Path;
 
 use anyhow::Context;
-use nix::unistd::{AccessFlags, access};
 use serde::{Deserialize, Serialize};
-use tempfile::NamedTempFile;
 
+use super::atomic_file::{AtomicFile, Durability};
 use crate::error::UsageError;
 use crate::probes::check::run::Run;
 
@@ -71,6 +69,15 @@ pub fn decode(bytes: &[u8]) -> Result<Run, Unusable> {
         Err(_) => return Err(Unusable::Foreign),
     }
     let run: Run = serde_json::from_str(&text).map_err(damaged)?;
+    validate(&run)?;
+    validate(run.reference())?;
+    if run.reference().reference.is_some() {
+        return Err(Unusable::Damaged("its reference has a reference".into()));
+    }
+    Ok(run)
+}
+
+fn validate(run: &Run) -> Result<(), Unusable> {
     if run.costs.len().max(run.checks.len()) > MAX_ROWS {
         return Err(Unusable::Damaged(format!("it has over {MAX_ROWS} checks or costs")));
     }
@@ -84,7 +91,7 @@ pub fn decode(bytes: &[u8]) -> Result<Run, Unusable> {
     });
     match impossible {
         Some(cost) => Err(Unusable::Damaged(format!("{} has no possible timing", cost.title()))),
-        None => Ok(run),
+        None => Ok(()),
     }
 }
 
@@ -107,72 +114,40 @@ pub fn load(path: &Path) -> Result<Run, UsageError> {
 
 /// A place where a baseline may go: nothing is there but an empty file or another baseline.
 #[derive(Debug)]
-pub struct Destination {
-    /// With links followed, so that saving through one keeps it.
-    path: PathBuf,
-}
+pub struct Destination(AtomicFile);
 
 impl Destination {
     /// Finds out before anything is measured whether saving can work.
     pub fn new(path: &Path) -> Result<Self, UsageError> {
-        let destination = Self { path: fs::canonicalize(path).unwrap_or_else(|_| path.into()) };
-        destination.vet()?;
-        destination.scratch().map_err(|error| {
-            let cause = io::Error::from(error.kind());
-            destination.refusal(format!("no file can be made in its directory ({cause})"))
-        })?;
-        Ok(destination)
+        let file = AtomicFile::new(path);
+        file.vet(objection)?;
+        file.vet_directory()?;
+        Ok(Self(file))
     }
 
     pub fn is(&self, path: &Path) -> bool {
-        fs::canonicalize(path).is_ok_and(|path| path == self.path)
+        self.0.is(path)
     }
 
-    fn refusal(&self, problem: impl std::fmt::Display) -> UsageError {
-        let path = self.path.display();
-        UsageError(format!("will not save to {path}: {problem}; choose another name or place"))
-    }
-
-    fn vet(&self) -> Result<(), UsageError> {
-        let names_a_directory = self.path.as_os_str().as_encoded_bytes().ends_with(b"/");
-        match fs::symlink_metadata(&self.path) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound && !names_a_directory => Ok(()),
-            Err(error) => Err(self.refusal(error)),
-            Ok(found) if !found.is_file() => Err(self.refusal("it is not a regular file")),
-            Ok(_) => match read(&self.path) {
-                // Renaming over it would work, but that is not what its owner meant.
-                Ok(_) | Err(Unusable::Empty) => access(&self.path, AccessFlags::W_OK)
-                    .map_err(|_| self.refusal("it is write-protected")),
-                Err(problem) => Err(self.refusal(problem)),
-            },
-        }
-    }
-
-    fn scratch(&self) -> io::Result<NamedTempFile> {
-        let directory = self.path.parent().filter(|parent| !parent.as_os_str().is_empty());
-        tempfile::Builder::new()
-            .prefix(".pmcwatch-")
-            .permissions(Permissions::from_mode(0o666))
-            .tempfile_in(directory.unwrap_or(Path::new(".")))
+    pub fn holds_baseline(&self) -> bool {
+        fs::metadata(self.0.path()).is_ok_and(|file| file.len() > 0)
     }
 
     /// A reader sees the old file or the new one, even after a crash.
     pub fn save(&self, run: &Run) -> anyhow::Result<()> {
-        self.vet()?;
+        self.0.vet(objection)?;
         let bytes = encode(run)?;
         if bytes.len() as u64 > MAX_BYTES {
-            return Err(self.refusal("the timed commands are too long for a baseline").into());
+            return Err(self.0.refusal("the timed commands are too long for a baseline").into());
         }
-        let write = || -> io::Result<()> {
-            let mut scratch = self.scratch()?;
-            if let Ok(old) = fs::metadata(&self.path) {
-                scratch.as_file().set_permissions(old.permissions())?;
-            }
-            scratch.as_file_mut().write_all(&bytes)?;
-            scratch.as_file().sync_all()?;
-            scratch.persist(&self.path)?;
-            Ok(())
-        };
-        write().with_context(|| format!("cannot save {}, which is unchanged", self.path.display()))
+        let failure = || format!("cannot save {}, which is unchanged", self.0.path().display());
+        self.0.replace(&bytes, Durability::SurvivesCrash).with_context(failure)
+    }
+}
+
+fn objection(path: &Path) -> Option<String> {
+    match read(path) {
+        Ok(_) | Err(Unusable::Empty) => None,
+        Err(problem) => Some(problem.to_string()),
     }
 }

@@ -46,6 +46,8 @@ pub struct StoredInterval<'a> {
 #[derive(Serialize, Deserialize)]
 struct StoredSnapshot {
     time_ns: u64,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    unix_ns: Option<u64>,
     interval_ns: u64,
     skew_ns: u64,
     cost: StoredCost,
@@ -133,6 +135,7 @@ pub fn decode_interval(
     }
     Ok(Snapshot {
         time_ns: stored.time_ns,
+        unix_ns: stored.unix_ns,
         interval_ns: stored.interval_ns,
         readings: reading::restore(readings, setup)?,
         skew_ns: stored.skew_ns,
@@ -161,6 +164,7 @@ impl StoredSnapshot {
         });
         Self {
             time_ns: snapshot.time_ns,
+            unix_ns: snapshot.unix_ns,
             interval_ns: snapshot.interval_ns,
             skew_ns: snapshot.skew_ns,
             cost: StoredCost::new(&snapshot.cost),

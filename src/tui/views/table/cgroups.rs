@@ -180,7 +180,7 @@ fn summed_figures(setup: &Setup, parts: &[&Row]) -> Figures {
     let mut figures = Figures {
         counts: Vec::new(),
         metrics: vec![None; setup.metrics.len()],
-        cores: vec![CoreFigures { time_share: None, ipc: None, topdown: None }; setup.cores.len()],
+        cores: vec![CoreFigures::default(); setup.cores.len()],
     };
     for (id, _) in CounterId::enumerate(setup.requested()) {
         let counts = || parts.iter().map(|part| part.figures.counts[id]);
