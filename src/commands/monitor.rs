@@ -42,7 +42,9 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
     let (mut request, schedule) = (count.request()?, count.schedule(Some(live::DEFAULT_INTERVAL))?);
     let must_choose = count.target.given().is_none() && may_count_only_processes();
     request.per_thread &= !must_choose;
-    let tab = if request.per_process || must_choose {
+    let tab = if request.functions.is_some() && !must_choose {
+        Tab::FUNCTIONS
+    } else if request.per_process || must_choose {
         Tab::PROCESSES
     } else if request.per_thread {
         Tab::THREADS

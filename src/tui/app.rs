@@ -7,6 +7,7 @@ use ratatui::buffer::Buffer;
 
 use super::chrome::Chrome;
 use super::editing::{Edit, Editor};
+use super::inquiry::Inquiry;
 use super::keys::{self, Action, Section, Tab};
 use super::order::{Notice, Order, Outbox, Reply};
 use super::popup::Popup;
@@ -36,6 +37,8 @@ pub struct App {
     leaving: Option<(Target, Tab)>,
     /// The targets that Esc leads back to, the latest last.
     trail: Vec<Departure>,
+    /// The view in which `f` was pressed, while the Functions view answers it.
+    inquirer: Option<Tab>,
     /// A benchmark has run since the last snapshot.
     disturbed: bool,
 }
@@ -59,6 +62,7 @@ impl App {
             editor: Editor::default(),
             leaving: None,
             trail: Vec::new(),
+            inquirer: None,
             disturbed: false,
         }
     }
@@ -86,6 +90,7 @@ impl App {
     fn switch_to(&mut self, position: usize) {
         self.views[self.current].closed(&self.state, &mut self.outbox);
         self.current = position;
+        self.inquirer = None;
         self.state.typing = false;
         self.views[position].opened(&self.state, &mut self.outbox);
     }
@@ -175,6 +180,29 @@ impl App {
         }
     }
 
+    fn show_functions(&mut self) {
+        let (from, inquiry) = match self.view().inquire(&self.state) {
+            Ok(inquiry) => (self.view().tab(), inquiry),
+            Err(complaint) => return self.outbox.complain(complaint),
+        };
+        for view in &mut self.views {
+            view.take_inquiry(&inquiry);
+        }
+        if let Inquiry::Retarget(target) = inquiry {
+            return self.edit(Edit::Target { target, tab: Tab::FUNCTIONS, is_return: false });
+        }
+        self.show(Tab::FUNCTIONS);
+        if self.view().tab() != Tab::FUNCTIONS {
+            self.outbox.complain(if self.state.is_live() {
+                "select one of your own processes in the Processes view, and press f there"
+            } else {
+                "no functions were recorded up to here: record with --functions"
+            });
+        } else {
+            self.inquirer = Some(from);
+        }
+    }
+
     /// The parts of the key table that apply now, in the order in which they are searched.
     fn key_sections(&self) -> Vec<Section> {
         if self.popup.is_some() {
@@ -226,6 +254,7 @@ impl App {
                 self.clear_search();
                 self.state.typing = true;
             }
+            Action::Functions => self.show_functions(),
             Action::PickTarget => self.browse_processes(),
             Action::Freeze => timeline::freeze(state, outbox),
             Action::Seek(seek) => timeline::seek(seek, state, outbox),
@@ -256,6 +285,9 @@ impl App {
         let was_typing = std::mem::take(&mut self.state.typing);
         if self.clear_search() || was_typing || self.views[self.current].back() {
             return;
+        }
+        if let Some(tab) = self.inquirer.take() {
+            return self.show(tab);
         }
         let tab = self.view().tab();
         let arrived_here = self.trail.last().is_some_and(|last| last.to == tab);

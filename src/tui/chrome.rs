@@ -115,7 +115,8 @@ fn draw_footer(buffer: &mut Buffer, area: Rect, sections: &[Section]) {
     let (always, mut others): (Vec<_>, Vec<_>) = in_force
         .filter(|binding| !binding.hint.is_empty())
         .partition(|binding| binding.does(Action::Help) || binding.does(Action::Quit));
-    others.sort_by_key(|binding| !binding.does(Action::Explain) && !binding.does(Action::Open));
+    let acts_on_selection = [Action::Explain, Action::Open, Action::Functions];
+    others.sort_by_key(|binding| !acts_on_selection.iter().any(|action| binding.does(*action)));
     let right: Line<'_> = always.into_iter().flat_map(hint).collect();
     let mut left = Line::default();
     for [label, words] in others.into_iter().map(hint) {

@@ -122,7 +122,8 @@ pub fn draw_tabs(buffer: &mut Buffer, area: Rect, state: &State, tabs: &[Tab], c
     for tab @ Tab { key, name } in tabs {
         line.push_span(gap);
         if *tab == current {
-            line.push_span(Span::styled(format!(" {key} {name} "), theme::SELECTED.reversed()));
+            let pad = if usize::from(area.width) > tight_width { " " } else { "" };
+            line.push_span(Span::styled(format!(" {key} {name}{pad}"), theme::SELECTED.reversed()));
         } else {
             line.push_span(Span::styled(format!(" {key}"), theme::ACCENT));
             line.push_span(faint(format!(" {name}{pad}")));

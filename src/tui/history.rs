@@ -6,6 +6,7 @@ use std::sync::Arc;
 use crate::analysis::figures::{Count, Figure};
 use crate::analysis::frame::Frame;
 use crate::analysis::processes::Process;
+use crate::analysis::profile::{self, Function, Profile};
 use crate::analysis::rows::RowTotals;
 use crate::analysis::scaling::ScaledCount;
 use crate::analysis::snapshot::{Reading, Snapshot, Thread};
@@ -17,6 +18,9 @@ pub const JITTER_NS: u64 = 5_000_000;
 const FRAME_BYTES: usize = 1 << 20;
 /// For the readings of threads, processes and CPUs, which can outweigh a frame a hundredfold.
 const DETAIL_BYTES: usize = 1 << 20;
+/// For the functions, but they never shorten the history to less than a trend's worth of intervals.
+const PROFILE_BYTES: usize = 2 << 20;
+const FEWEST_PROFILES: usize = 16;
 /// What the allocator adds to each block.
 const BLOCK: usize = 16;
 
@@ -40,6 +44,7 @@ pub struct History {
     /// Once the run has ended.
     whole_run: Option<Moment>,
     has_had_processes: bool,
+    has_had_functions: bool,
 }
 
 #[derive(Clone, Default)]
@@ -50,6 +55,7 @@ struct Track {
     entries: Vec<Entry>,
     frame_bytes: usize,
     detail_bytes: usize,
+    profile_bytes: usize,
 }
 
 #[derive(Clone)]
@@ -58,6 +64,7 @@ struct Entry {
     run_start: u64,
     frame_bytes: usize,
     detail: Option<(Rc<Snapshot>, usize)>,
+    profile_bytes: usize,
 }
 
 impl History {
@@ -66,6 +73,7 @@ impl History {
         self.row_totals.add(&frame, &snapshot);
         let totals = self.totals.figures(&frame.setup).counts.iter().map(Count::figure).collect();
         self.has_had_processes |= snapshot.per_process.is_some();
+        self.has_had_functions |= snapshot.functions.is_some();
         let detailed = snapshot.per_thread.is_some()
             || snapshot.per_process.is_some()
             || frame.setup.target.is_per_cpu();
@@ -226,6 +234,10 @@ impl History {
         self.has_had_processes
     }
 
+    pub fn has_had_functions(&self) -> bool {
+        self.has_had_functions
+    }
+
     /// The estimate for the interval on screen. The whole run has none.
     pub fn slowdown(&self) -> Option<f64> {
         if self.shows_whole_run() {
@@ -262,9 +274,14 @@ impl Track {
         });
         let frame_bytes = frame_bytes(&moment.frame);
         self.frame_bytes += frame_bytes;
+        let profile_bytes = moment.frame.functions.as_deref().map_or(0, profile_bytes);
+        self.profile_bytes += profile_bytes;
         self.moments.push(Rc::new(moment));
-        self.entries.push(Entry { run_start, frame_bytes, detail });
+        self.entries.push(Entry { run_start, frame_bytes, detail, profile_bytes });
         while self.frame_bytes > FRAME_BYTES && self.moments.len() > 1 {
+            self.evict(1);
+        }
+        while self.profile_bytes > PROFILE_BYTES && self.moments.len() > FEWEST_PROFILES {
             self.evict(1);
         }
         let older = self.entries.len() - 1;
@@ -281,6 +298,7 @@ impl Track {
         self.moments.drain(..count);
         for entry in self.entries.drain(..count) {
             self.frame_bytes -= entry.frame_bytes;
+            self.profile_bytes -= entry.profile_bytes;
             self.detail_bytes -= entry.detail.map_or(0, |(_, bytes)| bytes);
         }
     }
@@ -301,6 +319,15 @@ fn frame_bytes(frame: &Frame) -> usize {
         + frame.cost.durations.buckets().count() * size_of::<(u64, u64)>()
         + 2 * size_of_val(&frame.warnings[..])
         + frame.time_split.as_ref().map_or(0, split_bytes)
+}
+
+/// A function's name is shared by all who hold it.
+fn profile_bytes(profile: &Profile) -> usize {
+    let name_bytes = |entry: &profile::Entry| {
+        let bytes = size_of::<Function>() + 3 * BLOCK + entry.function.name.len();
+        bytes / Arc::strong_count(&entry.function)
+    };
+    size_of_val(&profile.entries[..]) + profile.entries.iter().map(name_bytes).sum::<usize>()
 }
 
 fn detail_bytes(snapshot: &Snapshot, before: Option<&Snapshot>) -> usize {

@@ -30,6 +30,8 @@ pub enum Action {
     AddEvent,
     SwitchModes,
     PickTarget,
+    /// Shows the functions behind what is selected.
+    Functions,
 
     // The view on screen handles these.
     Move(Motion),
@@ -46,11 +48,12 @@ pub enum Action {
     Invert,
     Totals,
     Regroup,
-    /// Makes the selected row the target.
+    /// Makes the selected row the target, or goes into it.
     Open,
     /// Runs these in turn, or stops the one that runs.
     Benchmarks(&'static [Benchmark]),
     NextEventCount,
+    NextEvent,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -95,6 +98,7 @@ impl Tab {
     pub const EVENTS: Self = Self { key: '5', name: "Events" };
     pub const CPUS: Self = Self { key: '6', name: "CPUs" };
     pub const PROCESSES: Self = Self { key: '7', name: "Processes" };
+    pub const FUNCTIONS: Self = Self { key: '8', name: "Functions" };
     pub const OUTPUT: Self = Self { key: '0', name: "Output" };
 }
 
@@ -248,6 +252,19 @@ pub const LIVE_PROCESSES: Section = Section { title: "Processes view, while coun
 ]};
 
 #[rustfmt::skip]
+pub const FUNCTIONS: Section = Section { title: "Functions view", bindings: &[
+    bind("c", "group", "Group by object or thread", &[(Char('c'), Action::Regroup)]),
+    bind("/", "filter", "Filter by name or object", &[(Char('/'), Action::Search)]),
+    bind("t", "whole run", "All samples, or the last 5 seconds", &[(Char('t'), Action::Totals)]),
+    bind("f", "", "The selected thread's functions", &[(Char('f'), Action::Open)]),
+]};
+
+#[rustfmt::skip]
+pub const LIVE_FUNCTIONS: Section = Section { title: "Functions view, while counting", bindings: &[
+    bind("n", "event", "Sample the next event", &[(Char('n'), Action::NextEvent)]),
+]};
+
+#[rustfmt::skip]
 pub const MULTIPLEX: Section = Section { title: "Multiplex view", bindings: &[
     bind("g", "planned/as given", "Open the events as planned or given", &[
         (Char('g'), Action::SwitchLayout),
@@ -317,11 +334,13 @@ pub const REPLAY: Section = Section { title: "Replay", bindings: &[
 #[rustfmt::skip]
 pub const EVERYWHERE: Section = Section { title: "Everywhere", bindings: &[
     bind("Enter", "explain", "Explain what is selected", &[(KeyCode::Enter, Action::Explain)]),
+    bind("f", "functions", "The functions behind it", &[(Char('f'), Action::Functions)]),
     bind("↑↓", "", "Select; also PgUp PgDn Home End", ARROWS),
     bind("j/k", "", "Select, as in vi", VI_ARROWS),
-    bind("0-7", "", "Switch view", &[
+    bind("0-8", "", "Switch view", &[
         show(Tab::OVERVIEW), show(Tab::THREADS), show(Tab::MULTIPLEX), show(Tab::COST),
-        show(Tab::EVENTS), show(Tab::CPUS), show(Tab::PROCESSES), show(Tab::OUTPUT),
+        show(Tab::EVENTS), show(Tab::CPUS), show(Tab::PROCESSES), show(Tab::FUNCTIONS),
+        show(Tab::OUTPUT),
     ]),
     bind("w", "", "Read all warnings in full", &[(Char('w'), Action::Warnings)]),
     bind("Esc", "", "Go back", &[(KeyCode::Esc, Action::Back)]),

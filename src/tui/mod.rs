@@ -13,6 +13,7 @@ pub mod context;
 pub mod editing;
 mod header;
 pub mod history;
+pub mod inquiry;
 pub mod keys;
 pub mod listing;
 pub mod live;

@@ -4,6 +4,7 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 
 use super::editing::Edit;
+use super::inquiry::Inquiry;
 use super::keys::{Action, Section, Tab};
 use super::order::{Outbox, Reply};
 use super::search::Search;
@@ -36,6 +37,14 @@ pub trait View {
     fn explain(&self, _state: &State) -> Option<Explanation> {
         None
     }
+
+    /// Whose functions `f` shows, or why it cannot.
+    fn inquire(&self, _state: &State) -> Result<Inquiry, String> {
+        Ok(Inquiry::Everything)
+    }
+
+    /// Every view is told, before the Functions view comes on screen.
+    fn take_inquiry(&mut self, _inquiry: &Inquiry) {}
 
     /// The line that typed text goes to.
     fn search(&mut self) -> Option<&mut Search> {

@@ -2,6 +2,7 @@
 
 mod cost;
 mod editing;
+mod functions;
 mod imports;
 mod marks;
 mod multiplex;

@@ -40,7 +40,7 @@ fn every_view_draws_at_every_size() {
         let mut rig = Rig::running(setup);
         rig.app.state.live_mut().unwrap().has_command = true;
         detailed_second(&mut rig);
-        for keys in "1,Tab,z,Tab,Tab,Enter,Esc 2,3,4,5,6,7,c,c,c,e,Esc 0,?,Esc p".split(',') {
+        for keys in "1,Tab,z,Tab,Tab,Enter,Esc 2,3,4,5,6,7,c,c,c,e,Esc 8,0,?,Esc p".split(',') {
             rig.press(keys);
             for (width, height) in &sizes {
                 let drawn = rig.picture(*width, *height);
@@ -69,7 +69,7 @@ fn replies(order: &Order, random: &mut Rng) -> Vec<Reply> {
 fn random_keys_visit_every_view_and_escape_always_leads_back() {
     let named = "Space Tab Enter Esc Esc Up Down Left Right Home End";
     let letters =
-        "0 1 2 3 4 5 6 7 7 e ? w z p r l a u g x i R s t c b o n S j k + - / [ ] { } < > é 界";
+        "0 1 2 3 4 5 6 7 7 8 f e ? w z p r l a u g x i R s t c b o n S j k + - / [ ] { } < > é 界";
     let [named, letters] = [named, letters].map(|keys| keys.split(' ').collect::<Vec<_>>());
     let (mut visited, mut benchmarks) = (BTreeSet::new(), 0);
     for seed in 0..12 {

@@ -2,6 +2,7 @@
 
 mod cost;
 mod events;
+mod functions;
 mod groups;
 mod multiplex;
 mod output;
@@ -27,6 +28,7 @@ pub fn grouped_by(grouping: Grouping) -> Vec<Box<dyn View>> {
         Box::new(events::EventsView::default()),
         Box::new(table::TableView::cpus()),
         Box::new(table::TableView::processes(grouping)),
+        Box::new(functions::FunctionsView::default()),
         Box::new(output::OutputView::default()),
     ]
 }

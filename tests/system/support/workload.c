@@ -80,7 +80,7 @@ static pthread_t spawn(void *(*body)(void *), long argument)
 }
 
 /* One page fault for each page. */
-static void *touch(void *pages)
+static __attribute__((noipa)) void *touch(void *pages)
 {
 	long size = getpagesize();
 	volatile char *page = mmap(NULL, size, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -99,6 +99,29 @@ static void burn(long ms)
 	for (long end = now(CLOCK_THREAD_CPUTIME_ID) + ms * MS; now(CLOCK_THREAD_CPUTIME_ID) < end;)
 		for (volatile int i = 0; i < 10000; i++)
 			;
+}
+
+/* Defines a function that burns CPU time in its own body, for a profile to find. */
+#define BURNER(name)									\
+	static __attribute__((noipa)) void name(long us)				\
+	{										\
+		long end = now(CLOCK_THREAD_CPUTIME_ID) + us * 1000;			\
+											\
+		while (now(CLOCK_THREAD_CPUTIME_ID) < end)				\
+			for (volatile int i = 0; i < 100000; i++)			\
+				;							\
+	}
+
+BURNER(sixty) BURNER(thirty) BURNER(ten)
+BURNER(parse_request) BURNER(lookup_row) BURNER(render_reply) BURNER(merge_segments)
+BURNER(checksum_block) BURNER(accept_client) BURNER(format_record)
+
+/* Takes 200 ms. */
+static void share_out(void)
+{
+	sixty(120000);
+	thirty(60000);
+	ten(20000);
 }
 
 static void *sleep_forever(void *unused)
@@ -473,17 +496,36 @@ static void mode_seccomp(void)
 	execute();
 }
 
+/* The mix changes every five seconds. */
+static void answer(long ms)
+{
+	bool is_cold = now(CLOCK_MONOTONIC) / (5000 * MS) % 2;
+
+	parse_request(ms * (is_cold ? 150 : 500));
+	lookup_row(ms * (is_cold ? 750 : 200));
+	render_reply(ms * (is_cold ? 100 : 300));
+}
+
+static void compact(long ms) { merge_segments(ms * 700); checksum_block(ms * 300); }
+static void listen_once(long ms) { accept_client(ms * 1000); }
+static void log_once(long ms) { format_record(ms * 1000); }
+
 static void *serve(void *number)
 {
-	static const struct { const char *name; long busy_ms, pages, asleep_ms; } roles[] = {
-		{ "worker-1", 40, 2, 10 }, { "worker-2", 20, 2, 30 }, { "compactor", 30, 60, 270 },
-		{ "listener", 1, 1, 20 }, { "logger", 1, 8, 900 },
+	static const struct {
+		const char *name;
+		void (*work)(long ms);
+		long busy_ms, pages, asleep_ms;
+	} roles[] = {
+		{ "worker-1", answer, 40, 2, 10 }, { "worker-2", answer, 20, 2, 30 },
+		{ "compactor", compact, 30, 60, 270 }, { "listener", listen_once, 1, 1, 20 },
+		{ "logger", log_once, 1, 8, 900 },
 	};
 	__auto_type role = roles[(long)number];
 
 	prctl(PR_SET_NAME, role.name);
 	for (unsigned seed = (long)number;; usleep(rand_r(&seed) % (2000 * role.asleep_ms))) {
-		burn(role.busy_ms);
+		role.work(role.busy_ms);
 		touch((void *)role.pages);
 	}
 	return NULL;
@@ -501,6 +543,9 @@ static void mode_service(void)
 static void mode_on_go(void) { touch_on_go((void *)amount); }
 static void mode_touch(void) { touch((void *)amount); }
 static void mode_burn(void) { burn(amount); }
+static void mode_shares(void) { for (long i = 0; i < amount; i++) share_out(); }
+static void mode_mixed(void) { for (long i = 0; i < amount; i++) { touch((void *)2000); sixty(100000); } }
+static void mode_hot(void) { start_sleepers(); for (;;) share_out(); }
 static void mode_spin(void) { ready(); for (;;) burn(1000); }
 static void mode_sleepers(void) { start_sleepers(); sleep_forever(NULL); }
 static void mode_server(void) { start_sleepers(); tick_forever(NULL); }
@@ -510,6 +555,8 @@ static const struct { const char *name; void (*run)(void); } modes[] = {
 	/* To launch. They print nothing and exit. */
 	{ "touch", mode_touch },	/* N page faults */
 	{ "burn", mode_burn },		/* N ms of CPU time */
+	{ "shares", mode_shares },	/* N times 200 ms: 60% in sixty, 30% in thirty, 10% in ten */
+	{ "mixed", mode_mixed },	/* N times 2,000 page faults in touch, and 100 ms in sixty */
 	{ "hop", mode_hop },		/* N ms of CPU time on CPU 0, then as much on CPU 1 */
 	{ "loop", mode_loop },		/* a loop of two instructions, N times */
 	{ "orphan", mode_orphan },	/* sleeps N ms, beside a busy worker whose parent has exited */
@@ -524,6 +571,7 @@ static const struct { const char *name; void (*run)(void); } modes[] = {
 	{ "steady", mode_steady },	/* ten page faults every 10 ms */
 	{ "sleepers", mode_sleepers },	/* N sleeping threads, the main one included */
 	{ "server", mode_server },	/* the same, but the main one is steady */
+	{ "hot", mode_hot },		/* the same, but the main one does as `shares` for ever */
 	{ "churn", mode_churn },	/* 2,000 threads a second, each living 2 ms, beside N sleepers */
 	{ "service", mode_service },	/* five threads of unequal load, for the demo */
 	{ "names", mode_names },	/* five steady threads with hostile names */

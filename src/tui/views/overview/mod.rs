@@ -14,8 +14,10 @@ use self::counters::CountersPane;
 use self::topdown::TopdownPane;
 use super::read_cost;
 use super::table::BusiestPane;
+use crate::sampler::SampleOn;
 use crate::tui::context::DrawContext;
 use crate::tui::editing::Edit;
+use crate::tui::inquiry::Inquiry;
 use crate::tui::keys::{self, Action, Section, Tab};
 use crate::tui::order::Outbox;
 use crate::tui::state::State;
@@ -83,6 +85,19 @@ impl View for Overview {
 
     fn back(&mut self) -> bool {
         std::mem::take(&mut self.zoomed)
+    }
+
+    fn inquire(&self, state: &State) -> Result<Inquiry, String> {
+        let Some(context) = state.context() else { return Ok(Inquiry::Everything) };
+        let setup = context.setup();
+        let name = match self.focus {
+            Pane::Counters => {
+                let selected = self.counters.selected_counters(setup);
+                selected.first().map(|id| setup.counters[*id].name.clone())
+            }
+            Pane::Topdown | Pane::Multiplex | Pane::ReadCost => None,
+        };
+        Ok(Inquiry::Event(name.map_or(SampleOn::Default, SampleOn::Named)))
     }
 
     fn explain(&self, state: &State) -> Option<Explanation> {

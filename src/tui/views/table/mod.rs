@@ -4,6 +4,7 @@ mod busiest;
 mod cgroups;
 mod columns;
 mod heat;
+mod inquiry;
 mod list;
 mod model;
 mod recent;
@@ -25,6 +26,7 @@ use crate::analysis::rows::{Grouping, Key, Level};
 use crate::analysis::setup::Target;
 use crate::sampler::{Control, OrderId};
 use crate::tui::editing::Edit;
+use crate::tui::inquiry::Inquiry;
 use crate::tui::keys::{self, Action, Section, Tab};
 use crate::tui::order::{Order, Outbox, Reply};
 use crate::tui::search::Search;
@@ -124,6 +126,13 @@ impl View for TableView {
             _ => {}
         }
         None
+    }
+
+    fn inquire(&self, state: &State) -> Result<Inquiry, String> {
+        let Some(model) = self.model(state) else { return Ok(Inquiry::Everything) };
+        let list = self.list(&model);
+        let listed = list.get(self.cursor(&list));
+        listed.map_or(Ok(Inquiry::Everything), |listed| inquiry::of_row(listed.row, state))
     }
 
     fn explain(&self, state: &State) -> Option<Explanation> {

@@ -1,0 +1,95 @@
+//! The columns of the Functions view, for a given width.
+
+use ratatui::text::Span;
+use unicode_width::UnicodeWidthStr;
+
+use super::model::Key;
+use super::words;
+use crate::analysis::profile::Share;
+use crate::format::{estimate, percent};
+use crate::text;
+use crate::tui::spans::{blank, faint, right};
+use crate::tui::{theme, widgets};
+
+const GAP: usize = 2;
+const SHARE: usize = 6;
+const SAMPLES: usize = 7;
+const WIDEST_OBJECT: usize = 28;
+const NARROWEST_NAME: usize = 24;
+
+/// A column of no width is left out.
+pub struct Columns {
+    bar: usize,
+    pub trend: usize,
+    name: usize,
+    object: usize,
+}
+
+impl Columns {
+    pub fn new(width: usize, rows: &[&Share<Key>]) -> Self {
+        let (bar, trend) = match width {
+            ..60 => (0, 0),
+            60..100 => (8, 8),
+            _ => (16, 16),
+        };
+        let widest = |column: usize| {
+            rows.iter().map(|row| words::texts(&row.key)[column].width()).max().unwrap_or(0)
+        };
+        let figures = [SHARE, bar, trend, SAMPLES].into_iter().filter(|width| *width > 0);
+        let room = width.saturating_sub(figures.map(|width| width + GAP).sum::<usize>() + GAP);
+        let object = widest(1).max("PROCESS".len()).min(WIDEST_OBJECT).min(room / 3);
+        Self { bar, trend, name: widest(0).max(NARROWEST_NAME).min(room - object), object }
+    }
+
+    pub fn headings(&self, name: &str, object: &str) -> Vec<Span<'static>> {
+        join([
+            vec![right("SHARE", SHARE, theme::FAINT)],
+            vec![blank(self.bar)],
+            vec![faint(widgets::fit("TREND", self.trend))],
+            vec![right("SAMPLES", SAMPLES, theme::FAINT)],
+            vec![faint(widgets::fit(name, self.name))],
+            vec![faint(widgets::fit(object, self.object))],
+        ])
+    }
+
+    pub fn row(
+        &self,
+        row: &Share<Key>,
+        trend: &[Option<f64>],
+        selected: bool,
+    ) -> Vec<Span<'static>> {
+        let [name, object] = words::texts(&row.key);
+        let in_kernel = match &row.key {
+            Key::Function(function) => &*function.object == "[kernel]",
+            Key::Object(object) => &**object == "[kernel]",
+            Key::Thread(_) => false,
+        };
+        let colour = if in_kernel { theme::series(1) } else { theme::ACCENT };
+        // A floor to the scale keeps the noise of a small share from looking like a change.
+        let trend = widgets::sparkline(trend, widgets::peak(trend).max(0.1), self.trend);
+        let samples = match row.samples {
+            ..1_000_000 => text::thousands(row.samples as f64, 0),
+            many => text::compact(many as f64),
+        };
+        let name_style = if selected { theme::SELECTED } else { theme::PLAIN };
+        join([
+            vec![right(&percent(estimate(row.share)), SHARE, theme::STRONG)],
+            widgets::bar(row.share, self.bar, colour).into(),
+            vec![Span::styled(trend, theme::series(2))],
+            vec![right(&samples, SAMPLES, theme::FAINT)],
+            vec![Span::styled(widgets::fit(&name, self.name), name_style)],
+            vec![faint(widgets::fit(&object, self.object))],
+        ])
+    }
+}
+
+fn join(cells: [Vec<Span<'static>>; 6]) -> Vec<Span<'static>> {
+    let mut spans = Vec::new();
+    for cell in cells {
+        if cell.iter().any(|span| !span.content.is_empty()) {
+            spans.extend(cell);
+            spans.push(blank(GAP));
+        }
+    }
+    spans
+}
