@@ -8,8 +8,8 @@ use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::commands::{
-    check, completions, cost, demo, export, list, man, monitor, overhead, plan, record, replay,
-    stat,
+    check, compare, completions, cost, demo, diff, export, list, man, monitor, overhead, plan,
+    record, replay, stat,
 };
 use crate::events::nearest;
 use crate::{error, logging, text};
@@ -42,6 +42,10 @@ enum Command {
     Demo(demo::Args),
     /// Serve the counts to Prometheus, or write them for node_exporter
     Export(export::Args),
+    /// Run commands in turn, and tell which is better and why
+    Compare(compare::Args),
+    /// Compare two saved runs
+    Diff(diff::Args),
     /// Measure what one read of a counter costs
     Cost(cost::Args),
     /// Measure how much counting slows a workload
@@ -70,6 +74,8 @@ pub fn main() -> ExitCode {
         Some(Command::Replay(args)) => replay::run(args),
         Some(Command::Demo(args)) => demo::run(args),
         Some(Command::Export(args)) => export::run(args),
+        Some(Command::Compare(args)) => compare::run(args),
+        Some(Command::Diff(args)) => diff::run(args),
         Some(Command::Cost(args)) => cost::run(args),
         Some(Command::Overhead(args)) => overhead::run(args),
         Some(Command::Check(args)) => check::run(args),

@@ -1,5 +1,7 @@
 //! From raw counts to figures. Nothing here does I/O or reads a clock.
 
+pub mod batch_means;
+pub mod comparison;
 pub mod diagnosis;
 pub mod expression;
 pub mod figures;

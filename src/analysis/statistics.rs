@@ -104,6 +104,37 @@ impl Interval {
     }
 }
 
+/// The fewest values for which `Interval::of_median` gives an interval.
+pub fn fewest_for_median(confidence: f64) -> usize {
+    (2.0 / (1.0 - confidence)).log2().ceil() as usize
+}
+
+/// What each of several intervals needs, so that all hold together with `confidence` (Bonferroni).
+pub fn confidence_of_each(confidence: f64, intervals: usize) -> f64 {
+    1.0 - (1.0 - confidence) / intervals.max(1) as f64
+}
+
+/// How many standard errors a mean's interval reaches to each side, by Student's distribution.
+pub fn student_t(confidence: f64, degrees_of_freedom: usize) -> f64 {
+    // With t = √n tan θ, the density is proportional to cos θ to the power of n - 1.
+    let area = |angle: f64| {
+        let is_odd = degrees_of_freedom % 2 == 1;
+        let mut area = if is_odd { angle } else { angle.sin() };
+        for power in (if is_odd { 2 } else { 3 }..degrees_of_freedom).step_by(2) {
+            let edge = angle.cos().powi(power as i32 - 1) * angle.sin();
+            area = (edge + (power - 1) as f64 * area) / power as f64;
+        }
+        area
+    };
+    let (mut low, mut high) = (0.0, std::f64::consts::FRAC_PI_2);
+    let wanted = confidence * area(high);
+    for _ in 0..50 {
+        let middle = f64::midpoint(low, high);
+        if area(middle) < wanted { low = middle } else { high = middle }
+    }
+    (degrees_of_freedom as f64).sqrt() * high.tan()
+}
+
 /// How many of `count` values can be dropped at each end. Each falls below the true median as a
 /// coin falls heads, so this sums a binomial tail, in logarithms because 2^-count underflows.
 fn droppable(count: usize, confidence: f64) -> Option<usize> {
@@ -156,6 +187,24 @@ mod tests {
         assert_eq!([ranks(20, 0.95), ranks(20, 0.99)], [Some((6.0, 15.0)), Some((4.0, 17.0))]);
         assert_eq!(ranks(100, 0.95), Some((40.0, 61.0)));
         assert_eq!(ranks(10_000, 0.95), Some((4_902.0, 5_099.0)));
+    }
+
+    #[test]
+    fn the_fewest_values_are_just_enough() {
+        for intervals in 1..500 {
+            let confidence = confidence_of_each(0.99, intervals);
+            let fewest = fewest_for_median(confidence);
+            assert_eq!([fewest - 1, fewest].map(|it| droppable(it, confidence)), [None, Some(0)]);
+        }
+    }
+
+    #[test]
+    fn students_t_matches_its_table() {
+        let table = [(0.95, 1, 12.706), (0.95, 2, 4.303), (0.99, 4, 4.604), (0.999, 7, 5.408)];
+        for (confidence, degrees, expected) in table {
+            let found = student_t(confidence, degrees);
+            assert!((found - expected).abs() < 0.001, "{found} for {expected}");
+        }
     }
 
     #[test]

@@ -2,10 +2,12 @@
 
 pub mod benchmark;
 pub mod check;
+pub mod compare;
 pub mod completions;
 pub mod cost;
 pub mod counting;
 pub mod demo;
+pub mod diff;
 pub mod export;
 pub mod headless;
 pub mod list;
@@ -17,3 +19,4 @@ pub mod printing;
 pub mod record;
 pub mod replay;
 pub mod stat;
+pub mod verdict;

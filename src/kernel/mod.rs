@@ -11,6 +11,7 @@ pub mod known_work;
 pub mod live_file;
 pub mod locked_memory;
 pub mod page;
+pub mod peak_memory;
 pub mod process;
 pub mod refusal;
 mod registers;

@@ -41,6 +41,15 @@ pub fn restore_descriptor_limit(command: &mut Command) {
     }
 }
 
+/// The same for a child that `spawn` starts by vfork, which runs no code of ours.
+pub fn with_original_descriptor_limit<T>(spawn: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
+    let Some(&(soft, hard)) = ORIGINAL_DESCRIPTOR_LIMIT.get() else { return spawn() };
+    setrlimit(Resource::RLIMIT_NOFILE, soft, hard)?;
+    let spawned = spawn();
+    setrlimit(Resource::RLIMIT_NOFILE, hard, hard)?;
+    spawned
+}
+
 fn nanoseconds(clock: ClockId) -> Option<u64> {
     clock.now().ok().map(|time| std::time::Duration::from(time).as_nanos() as u64)
 }

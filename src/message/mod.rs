@@ -5,6 +5,7 @@
 
 mod benchmark;
 mod check;
+mod comparison;
 mod denial;
 mod listing;
 mod sampling;
@@ -18,6 +19,7 @@ pub use benchmark::{
     BenchmarkWarning, ComparedRead, Mismatch, NoUserSpaceRead, Noise, NotMeasured,
 };
 pub use check::{CheckNote, CheckWarning, NotChecked};
+pub use comparison::{ComparisonWarning, NotCompared};
 pub use denial::{Denial, Privilege};
 pub use listing::ListNote;
 pub use sampling::{SamplingWarning, Unnamed};

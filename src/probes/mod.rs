@@ -1,6 +1,7 @@
 //! Measurements that pmcwatch makes of the counters themselves.
 
 pub mod check;
+pub mod compare;
 pub mod cost;
 mod descendants;
 pub mod overhead;

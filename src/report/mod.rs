@@ -1,9 +1,11 @@
 //! Tables, CSV and JSON.
 
 pub mod check;
+pub mod compare;
 pub mod cost;
 pub mod exposition;
 pub mod list;
+mod markdown;
 pub mod overhead;
 pub mod plan;
 pub mod stat;

@@ -6,6 +6,7 @@ mod counters;
 mod health;
 mod launch;
 pub mod layout;
+mod offspring;
 mod poller;
 mod process_scan;
 mod profiler;
@@ -16,6 +17,7 @@ mod scope;
 pub mod selection;
 pub mod self_test;
 mod session;
+mod silent_counters;
 mod source;
 mod tasks;
 mod ticker;
@@ -29,7 +31,8 @@ use std::sync::mpsc::{self, Sender};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
-pub use counters::{EventSet, OpenError, ReadPass, SiteCounters};
+pub use counters::{EventSet, OpenError, ReadPass, SiteCounters, WholeRuns};
+pub use offspring::{Missed, OffspringWatch};
 pub use request::{Choice, INTERVALS, Request, SampleOn, Schedule};
 use runner::{Inbox, Runner, Sink};
 

@@ -1,21 +1,18 @@
 //! Keeps the counters counting: runs the health checks, mends what they find, and says so.
 
-use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use super::counters::{Counters, EventSet, ReadPass};
 use super::health::{
-    CpuClockWatch, Fault, ReplanPace, RivalWatch, SilenceWatch, StarvationWatch, StuckReadWatch,
-    Verdict,
+    CpuClockWatch, Fault, ReplanPace, RivalWatch, StarvationWatch, StuckReadWatch,
 };
 use super::scope::Scope;
-use super::self_test;
+use super::silent_counters::SilentCounters;
 use super::tasks::{Gap, Urgency};
-use crate::analysis::ids::{CounterId, GroupId};
+use crate::analysis::ids::GroupId;
 use crate::analysis::snapshot::Reading;
-use crate::events::Domain;
 use crate::kernel::refusal;
-use crate::message::{Shortage, Unavailable, Warning};
+use crate::message::{Shortage, Warning};
 
 /// How often CPUs and tasks are looked after, if no snapshot comes sooner.
 const ROUND: Duration = Duration::from_millis(250);
@@ -24,14 +21,10 @@ pub struct Recovery {
     starvation: Option<StarvationWatch>,
     pace: ReplanPace,
     rivals: RivalWatch,
-    silence: SilenceWatch,
+    silence: SilentCounters,
     stuck_reads: StuckReadWatch,
     cpu_clocks: Option<CpuClockWatch>,
     next_round: Instant,
-    /// The counters that topdown may use only once they have been seen to count.
-    topdown_inputs: BTreeSet<CounterId>,
-    /// Those that are absent for their silence.
-    withheld: Vec<CounterId>,
     /// For the next snapshot.
     news: Vec<Warning>,
     /// Said in every snapshot while groups starve.
@@ -43,23 +36,15 @@ pub struct Recovery {
 impl Recovery {
     pub fn new(counters: &Counters) -> Self {
         let (events, setup, now) = (counters.events(), counters.setup(), Instant::now());
-        let on_core = |id: &CounterId| {
-            events.event(*id).sources.iter().any(|source| source.domain == Domain::Core)
-        };
-        let methods = setup.cores.iter().flat_map(|core| &core.topdown);
-        let inputs = methods.flat_map(|method| self_test::inputs(method, usize::MAX));
-        let must_count = |id: &CounterId| self_test::must_count(events.event(*id), events.sysfs());
         let whole_cpus = setup.target.is_whole_cpus();
         let mut recovery = Self {
             starvation: None,
             pace: ReplanPace::default(),
             rivals: RivalWatch::default(),
-            silence: SilenceWatch::new((0..setup.counters.len()).map(CounterId).filter(on_core)),
+            silence: SilentCounters::new(events),
             stuck_reads: StuckReadWatch::default(),
             cpu_clocks: whole_cpus.then(|| CpuClockWatch::new(counters.enabled_ns().0, now)),
             next_round: now + ROUND,
-            topdown_inputs: inputs.filter(must_count).collect(),
-            withheld: Vec::new(),
             news: Vec::new(),
             starving: None,
             broken: None,
@@ -157,13 +142,12 @@ impl Recovery {
                 self.reattach(counters, scope);
             }
         }
-        let fault = self.silence.observe(counters.setup(), &readings);
-        self.mend(fault, counters, scope);
+        self.silence.observe(counters.events(), counters.setup(), &readings);
 
         let mut warnings = std::mem::take(&mut self.news);
         warnings.append(&mut gaps);
         warnings.extend(self.starving.clone());
-        warnings.extend(self.withhold_silent(counters.events_mut()));
+        warnings.extend(self.silence.withhold(counters.events_mut()));
         (readings, warnings)
     }
 
@@ -178,12 +162,6 @@ impl Recovery {
                 self.replan(counters, scope, EventSet::drop_caution);
                 self.pace = ReplanPace::default();
                 self.warn(Warning::LayoutGrew);
-            }
-            Fault::Silent(ids) => {
-                let events = counters.events();
-                for id in ids {
-                    self.silence.record(id, self_test::judge(events.event(id), events.sysfs()));
-                }
             }
         }
     }
@@ -252,34 +230,6 @@ impl Recovery {
             }
             Err(error) => self.broken = Some(Warning::ReopenFailed { error: format!("{error:#}") }),
         }
-    }
-
-    /// Takes the values from dead counters, and from inputs of topdown that may be filtered. Gives
-    /// the warnings about zeroes that are in doubt.
-    fn withhold_silent(&mut self, events: &mut EventSet) -> Vec<Warning> {
-        let mut unproven = self.silence.judged(Verdict::Unproven);
-        unproven.retain(|id| self.topdown_inputs.contains(id));
-        let withheld = [self.silence.judged(Verdict::Dead), unproven.clone()].concat();
-        for id in self.withheld.iter().filter(|id| !withheld.contains(id)) {
-            events.set_unavailable(*id, None);
-        }
-        for id in &withheld {
-            events.set_unavailable(*id, Some(Unavailable::DeadCounter));
-        }
-        self.withheld = withheld;
-
-        let mut suspects = self.silence.suspects();
-        suspects.retain(|id| id.0 < events.setup().requested && !unproven.contains(id));
-        let names =
-            |ids: &[CounterId]| ids.iter().map(|id| events.event(*id).name.clone()).collect();
-        let mut warnings = Vec::new();
-        if !unproven.is_empty() {
-            warnings.push(Warning::SilentTopdownEvents { events: names(&unproven) });
-        }
-        if !suspects.is_empty() {
-            warnings.push(Warning::SilentEvents { events: names(&suspects) });
-        }
-        warnings
     }
 }
 

@@ -3,6 +3,7 @@
 mod atomic_file;
 pub mod baseline;
 pub mod config;
+pub mod difference;
 pub mod output_file;
 pub mod recording;
 pub mod textfile;

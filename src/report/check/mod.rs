@@ -9,6 +9,7 @@ mod verdict;
 
 use std::io::{self, Write};
 
+use super::markdown::escape;
 use super::table::{Align, Table};
 use crate::probes::check::compare::Comparison;
 use crate::text::printable;
@@ -79,20 +80,4 @@ pub fn write_markdown(
         }
     }
     Ok(())
-}
-
-/// Outside text must not become markup, a link or a table's edge. Names such as `slub_debug` stay
-/// as they are, since an underscore inside a word is no markup.
-fn escape(text: &str) -> String {
-    let characters: Vec<char> = printable(text).chars().collect();
-    let is_letter = |at: usize| characters.get(at).is_some_and(|c| c.is_alphanumeric());
-    let mut escaped = String::new();
-    for (at, &c) in characters.iter().enumerate() {
-        let inside_word = is_letter(at.wrapping_sub(1)) && is_letter(at + 1);
-        if "\\`*[]<|~&$".contains(c) || (c == '_' && !inside_word) {
-            escaped.push('\\');
-        }
-        escaped.push(c);
-    }
-    escaped
 }

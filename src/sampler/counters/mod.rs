@@ -13,6 +13,7 @@ mod site;
 mod sleep_watch;
 mod slices;
 mod thread_rows;
+mod whole_runs;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -36,6 +37,7 @@ use replan::Pause;
 pub use site::{OpenError, SiteCounters};
 pub use slices::{Slice, Slices, Tally};
 use thread_rows::ThreadRows;
+pub use whole_runs::WholeRuns;
 
 /// How the tasks of a target stand when its counters are first opened.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

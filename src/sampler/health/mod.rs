@@ -12,14 +12,12 @@ pub use silence::{SilenceWatch, Verdict};
 pub use starvation::{SiteTimes, StarvationWatch};
 pub use stuck_reads::StuckReadWatch;
 
-use crate::analysis::ids::{CounterId, GroupId};
+use crate::analysis::ids::GroupId;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Fault {
     /// These groups have missed several turns while the target ran.
     Starved(Vec<GroupId>),
-    /// These counters have run without a count, and have not been tested.
-    Silent(Vec<CounterId>),
     /// Reads have failed for too long to be the work of an exiting thread.
     ReadsStuck,
     /// A CPU has been offline, though it may be back.

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use super::Fault;
 use crate::analysis::ids::CounterId;
 use crate::analysis::setup::Setup;
 use crate::analysis::snapshot::Reading;
@@ -38,9 +37,10 @@ impl SilenceWatch {
         Self { silent: counters.into_iter().map(|id| (id, Silence::default())).collect() }
     }
 
-    pub fn observe(&mut self, setup: &Setup, readings: &[Reading]) -> Option<Fault> {
+    /// Gives the counters that have run without a count, and have not been tested.
+    pub fn observe(&mut self, setup: &Setup, readings: &[Reading]) -> Vec<CounterId> {
         if self.silent.is_empty() {
-            return None;
+            return Vec::new();
         }
         for reading in readings {
             for (id, value) in setup.group(reading.group).members.iter().zip(&reading.values) {
@@ -51,8 +51,7 @@ impl SilenceWatch {
                 }
             }
         }
-        let untested = self.those(|silence| silence.running_ns > 0 && silence.verdict.is_none());
-        (!untested.is_empty()).then_some(Fault::Silent(untested))
+        self.those(|silence| silence.running_ns > 0 && silence.verdict.is_none())
     }
 
     pub fn record(&mut self, id: CounterId, verdict: Verdict) {
@@ -97,15 +96,12 @@ mod tests {
             [Reading { site, group, enabled_ns: ns, running_ns: ns, values, partial: false }]
         };
         let mut watch = SilenceWatch::new(ids);
-        assert_eq!(watch.observe(&setup, &ran(0, [0, 0, 0])), None, "none has run yet");
-        assert_eq!(
-            watch.observe(&setup, &ran(10, [7, 0, 0])),
-            Some(Fault::Silent(ids[1..].into()))
-        );
+        assert_eq!(watch.observe(&setup, &ran(0, [0, 0, 0])), [], "none has run yet");
+        assert_eq!(watch.observe(&setup, &ran(10, [7, 0, 0])), ids[1..]);
         watch.record(ids[1], Verdict::Counts);
         watch.record(ids[2], Verdict::Unproven);
         assert_eq!((watch.judged(Verdict::Unproven), watch.suspects()), (vec![ids[2]], vec![]));
-        assert_eq!(watch.observe(&setup, &ran(200, [7, 0, 0])), None);
+        assert_eq!(watch.observe(&setup, &ran(200, [7, 0, 0])), []);
         assert_eq!(watch.suspects(), [ids[2]]);
         watch.observe(&setup, &ran(1, [7, 0, 1]));
         assert_eq!((watch.judged(Verdict::Unproven), watch.suspects()), (vec![], vec![]));

@@ -1,0 +1,72 @@
+//! Tests the counters that stay at 0, and keeps a 0 that is in doubt from being shown.
+
+use std::collections::BTreeSet;
+
+use super::counters::EventSet;
+use super::health::{SilenceWatch, Verdict};
+use super::self_test;
+use crate::analysis::ids::CounterId;
+use crate::analysis::setup::Setup;
+use crate::analysis::snapshot::Reading;
+use crate::events::Domain;
+use crate::message::{Unavailable, Warning};
+
+pub struct SilentCounters {
+    watch: SilenceWatch,
+    /// The counters that topdown may use only once they have been seen to count.
+    topdown_inputs: BTreeSet<CounterId>,
+    /// Those that are absent for their silence.
+    withheld: Vec<CounterId>,
+}
+
+impl SilentCounters {
+    pub fn new(events: &EventSet) -> Self {
+        let setup = events.setup();
+        let on_core = |id: &CounterId| {
+            events.event(*id).sources.iter().any(|source| source.domain == Domain::Core)
+        };
+        let methods = setup.cores.iter().flat_map(|core| &core.topdown);
+        let inputs = methods.flat_map(|method| self_test::inputs(method, usize::MAX));
+        let must_count = |id: &CounterId| self_test::must_count(events.event(*id), events.sysfs());
+        Self {
+            watch: SilenceWatch::new((0..setup.counters.len()).map(CounterId).filter(on_core)),
+            topdown_inputs: inputs.filter(must_count).collect(),
+            withheld: Vec::new(),
+        }
+    }
+
+    /// `setup` has the groups of the readings.
+    pub fn observe(&mut self, events: &EventSet, setup: &Setup, readings: &[Reading]) {
+        for id in self.watch.observe(setup, readings) {
+            self.watch.record(id, self_test::judge(events.event(id), events.sysfs()));
+        }
+    }
+
+    /// Takes the values from dead counters, and from inputs of topdown that may be filtered. Gives
+    /// the warnings about zeroes that are in doubt.
+    pub fn withhold(&mut self, events: &mut EventSet) -> Vec<Warning> {
+        let mut unproven = self.watch.judged(Verdict::Unproven);
+        unproven.retain(|id| self.topdown_inputs.contains(id));
+        let withheld = [self.watch.judged(Verdict::Dead), unproven.clone()].concat();
+        for id in self.withheld.iter().filter(|id| !withheld.contains(id)) {
+            events.set_unavailable(*id, None);
+        }
+        for id in &withheld {
+            events.set_unavailable(*id, Some(Unavailable::DeadCounter));
+        }
+        self.withheld = withheld;
+
+        let mut suspects = self.watch.suspects();
+        suspects.retain(|id| id.0 < events.setup().requested && !unproven.contains(id));
+        let names =
+            |ids: &[CounterId]| ids.iter().map(|id| events.event(*id).name.clone()).collect();
+        let mut warnings = Vec::new();
+        if !unproven.is_empty() {
+            warnings.push(Warning::SilentTopdownEvents { events: names(&unproven) });
+        }
+        if !suspects.is_empty() {
+            warnings.push(Warning::SilentEvents { events: names(&suspects) });
+        }
+        warnings
+    }
+}
