@@ -35,6 +35,9 @@ pub struct ShowArgs {
     /// Give each cgroup by itself; the run must have been recorded with it or with --per-process
     #[arg(long, help_heading = "Output")]
     per_cgroup: bool,
+    /// Give the functions; the run must have been recorded with --functions
+    #[arg(long, help_heading = "Output")]
+    functions: bool,
     /// Print only the first N intervals
     #[arg(long, value_name = "N", help_heading = "Output")]
     #[arg(value_parser = clap::value_parser!(u64).range(1..))]
@@ -64,7 +67,7 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
 
 pub fn show(recording: Recording, args: &ShowArgs) -> anyhow::Result<u8> {
     let limited = args.interval_count.is_some();
-    let wants_rows = args.per_thread || args.rows().needs_processes();
+    let wants_rows = args.per_thread || args.functions || args.rows().needs_processes();
     let wants_text = args.printing.any() || wants_rows || limited || args.output.is_some();
     if !wants_text && tui::is_available() {
         return player::play(recording, args.look.look());
@@ -87,6 +90,13 @@ fn print(mut recording: Recording, args: &ShowArgs) -> anyhow::Result<()> {
         let remedy =
             "this run has no figures of processes or cgroups: record it with --per-process";
         return Err(UsageError(remedy.into()).into());
+    }
+    if args.functions && !any_interval(&mut recording, count, |one| one.functions.is_some())? {
+        let remedy = "this run has no functions: record it with --functions";
+        return Err(UsageError(remedy.into()).into());
+    }
+    if args.functions {
+        options.format.require_room_for_functions()?;
     }
     let origin = recording.origin();
     // A table has the note in its heading.

@@ -31,6 +31,9 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
     let command = args.count.target.command();
     let intervals = schedule.interval.is_some();
     let options = args.printing.options(&request.target, intervals, args.count.rows)?;
+    if request.functions.is_some() {
+        options.format.require_room_for_functions()?;
+    }
     // perf's formats have no place for it, and it costs more than the counters do.
     request.time_split = matches!(options.format, Format::Table | Format::Frames);
     let printer = Printer::open(options, args.output.as_deref(), command.is_some())?;

@@ -13,6 +13,7 @@ mod export;
 mod failed_writes;
 mod families;
 mod faults;
+mod functions;
 mod hardware;
 mod install;
 mod lost_counts;
@@ -39,6 +40,7 @@ fn main() -> std::process::ExitCode {
         failed_writes::tests(),
         families::tests(),
         faults::tests(),
+        functions::tests(),
         hardware::tests(),
         install::tests(),
         lost_counts::tests(),

@@ -4,8 +4,10 @@ use std::io::{self, Write};
 
 use serde::Serialize;
 
+use super::Format;
 use super::tables::INDENT;
 use crate::analysis::profile::Profile;
+use crate::error::UsageError;
 use crate::format::{self, estimate, percent};
 use crate::report::table::Align::{Left, Right};
 use crate::report::table::Table;
@@ -13,6 +15,15 @@ use crate::text::{self, printable};
 
 /// A frame has them all.
 const MOST_ROWS: usize = 20;
+
+impl Format {
+    pub fn require_room_for_functions(&self) -> Result<(), UsageError> {
+        if matches!(self, Self::Csv(_) | Self::Json) {
+            return Err(UsageError("-x and -j have no place for functions: use --frames".into()));
+        }
+        Ok(())
+    }
+}
 
 pub(super) fn write_table(out: &mut Vec<u8>, profile: &Profile) -> io::Result<()> {
     let (by, samples) = (format::sampled(&profile.sampled), format::samples(profile.samples()));

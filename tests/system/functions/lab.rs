@@ -1,0 +1,69 @@
+//! Sampling by overflow interrupts, on the kernel's own drivers.
+
+use super::{assert_60_30_10, has_warning, share};
+use crate::support::*;
+
+pub fn tests() -> Vec<libtest_mimic::Trial> {
+    tests![arm_samples_cycles: [Lab], icelake_samples_beside_a_full_pmu: [Lab]]
+}
+
+fn arm_samples_cycles() {
+    let stat = "pmcwatch stat --frames --functions -e instructions:u";
+    let outputs = Guest::new("arm")
+        .append("maxcpus=1")
+        .step("shares", &format!("{stat} -- workload shares 3"))
+        .user_step("user", &format!("{stat} -- workload loop 20000000"))
+        .prepare("mkdir /sys/fs/cgroup/job")
+        .step(
+            "cgroup",
+            &format!(
+                "{stat} -G job -- sh -c 'workload burn 30
+                 echo 0 >/sys/fs/cgroup/job/cgroup.procs; workload loop 20000000'"
+            ),
+        )
+        .outputs();
+    let frame = outputs["shares"].frame();
+    assert_60_30_10("arm, cycles", &frame);
+    assert!(frame["sampled"] == "cycles" && frame["sampling"]["precise"] == false, "{frame:?}");
+    let user = outputs["user"].frame();
+    assert_eq!(user["sampling"]["perf_event"], "cycles:u");
+    assert_eq!(user.state("instructions:u"), "exact");
+    assert_near("the total", user.value("instructions:u"), 40e6, 0.005);
+    for frame in [user, outputs["cgroup"].frame()] {
+        assert!(share(&frame, "mode_loop") > 0.7, "{frame:?}");
+    }
+}
+
+/// Eight general counters hold eight events, but not those and the sampling event.
+fn icelake_samples_beside_a_full_pmu() {
+    let full = "pmcwatch stat --frames -e r1,r2,r3,r4,branches,branch-misses,r1c4,r2c4";
+    let crowded = format!("{full} --functions=branch-misses -- workload shares 1");
+    let outputs = Guest::new("icelake")
+        .icount(3)
+        .append("nmi_watchdog=0")
+        .step("shares", "pmcwatch stat --frames --functions -- workload shares 5")
+        .step("alone", &format!("{full} -- workload burn 50"))
+        .step("on CPUs", &crowded)
+        .user_step("on tasks", &crowded)
+        .step("slots", "pmcwatch stat --frames --functions=topdown-retiring -- workload burn 20")
+        .outputs();
+    let frame = outputs["shares"].frame();
+    assert_60_30_10("icelake, cycles", &frame);
+    assert_eq!(frame["sampled"], "cycles");
+    LabMachine::named("icelake").cores[0].assert_topdown(&frame, 1);
+
+    assert_eq!(outputs["alone"].frame().rows("groups").len(), 1);
+    for step in ["on CPUs", "on tasks"] {
+        let frame = outputs[step].frame();
+        assert_eq!(frame["sampled"], "branch-misses");
+        assert!(share(&frame, "sixty") > 0.4, "{frame:?}");
+        for group in frame.rows("groups") {
+            let [counted, predicted] =
+                ["counted", "predicted"].map(|key| group[key].as_f64().unwrap());
+            assert!(counted > 0.0 && (counted - predicted).abs() < 0.1, "{step}: {frame:?}");
+        }
+        assert!(!has_warning(&frame, "replanned"), "{step}: {frame:?}");
+    }
+    let frame = outputs["slots"].frame();
+    assert!(frame["sampled"] == "cycles" && has_warning(&frame, "sampling_fell_back"), "{frame:?}");
+}
