@@ -3,6 +3,7 @@
 use crate::analysis::figures::Figure;
 use crate::analysis::profile::Sampled;
 use crate::analysis::time_split::Activity;
+use crate::analysis::topdown::nodes::Node;
 use crate::events::Unit;
 use crate::text;
 
@@ -35,6 +36,11 @@ pub fn whole_percent(figure: Figure) -> String {
 /// `1.62` or `~0.89`, as for IPC.
 pub fn ratio(figure: Figure) -> String {
     format!("{}{}", figure.mark(), text::significant(figure.value))
+}
+
+/// `41.2%`, or `12.3` for a node whose unit is no fraction.
+pub fn node_value(node: &Node, figure: Figure) -> String {
+    if node.unit.is_fraction() { percent(figure) } else { ratio(figure) }
 }
 
 /// `312` or `~13.1k`.

@@ -211,10 +211,10 @@ fn time_on(scaled: &ScaledCounts, pmu: &str) -> ScaledCount {
 /// Evaluates formulas on one core type, or on all.
 #[derive(Clone, Copy)]
 pub struct Evaluator<'a> {
-    setup: &'a Setup,
-    scaled: &'a ScaledCounts,
-    period: Period,
-    pmu: Option<&'a str>,
+    pub(super) setup: &'a Setup,
+    pub(super) scaled: &'a ScaledCounts,
+    pub(super) period: Period,
+    pub(super) pmu: Option<&'a str>,
 }
 
 impl Evaluator<'_> {

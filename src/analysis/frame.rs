@@ -10,7 +10,7 @@ use super::scaling::ScaledCounts;
 use super::setup::Setup;
 use super::snapshot::{ReadCost, Snapshot};
 use super::time_split::TimeSplit;
-use crate::message::Warning;
+use crate::message::{TopdownWarning, Warning};
 
 /// Below this many turns for each group, one turn more or less moves a share by over a fifth.
 const TRUSTED_TURNS: u64 = 5;
@@ -91,7 +91,7 @@ pub(super) fn warnings_about_formulas(setup: &Setup, figures: &Figures) -> Vec<W
         if let Some(problem) = &breakdown.problem {
             warn(Warning::ImpossibleTopdown(problem.clone()));
         }
-        if let Some(omission) = method.omissions(breakdown) {
+        for omission in method.omissions(breakdown, &setup.counters) {
             warn(omission);
         }
     }
@@ -113,6 +113,7 @@ pub(super) fn is_about_formulas(warning: &Warning) -> bool {
         warning,
         Warning::ImpossibleTopdown(_)
             | Warning::TopdownLevelMissing { .. }
+            | Warning::Topdown(TopdownWarning::LacksEvent { .. })
             | Warning::MetricUndefined { .. }
     )
 }

@@ -130,6 +130,22 @@ impl GroupCounts {
     }
 }
 
+/// The groups that were open together on one PMU.
+#[derive(Debug, Clone, Copy)]
+pub struct Layout<'a>(&'a [GroupCounts]);
+
+impl Layout<'_> {
+    pub fn holds(self, counter: CounterId) -> bool {
+        self.0.iter().any(|counts| counts.group.members.contains(&counter))
+    }
+
+    /// For how long the target ran under it.
+    pub fn enabled_ns(self) -> u64 {
+        let leaders = self.0.iter().filter_map(|group| group.counts.first());
+        leaders.map(|leader| leader.enabled_ns).max().unwrap_or(0)
+    }
+}
+
 /// A count for each member of each group. A sum of intervals keeps the groups of past layouts,
 /// which the setup has dropped.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -221,6 +237,15 @@ impl ScaledCounts {
 
     pub fn groups(&self) -> impl Iterator<Item = &Group> {
         self.groups.iter().map(|counts| &*counts.group)
+    }
+
+    pub fn layouts<'a>(&'a self, pmu: &str) -> impl Iterator<Item = Layout<'a>> {
+        let all = self.groups.chunk_by(GroupCounts::is_beside);
+        all.filter(move |groups| groups[0].group.pmu == pmu).map(Layout)
+    }
+
+    pub fn of_layouts(layouts: &[Layout<'_>]) -> Self {
+        Self { groups: layouts.iter().flat_map(|layout| layout.0).cloned().collect() }
     }
 
     /// The times of a group, with its leader's count.

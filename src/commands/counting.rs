@@ -96,9 +96,12 @@ pub struct EventArgs {
     /// Add the topdown breakdown to events given with -e or --preset
     #[arg(long)]
     topdown: bool,
-    /// Depth of the topdown breakdown, 1 or 2; implies --topdown
-    #[arg(long, value_name = "LEVEL", value_parser = clap::value_parser!(u8).range(1..=2))]
+    /// Depth of the topdown breakdown, 1 to 4; implies --topdown
+    #[arg(long, value_name = "LEVEL", value_parser = clap::value_parser!(u8).range(1..=4))]
     td_level: Option<u8>,
+    /// Follow the topdown bottleneck down to level 4, counting only the steps on its way
+    #[arg(long)]
+    drill: bool,
     /// A figure of your own, such as 'cpi=cycles/instructions'; repeatable
     #[arg(long, value_name = "NAME=EXPRESSION")]
     metric: Vec<String>,
@@ -167,8 +170,12 @@ impl EventArgs {
             add_preset(&mut events, config::preset_events(name)?);
         }
         Ok(Choice {
-            topdown: self.td_level.unwrap_or(u8::from(self.topdown || events.is_empty())),
-            events: if events.is_empty() { Choice::default().events } else { events },
+            topdown: self
+                .td_level
+                .unwrap_or(u8::from(self.topdown || self.drill || events.is_empty())),
+            events: if events.is_empty() { Choice::default_events(self.drill) } else { events },
+            topdown_picks: Vec::new(),
+            drill: self.drill,
             metrics: self.metric.clone(),
             as_given: self.as_given,
             user_only: self.all_user,

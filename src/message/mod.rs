@@ -9,6 +9,7 @@ mod comparison;
 mod denial;
 mod listing;
 mod sampling;
+mod topdown;
 mod unavailable;
 mod warning;
 
@@ -23,6 +24,7 @@ pub use comparison::{ComparisonWarning, NotCompared};
 pub use denial::{Denial, Privilege};
 pub use listing::ListNote;
 pub use sampling::{SamplingWarning, Unnamed};
+pub use topdown::TopdownWarning;
 pub use unavailable::{ImpossibleTopdown, Unavailable};
 pub use warning::{Holder, Shortage, Warning};
 

@@ -52,6 +52,7 @@ pub enum Warning {
     // About the figures that were derived.
     ImpossibleTopdown(ImpossibleTopdown),
     TopdownLevelMissing { level: usize, under: Vec<String> },
+    Topdown(super::TopdownWarning),
     MetricUndefined { metric: String },
     TooFewRotations { groups: usize, rotation_ms: u64 },
     BenchmarkRan,
@@ -242,6 +243,7 @@ impl Message for Warning {
                 format!("no level {level} under {}", under.join(", ").to_lowercase()),
                 "its events were starved, or read 0 as when a hypervisor filters them",
             ),
+            Self::Topdown(warning) => warning.wording(),
             Self::MetricUndefined { metric } => Wording::new(
                 "metric_undefined",
                 format!("metric {metric} has no value"),

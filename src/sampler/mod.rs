@@ -3,6 +3,7 @@
 pub mod access;
 mod attribution;
 mod counters;
+mod drill;
 mod health;
 mod launch;
 pub mod layout;
@@ -22,6 +23,7 @@ mod source;
 mod tasks;
 mod ticker;
 mod times;
+mod topdown_steps;
 
 use std::io::{self, PipeWriter, Write};
 use std::ops::ControlFlow;
@@ -38,6 +40,7 @@ use runner::{Inbox, Runner, Sink};
 
 use crate::analysis::setup::Setup;
 use crate::analysis::snapshot::Snapshot;
+use crate::analysis::topdown::Extent;
 
 /// Chosen by whoever gives an order, and named in its answer.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -51,6 +54,8 @@ pub enum Control {
     SetAsGiven(bool),
     /// Opens or closes the counters of single threads. Totals carry on.
     SetPerThread(bool),
+    /// Opens and closes steps of the topdown tree. Totals carry on.
+    SetTopdown(Extent),
     /// Samples the functions behind an event, or stops that. Totals carry on.
     SetFunctions(Option<SampleOn>),
     /// Other events, modes or target. If they do not open, the running set stays and `Refused` says

@@ -58,6 +58,7 @@ impl Recovery {
         self.starvation = StarvationWatch::new(events.setup(), now);
         self.rivals.begin(events.counters_lost_to_rivals(), events.is_cautious(), now);
         self.starving = None;
+        self.silence.watch_counters(events);
     }
 
     fn warn(&mut self, warning: Warning) {

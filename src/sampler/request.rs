@@ -5,12 +5,14 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use crate::analysis::setup::Target;
+use crate::analysis::topdown::{Extent, Pick};
 
 pub const INTERVALS: RangeInclusive<Duration> =
     Duration::from_millis(1)..=Duration::from_secs(86_400);
 
 const DEFAULT_EVENTS: &str = "task-clock,context-switches,cpu-migrations,page-faults,\
-    cycles,instructions,branches,branch-misses,cache-references,cache-misses";
+    cycles,instructions";
+const DEFAULT_MISS_EVENTS: &str = "branches,branch-misses,cache-references,cache-misses";
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Request {
@@ -40,6 +42,10 @@ pub struct Choice {
     pub events: Vec<String>,
     /// The level, or 0 to add no events for it.
     pub topdown: u8,
+    /// Parts of the tree below that level.
+    pub topdown_picks: Vec<Pick>,
+    /// Follow the bottleneck down the tree.
+    pub drill: bool,
     /// Each `name=expression`.
     pub metrics: Vec<String>,
     pub as_given: bool,
@@ -49,11 +55,30 @@ pub struct Choice {
     pub for_each_task: bool,
 }
 
+impl Choice {
+    /// A drill-down needs the counters that the miss rates would take.
+    pub fn default_events(drill: bool) -> Vec<String> {
+        let lists =
+            if drill { &[DEFAULT_EVENTS][..] } else { &[DEFAULT_EVENTS, DEFAULT_MISS_EVENTS] };
+        lists.iter().flat_map(|list| list.split(',')).map(Into::into).collect()
+    }
+
+    pub fn topdown_extent(&self) -> Extent {
+        Extent { level: self.topdown, picks: self.topdown_picks.clone(), follow: self.drill }
+    }
+
+    pub fn set_topdown_extent(&mut self, Extent { level, picks, follow }: Extent) {
+        (self.topdown, self.topdown_picks, self.drill) = (level, picks, follow);
+    }
+}
+
 impl Default for Choice {
     fn default() -> Self {
         Self {
-            events: DEFAULT_EVENTS.split(',').map(Into::into).collect(),
+            events: Self::default_events(false),
             topdown: 1,
+            topdown_picks: Vec::new(),
+            drill: false,
             metrics: Vec::new(),
             as_given: false,
             user_only: false,

@@ -261,6 +261,12 @@ impl Runner {
                 }
                 return Continue(self.profiling.change(wanted, scope, &mut self.session));
             }
+            (Control::SetTopdown(extent), _) => {
+                let outcome = self.session.set_topdown(scope, extent);
+                // The short first interval puts the new steps on screen at once.
+                self.ticker.restart(Instant::now());
+                return Continue(outcome);
+            }
             (Control::Replace(request), _) => match self.open_successor(&request) {
                 Ok((session, profiling, scope)) => {
                     self.change_to(session, profiling, scope, sink)?

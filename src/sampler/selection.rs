@@ -1,11 +1,13 @@
 //! From a choice of events to everything that must be counted for it, with its formulas.
 
 use super::Choice;
+use super::topdown_steps::TreeState;
+use crate::analysis::expression::{Expression, Input};
 use crate::analysis::ids::CounterId;
 use crate::analysis::metrics::{self, Metric};
 use crate::analysis::setup::Target;
 use crate::analysis::topdown::Method;
-use crate::analysis::topdown::table::Situation;
+use crate::analysis::topdown::table::{Recipe, Situation};
 use crate::events::{Domain, Event, EventError, Pmu, Resolver, Source};
 use crate::message::{Unavailable, Warning};
 
@@ -25,6 +27,7 @@ pub struct Selection {
     /// One per core PMU of the host.
     pub methods: Vec<Option<Method>>,
     pub no_topdown: Option<Unavailable>,
+    pub(super) tree: TreeState,
 }
 
 impl Selection {
@@ -44,7 +47,8 @@ impl Selection {
         builder.add_slots()?;
         let pmus = resolver.host().core_pmus();
         let whole_cores = *target == Target::System && !choice.for_each_task;
-        let methods: Vec<Result<Method, Unavailable>> =
+        let first_topdown_event = builder.events.len();
+        let methods: Vec<Result<(Method, Recipe), Unavailable>> =
             pmus.iter().map(|pmu| builder.method(pmu, choice.topdown, whole_cores)).collect();
         let no_topdown = match methods.iter().find(|method| method.is_ok()).or(methods.first()) {
             Some(method) => method.as_ref().err().cloned(),
@@ -54,15 +58,23 @@ impl Selection {
         let mut metrics = metrics::built_in(&builder.events, requested, target.is_whole_cpus());
         metrics.retain(|built_in| own.iter().all(|metric| metric.name != built_in.name));
         metrics.extend(own);
-        Ok(Self {
+        let (methods, recipes) = methods.into_iter().map(|method| method.ok().unzip()).unzip();
+        let mut selection = Self {
             events: builder.events,
             requested,
             groups: list.groups,
             metrics,
             own_metrics: choice.metrics.len(),
-            methods: methods.into_iter().map(Result::ok).collect(),
+            methods,
             no_topdown,
-        })
+            tree: TreeState::new(recipes, first_topdown_event),
+        };
+        let extent = choice.topdown_extent();
+        if extent.needs_whole_tree() {
+            selection.bind_whole_tree(resolver, vet);
+            selection.set_steps(&extent, &[]);
+        }
+        Ok(selection)
     }
 
     /// What a reader of the figures could not tell from them.
@@ -96,8 +108,7 @@ impl Selection {
 
     /// The sets of events on the host's `core`th PMU that some formula wants in one group.
     pub fn bonds(&self, core: usize, pmu: &Pmu) -> Vec<Vec<usize>> {
-        let shares =
-            self.methods[core].iter().flat_map(|method| &method.ratios).map(|(_, formula)| formula);
+        let shares = self.topdown_formulas(core).into_iter();
         let ratios =
             self.metrics.iter().filter(|metric| metric.together).map(|metric| &metric.formula);
         shares
@@ -107,20 +118,20 @@ impl Selection {
     }
 }
 
-struct Builder<'a, 'b> {
-    resolver: &'a Resolver<'a>,
-    vet: &'a mut Vet<'b>,
-    events: Vec<Event>,
+pub(super) struct Builder<'a, 'b> {
+    pub resolver: &'a Resolver<'a>,
+    pub vet: &'a mut Vet<'b>,
+    pub events: Vec<Event>,
 }
 
 impl Builder<'_, '_> {
-    fn vetted(&mut self, text: &str) -> Result<Event, EventError> {
+    pub fn vetted(&mut self, text: &str) -> Result<Event, EventError> {
         let mut event = self.resolver.resolve(&[text])?.events.remove(0);
         (self.vet)(&mut event);
         Ok(event)
     }
 
-    fn on_pmu(&mut self, pmu: &Pmu, name: &str, terms: &str) -> Result<Event, EventError> {
+    pub fn on_pmu(&mut self, pmu: &Pmu, name: &str, terms: &str) -> Result<Event, EventError> {
         Ok(Event { name: name.into(), ..self.vetted(&format!("{}/{terms}/", pmu.name))? })
     }
 
@@ -147,7 +158,7 @@ impl Builder<'_, '_> {
     }
 
     /// An event that is counted already wherever `event` would be, and counts the same there.
-    fn find(&self, event: &Event) -> Option<usize> {
+    pub fn find(&self, event: &Event) -> Option<usize> {
         self.events.iter().position(|known| {
             let mut there = known.clone();
             there.sources.retain(|source| event.source_on(&source.pmu).is_some());
@@ -163,13 +174,18 @@ impl Builder<'_, '_> {
             .unwrap_or_else(|| self.add(event))
     }
 
-    fn add(&mut self, event: Event) -> usize {
+    pub fn add(&mut self, event: Event) -> usize {
         self.events.push(event);
         self.events.len() - 1
     }
 
     /// The best method whose events open. At level 0 it uses only events that are counted anyway.
-    fn method(&mut self, pmu: &Pmu, level: u8, whole_cores: bool) -> Result<Method, Unavailable> {
+    fn method(
+        &mut self,
+        pmu: &Pmu,
+        level: u8,
+        whole_cores: bool,
+    ) -> Result<(Method, Recipe), Unavailable> {
         if pmu.mixes_core_types {
             return Err(Unavailable::HybridUnknownToKernel);
         }
@@ -193,19 +209,18 @@ impl Builder<'_, '_> {
                 let event = self.on_pmu(pmu, name, terms);
                 let event = event
                     .map_err(|error| lacks(Unavailable::Unresolved { error: error.message }))?;
-                match (self.find(&event), &event.unavailable) {
-                    (Some(known), _) => Ok(CounterId(known)),
-                    (None, Some(why)) => Err(lacks(why.clone())),
-                    (None, None) if level == 0 => Err(Unavailable::TopdownOff),
-                    (None, None) => Ok(CounterId(self.add(event))),
-                }
+                let position = match (self.find(&event), &event.unavailable) {
+                    (Some(known), _) => known,
+                    (None, Some(why)) => return Err(lacks(why.clone())),
+                    (None, None) if level == 0 => return Err(Unavailable::TopdownOff),
+                    (None, None) => self.add(event),
+                };
+                Ok(Expression::Input(Input::Count(CounterId(position))))
             });
             match bound {
                 Ok(method) => {
-                    return Ok(Method {
-                        lacks_level_2: method.lacks_level_2 && level > 1,
-                        ..method
-                    });
+                    let lacks_level_2 = method.lacks_level_2 && level > 1;
+                    return Ok((Method { lacks_level_2, ..method }, recipe));
                 }
                 Err(reason) => failure = reason,
             }

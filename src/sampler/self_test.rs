@@ -3,7 +3,6 @@
 //! Many hypervisors let every event open, and let only a few count. One topdown node is often the
 //! remainder of the others, so such zeroes would give a breakdown that adds up and is wrong.
 
-use std::collections::BTreeSet;
 use std::hint::black_box;
 use std::time::{Duration, Instant};
 
@@ -11,10 +10,7 @@ use super::Choice;
 use super::access::Access;
 use super::health::Verdict;
 use super::selection::Selection;
-use crate::analysis::expression::Input;
-use crate::analysis::ids::CounterId;
 use crate::analysis::setup::Target;
-use crate::analysis::topdown::Method;
 use crate::events::{Event, EventError, Host, Modifiers, Pmu, Resolver};
 use crate::kernel::descriptor::{Group, Member, Options, Subject};
 use crate::kernel::sysfs::Sysfs;
@@ -49,7 +45,7 @@ pub fn select(
             if hypervisor.get_or_insert_with(|| environment::hypervisor(sysfs)).is_none() {
                 break;
             }
-            for id in inputs(method, 1) {
+            for id in method.inputs(|node| node.level() == 1) {
                 let event = &selection.events[id];
                 if must_count(event, sysfs) && counts_on(event, pmu, true) == Some(false) {
                     filtered.push(event.clone());
@@ -67,28 +63,6 @@ pub fn select(
         }
         return Ok(selection);
     }
-}
-
-/// The counters behind the method's shares, down to this level.
-pub fn inputs(method: &Method, level: usize) -> BTreeSet<CounterId> {
-    let is_wanted = |name: &str| {
-        name == "total" || method.tree.iter().any(|node| node.name == name && node.level() <= level)
-    };
-    let mut needed: Vec<bool> = method.ratios.iter().map(|(name, _)| is_wanted(name)).collect();
-    let mut counters = BTreeSet::new();
-    // A ratio uses only those before it.
-    for (index, (_, formula)) in method.ratios.iter().enumerate().rev() {
-        if !needed[index] {
-            continue;
-        }
-        counters.extend(formula.counters());
-        for input in formula.inputs() {
-            if let Input::Ratio(earlier) = input {
-                needed[earlier] = true;
-            }
-        }
-    }
-    counters
 }
 
 /// Whether a share must wait until this input has been seen to count. Some are 0 for good on sound

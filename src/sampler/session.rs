@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use super::access::Access;
 use super::attribution::Attribution;
 use super::counters::{Counters, EventSet, ReadPass, Slices, Start};
+use super::drill::Drill;
 use super::layout::{Claim, Style};
 use super::recovery::Recovery;
 use super::scope::{self, Scope};
@@ -15,6 +16,7 @@ use super::times::TimeSource;
 use super::{Choice, Request, Schedule};
 use crate::analysis::setup::{Setup, Target};
 use crate::analysis::snapshot::{ReadCost, Snapshot};
+use crate::analysis::topdown::Extent;
 use crate::error::UsageError;
 use crate::events::Resolver;
 use crate::kernel::process;
@@ -27,6 +29,7 @@ pub struct Vetted<'a> {
     /// Its probes stay open until the counters are.
     access: Access<'a>,
     time_split: bool,
+    topdown: Extent,
     wishes: RowWishes,
 }
 
@@ -80,7 +83,13 @@ impl<'a> Vetted<'a> {
             may_slice: true,
         };
         events.set_style(wishes.style(&scope.target, choice.as_given));
-        Ok(Self { events, access, time_split: request.time_split, wishes })
+        Ok(Self {
+            events,
+            access,
+            time_split: request.time_split,
+            topdown: choice.topdown_extent(),
+            wishes,
+        })
     }
 
     pub fn set_claim(&mut self, claim: Option<Claim>) {
@@ -93,7 +102,7 @@ impl<'a> Vetted<'a> {
         start: Start,
         schedule: Schedule,
     ) -> anyhow::Result<Session> {
-        let Self { mut events, access, time_split, mut wishes } = self;
+        let Self { mut events, access, time_split, topdown, mut wishes } = self;
         for note in &scope.notes {
             events.note(note.clone());
         }
@@ -106,6 +115,7 @@ impl<'a> Vetted<'a> {
         let mut session = Session {
             times: TimeSource::new(&counters, scope, start, time_split, schedule.interval)?,
             recovery: Recovery::new(&counters),
+            drill: Drill::new(topdown, &counters),
             counters,
             attribution: None,
             wishes,
@@ -156,6 +166,8 @@ pub struct Session {
     attribution: Option<Attribution>,
     wishes: RowWishes,
     recovery: Recovery,
+    /// While the bottleneck is followed.
+    drill: Option<Drill>,
     times: TimeSource,
     /// The middle of the last snapshot's reads, and how long they took.
     read_at: Instant,
@@ -226,13 +238,17 @@ impl Session {
         }
         self.times.add_to(&mut snapshot, &self.counters);
         snapshot.warnings.extend(scope.tasks.take_procfs_failure());
+        if let Some(drill) = &mut self.drill {
+            drill.prepare_snapshot(self.read_at - began, origin, self.counters.events_mut());
+        }
         (self.counters.publish(), snapshot)
     }
 
     /// When `run_due_work` is next needed. The health checks may be late by `grace`.
     pub fn next_due(&self, grace: Duration) -> Instant {
         let next_turn = self.counters.slices().and_then(Slices::next_turn);
-        let others = [self.counters.next_row_scan(), self.times.next_due(), next_turn];
+        let next_look = self.drill.as_ref().map(Drill::next_look);
+        let others = [next_look, self.counters.next_row_scan(), self.times.next_due(), next_turn];
         others.into_iter().flatten().fold(self.recovery.next_due() + grace, Instant::min)
     }
 
@@ -252,6 +268,12 @@ impl Session {
     /// The work between snapshots.
     pub fn run_due_work(&mut self, scope: &mut Scope, now: Instant) {
         self.recovery.run_due_checks(&mut self.counters, scope, now);
+        if let Some(drill) = &mut self.drill
+            && drill.next_look() <= now
+            && drill.look(&mut self.counters)
+        {
+            self.open_steps(scope);
+        }
         if self.counters.next_row_scan().is_some_and(|due| due <= now) {
             self.counters.scan_rows(scope);
         }
@@ -260,6 +282,29 @@ impl Session {
         }
         self.bill(scope);
         self.times.run_due_work(&mut scope.tasks, self.attribution.as_mut(), now);
+    }
+
+    pub fn set_topdown(&mut self, scope: &mut Scope, extent: Extent) -> anyhow::Result<()> {
+        self.counters.bind_whole_tree()?;
+        let needs_layout = match &mut self.drill {
+            Some(drill) if extent.follow => drill.set_extent(extent, self.counters.events_mut()),
+            _ => {
+                self.drill = Drill::new(extent.clone(), &self.counters);
+                self.counters.events_mut().set_steps(&extent, &[])
+            }
+        };
+        if needs_layout {
+            self.open_steps(scope);
+        }
+        Ok(())
+    }
+
+    fn open_steps(&mut self, scope: &mut Scope) {
+        self.counters.events_mut().prepare_layout();
+        self.recovery.replan(&mut self.counters, scope, |_| ());
+        if let Some(drill) = &mut self.drill {
+            drill.begin_look();
+        }
     }
 
     pub fn set_as_given(&mut self, scope: &mut Scope, as_given: bool) {

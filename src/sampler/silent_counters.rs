@@ -8,9 +8,12 @@ use super::self_test;
 use crate::analysis::ids::CounterId;
 use crate::analysis::setup::Setup;
 use crate::analysis::snapshot::Reading;
+use crate::analysis::topdown::nodes::Node;
 use crate::events::Domain;
+use crate::kernel::environment;
 use crate::message::{Unavailable, Warning};
 
+#[derive(Default)]
 pub struct SilentCounters {
     watch: SilenceWatch,
     /// The counters that topdown may use only once they have been seen to count.
@@ -21,17 +24,25 @@ pub struct SilentCounters {
 
 impl SilentCounters {
     pub fn new(events: &EventSet) -> Self {
-        let setup = events.setup();
+        let mut silent = Self::default();
+        silent.watch_counters(events);
+        silent
+    }
+
+    /// A topdown step that opens brings counters that have not been seen to count.
+    pub fn watch_counters(&mut self, events: &EventSet) {
+        let (setup, sysfs) = (events.setup(), events.sysfs());
         let on_core = |id: &CounterId| {
             events.event(*id).sources.iter().any(|source| source.domain == Domain::Core)
         };
-        let methods = setup.cores.iter().flat_map(|core| &core.topdown);
-        let inputs = methods.flat_map(|method| self_test::inputs(method, usize::MAX));
-        let must_count = |id: &CounterId| self_test::must_count(events.event(*id), events.sysfs());
-        Self {
-            watch: SilenceWatch::new((0..setup.counters.len()).map(CounterId).filter(on_core)),
-            topdown_inputs: inputs.filter(must_count).collect(),
-            withheld: Vec::new(),
+        self.watch.watch((0..setup.counters.len()).map(CounterId).filter(on_core));
+        for method in setup.cores.iter().flat_map(|core| &core.topdown) {
+            // Many events below level 2 are truly 0 in most programs, so bare metal is believed.
+            let doubts_all = method.steps.is_some() && environment::hypervisor(sysfs).is_some();
+            let in_doubt = |node: &Node| doubts_all || (node.level() <= 2 && !node.is_evidence());
+            let inputs = method.inputs(|node| !method.is_paused(node) && in_doubt(node));
+            let must_count = |id: &CounterId| self_test::must_count(events.event(*id), sysfs);
+            self.topdown_inputs.extend(inputs.into_iter().filter(must_count));
         }
     }
 

@@ -12,6 +12,7 @@ use super::session::{Session, Vetted};
 use super::{Request, Schedule};
 use crate::analysis::setup::Setup;
 use crate::analysis::snapshot::Snapshot;
+use crate::analysis::topdown::Extent;
 use crate::kernel::sysfs::Sysfs;
 use crate::message::Denial;
 
@@ -127,6 +128,13 @@ impl SnapshotSource {
             Self::Counters(session) => session.set_per_thread(scope, wanted),
             Self::Procfs(scan) if wanted => Err(scan.denial().into()),
             Self::Procfs(_) => Ok(()),
+        }
+    }
+
+    pub fn set_topdown(&mut self, scope: &mut Scope, extent: Extent) -> anyhow::Result<()> {
+        match self {
+            Self::Counters(session) => session.set_topdown(scope, extent),
+            Self::Procfs(scan) => Err(scan.denial().into()),
         }
     }
 

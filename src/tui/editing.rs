@@ -8,6 +8,7 @@ use super::state::State;
 use super::tree;
 use crate::analysis::ids::CounterId;
 use crate::analysis::setup::{Setup, Target};
+use crate::analysis::topdown::Extent;
 use crate::events::syntax::parse_list;
 use crate::message::Warning;
 use crate::sampler::{Control, OrderId, Request};
@@ -31,6 +32,7 @@ pub enum Edit {
     Preset(Preset),
     SwitchModes,
     SwitchLevel,
+    Topdown(Extent),
     SwitchLayout,
     SwitchRecording,
     ResetTotals,
@@ -102,12 +104,15 @@ impl Editor {
             (Edit::Remove(counters), Some(setup)) => remove(counters, setup, &mut request)?,
             (Edit::SwitchModes, Some(setup)) => switch_modes(setup, &mut request)?,
             (Edit::SwitchLevel, Some(setup)) => switch_level(setup, &mut request)?,
+            (Edit::Topdown(extent), Some(setup)) => set_topdown(extent, setup, &mut request)?,
             (Edit::SwitchLayout, _) => switch_layout(&mut request),
         };
         if self.is_busy() {
             return Err("the last change is still being made".into());
         }
-        let id = outbox.order(Order::Sampler(match edit {
+        let has_topdown = state.setup.as_ref().is_some_and(|setup| setup.no_topdown.is_none());
+        let id = outbox.order(Order::Sampler(match &edit {
+            Edit::Topdown(extent) if has_topdown => Control::SetTopdown(extent.clone()),
             Edit::SwitchLayout => Control::SetAsGiven(request.choice.as_given),
             _ => Control::Replace(request.clone()),
         }));
@@ -132,7 +137,12 @@ impl Editor {
             return Some(edit);
         }
         state.history.thaw();
-        if !news.is_empty() {
+        let serial = |setup: &Option<Arc<Setup>>| Some(setup.as_ref()?.serial);
+        if matches!(edit, Edit::Topdown(_)) && serial(&before) == serial(&state.setup) {
+            if !news.is_empty() {
+                outbox.inform(news);
+            }
+        } else if !news.is_empty() {
             match newly_unavailable(before.as_deref(), state.setup.as_deref()) {
                 Some(complaint) => outbox.complain(complaint),
                 None => outbox.inform(format!("{news}; the totals start again")),
@@ -192,15 +202,30 @@ fn switch_modes(setup: &Setup, request: &mut Request) -> Result<String, String> 
     Ok(if setup.user_only { "changed the modes" } else { "counting user mode only" }.into())
 }
 
-fn switch_level(setup: &Setup, request: &mut Request) -> Result<String, String> {
-    let asked = request.choice.topdown;
-    if let Some(reason) = &setup.no_topdown
-        && (asked > 0 || setup.cores.is_empty())
-    {
-        return Err(reason.to_string());
+fn require_topdown(setup: &Setup, request: &Request) -> Result<(), String> {
+    match &setup.no_topdown {
+        Some(why) if request.choice.topdown > 0 || setup.cores.is_empty() => Err(why.to_string()),
+        _ => Ok(()),
     }
-    request.choice.topdown = if tree::depth(setup) == 1 && asked < 2 { 2 } else { 1 };
-    Ok(format!("asked for topdown level {}", request.choice.topdown))
+}
+
+fn switch_level(setup: &Setup, request: &mut Request) -> Result<String, String> {
+    require_topdown(setup, request)?;
+    let level = if tree::depth(setup) >= 1 && request.choice.topdown < 2 { 2 } else { 1 };
+    request.choice.set_topdown_extent(Extent { level, ..Extent::default() });
+    Ok(format!("asked for topdown level {level}"))
+}
+
+fn set_topdown(extent: &Extent, setup: &Setup, request: &mut Request) -> Result<String, String> {
+    require_topdown(setup, request)?;
+    let news = match (request.choice.drill, extent.follow) {
+        (false, true) => "following the bottleneck; d holds the tree, and o opens a node",
+        (true, false) => "holding the tree; d follows the bottleneck again",
+        _ if setup.no_topdown.is_some() => "asked for topdown",
+        _ => "",
+    };
+    request.choice.set_topdown_extent(extent.clone());
+    Ok(news.into())
 }
 
 fn switch_layout(request: &mut Request) -> String {

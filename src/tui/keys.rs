@@ -41,6 +41,10 @@ pub enum Action {
     Zoom,
     RemoveEvent,
     SwitchLevel,
+    /// Opens or closes the selected topdown node.
+    ToggleNode,
+    /// Starts or stops following the bottleneck.
+    Drill,
     SwitchLayout,
     Sort {
         forward: bool,
@@ -210,6 +214,7 @@ pub const OVERVIEW: Section = Section { title: "Overview", bindings: &[
         (KeyCode::BackTab, Action::Pane { forward: false }),
     ]),
     bind("z", "zoom", "Zoom the pane in or out", &[(Char('z'), Action::Zoom)]),
+    bind("o", "", "Open or close the topdown node", &[(Char('o'), Action::ToggleNode)]),
 ]};
 
 #[rustfmt::skip]
@@ -218,6 +223,11 @@ pub const LIVE_OVERVIEW: Section = Section { title: "Overview, while counting", 
     bind("x", "", "Remove the selected event", &[
         (Char('x'), Action::RemoveEvent), (KeyCode::Delete, Action::RemoveEvent),
     ]),
+]};
+
+#[rustfmt::skip]
+pub const DRILL: Section = Section { title: "Overview, with hardware counters", bindings: &[
+    bind("d", "drill", "Follow the bottleneck down, or stop", &[(Char('d'), Action::Drill)]),
 ]};
 
 #[rustfmt::skip]

@@ -10,7 +10,7 @@ pub fn nodes(setup: &Setup) -> Vec<&Arc<Node>> {
     let mut merged: Vec<&Arc<Node>> = Vec::new();
     let methods = setup.cores.iter().flat_map(|core| &core.topdown);
     for node in methods.flat_map(|method| &method.tree) {
-        if merged.iter().any(|known| known.name == node.name) {
+        if merged.iter().any(|known| is_same(known, node)) {
             continue;
         }
         let last_relative = node
@@ -19,6 +19,11 @@ pub fn nodes(setup: &Setup) -> Vec<&Arc<Node>> {
         merged.insert(last_relative.map_or(merged.len(), |at| at + 1), node);
     }
     merged
+}
+
+/// Two core types may have one name in different places.
+pub fn is_same(one: &Node, other: &Node) -> bool {
+    one.name == other.name && one.under == other.under
 }
 
 /// The deepest level, or 0 without topdown.

@@ -112,9 +112,8 @@ fn breakdown(shares: [f64; 4], problem: Option<i64>) -> Breakdown {
             .cloned()
             .zip(shares)
             .collect(),
-        estimate: false,
         problem: problem.map(|percent| ImpossibleTopdown::Sum { percent }),
-        bottleneck: None,
+        ..Breakdown::default()
     }
 }
 

@@ -62,14 +62,11 @@ fn a_node_of_one_core_type_stands_under_its_parent() {
 }
 
 #[test]
-fn a_pane_that_is_too_low_drops_the_deepest_levels_first() {
+fn a_pane_that_is_too_low_keeps_the_way_to_the_bottleneck_longest() {
     let rig = Rig::running(deep(&["cpu"]));
-    let deepest = |height| {
-        let picture = rig.picture(120, height);
-        ["└ Latency", "├ DRAM", "├ Memory"].into_iter().find(|label| picture.contains(label))
+    let first_height = |label: &str| {
+        (24..45).find(|height| rig.picture(120, *height).contains(label)).expect(label)
     };
-    let mut seen: Vec<_> = (24..45).map(deepest).collect();
-    seen.dedup();
-    assert_eq!(seen[0], None);
-    assert_eq!(seen[seen.len() - 3..], [Some("├ Memory"), Some("├ DRAM"), Some("└ Latency")]);
+    let heights = ["└ Latency", "└ L1", "├ Light ops"].map(first_height);
+    assert!(heights.is_sorted_by(|one, next| one < next), "{heights:?}");
 }

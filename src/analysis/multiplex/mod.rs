@@ -9,6 +9,6 @@ mod search;
 
 pub use contention::contention;
 pub use counters::{Demand, FIRST_FIXED, Hardware, Occupancy, Register, general_mask};
-pub use planner::{Plan, plan};
+pub use planner::{Plan, plan, plan_favouring};
 pub use problem::{Bundle, Problem, Wishes};
 pub use rotation::{Forecast, Obstacle, Step, steps};

@@ -107,6 +107,22 @@ pub fn plan(problem: &Problem) -> Plan {
     Plan { bundles, split }
 }
 
+/// Counts `favoured` all the time, if that leaves the other events a counter to share.
+pub fn plan_favouring(problem: &Problem, favoured: &[usize]) -> Plan {
+    if problem.may_pin
+        && !problem.doubled
+        && let Some(pinned) = problem.pinning(favoured).as_ref().map(plan)
+    {
+        let forecast = Forecast::of(problem, &pinned.bundles);
+        let starves = (0..pinned.bundles.len()).any(|group| forecast.starves(group));
+        // Where nothing has to wait, nothing needs a pin.
+        if !starves && !forecast.is_steady() && pinned.split.is_empty() {
+            return pinned;
+        }
+    }
+    plan(problem)
+}
+
 /// Only a pinned group gets ahead of another program's system-wide events.
 fn pin_the_starving(problem: &Problem, bundles: &mut [Bundle]) {
     let mut forecast = Forecast::of(problem, bundles);

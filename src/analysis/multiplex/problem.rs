@@ -153,6 +153,26 @@ impl Problem {
         self.items = gathered;
     }
 
+    /// The same with these events pinned as one group. None if that would go against the user's
+    /// own groups or modifiers.
+    pub fn pinning(&self, events: &[usize]) -> Option<Self> {
+        let is_affected = |item: &Item| events.iter().any(|event| item.bundle.holds(&[*event]));
+        let mut problem = self.clone();
+        let mut members = Vec::new();
+        for Item { bundle, whole } in problem.items.extract_if(.., |item| is_affected(item)) {
+            if whole || bundle.pinned || bundle.exclusive {
+                return None;
+            }
+            members.extend(bundle.members);
+        }
+        let bundle = Bundle { members: self.led(members), pinned: true, exclusive: false };
+        if bundle.members.is_empty() || !self.opens(&bundle.members) {
+            return None;
+        }
+        problem.items.insert(0, Item { bundle, whole: false });
+        Some(problem)
+    }
+
     pub fn demand(&self, event: usize) -> Demand {
         self.hardware.demands[event]
     }

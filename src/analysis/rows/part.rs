@@ -91,7 +91,12 @@ impl<'a> Part<'a> {
         }
     }
 
-    pub fn into_row(self, key: Key, name: &str) -> Row {
+    pub fn into_row(mut self, key: Key, name: &str) -> Row {
+        for (core, figures) in self.setup.cores.iter().zip(&mut self.figures.cores) {
+            if let (Some(method), Some(breakdown)) = (&core.topdown, &mut figures.topdown) {
+                method.narrow_to_row(breakdown);
+            }
+        }
         Row::new(key, name, self.cpu_share(key), self.figures)
     }
 

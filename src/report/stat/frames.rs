@@ -7,6 +7,7 @@ use serde::{Serialize, Serializer};
 
 use super::frame_identity::{Identity, cgroup_identity, process_identity, thread_or_cpu_identity};
 use super::functions::ProfileObject;
+use super::topdown_object::TopdownObject;
 use super::{Attribution, Block, Span};
 use crate::analysis::diagnosis::Diagnosis;
 use crate::analysis::figures::Figures;
@@ -21,10 +22,10 @@ use crate::report::write_json;
 const VERSION: u32 = 1;
 
 /// An object whose keys keep their order.
-struct Object<K, V>(Vec<(K, V)>);
+pub(super) struct Object<K, V>(pub Vec<(K, V)>);
 
 impl<K, V> Object<K, V> {
-    fn is_empty(&self) -> bool {
+    pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 }
@@ -69,13 +70,13 @@ struct FrameObject<'a> {
 type Code = Cow<'static, str>;
 
 #[derive(Serialize)]
-struct Reason {
+pub(super) struct Reason {
     reason: String,
     reason_code: Code,
 }
 
 impl Reason {
-    fn new(message: &impl Message) -> Self {
+    pub fn new(message: &impl Message) -> Self {
         let wording = message.wording();
         Self { reason: wording.to_string(), reason_code: wording.code }
     }
@@ -174,17 +175,6 @@ struct CounterObject<'a> {
 }
 
 #[derive(Serialize)]
-struct TopdownObject<'a> {
-    pmu: &'a str,
-    valid: bool,
-    shares: Object<&'a str, f64>,
-    estimate: bool,
-    bottleneck: Option<&'a str>,
-    #[serde(flatten)]
-    reason: Option<Reason>,
-}
-
-#[derive(Serialize)]
 struct CoreTypeObject<'a> {
     pmu: &'a str,
     name: &'a str,
@@ -261,7 +251,7 @@ pub(super) fn write(
         time: frame.time_ns as f64 / 1e9,
         interval: frame.period.elapsed_ns as f64 / 1e9,
         summary: block.span == Span::Summary,
-        figures: figures_object(setup, &frame.figures),
+        figures: figures_object(setup, &frame.figures, Some(frame.time_ns)),
         no_topdown: no_topdown
             .map(|why| NoTopdown { no_topdown: why.reason, no_topdown_code: why.reason_code }),
         times: TimeObject::new(frame.time_split.as_ref()),
@@ -308,7 +298,7 @@ fn row_objects<'a>(
             identity: identity(row),
             cpu_share: row.cpu_share.map(|share| share.value),
             cpu_share_estimate: row.cpu_share.is_some_and(|share| share.estimate),
-            figures: figures_object(setup, &row.figures),
+            figures: figures_object(setup, &row.figures, None),
             times: TimeObject::new(split),
             diagnosis: diagnosis.map(DiagnosisObject::new),
         }
@@ -316,7 +306,11 @@ fn row_objects<'a>(
     rows.iter().map(object).collect()
 }
 
-fn figures_object<'a>(setup: &'a Setup, figures: &'a Figures) -> FiguresObject<'a> {
+fn figures_object<'a>(
+    setup: &'a Setup,
+    figures: &'a Figures,
+    now_ns: Option<u64>,
+) -> FiguresObject<'a> {
     let counters = setup.counters.iter().zip(&figures.counts);
     let counters = counters.map(|(counter, count)| CounterObject {
         event: &counter.name,
@@ -334,16 +328,7 @@ fn figures_object<'a>(setup: &'a Setup, figures: &'a Figures) -> FiguresObject<'
     };
     let cores = || setup.cores.iter().zip(&figures.cores);
     let topdown = cores().filter_map(|(core, figures)| {
-        let breakdown = figures.topdown.as_ref()?;
-        let shares = breakdown.shares.iter().map(|(node, share)| (node.name.as_str(), *share));
-        Some(TopdownObject {
-            pmu: &core.pmu,
-            valid: breakdown.problem.is_none(),
-            shares: Object(shares.collect()),
-            estimate: breakdown.estimate,
-            bottleneck: breakdown.bottleneck.as_ref().map(|node| node.name.as_str()),
-            reason: breakdown.problem.as_ref().map(Reason::new),
-        })
+        Some(TopdownObject::new(core, figures.topdown.as_ref()?, now_ns))
     });
     let core_types = cores().map(|(core, figures)| CoreTypeObject {
         pmu: &core.pmu,

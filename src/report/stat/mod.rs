@@ -6,6 +6,8 @@ mod functions;
 mod perf;
 mod row_tables;
 mod tables;
+mod topdown_object;
+mod topdown_table;
 
 use std::fmt;
 use std::io;

@@ -11,6 +11,7 @@ use crate::analysis::frame::Frame;
 use crate::analysis::ids::CounterId;
 use crate::analysis::metrics::Metric;
 use crate::analysis::rows::{Key, Row};
+use crate::analysis::topdown::nodes::NodeUnit;
 use crate::text::printable;
 
 /// A derived figure as perf gives it.
@@ -217,12 +218,18 @@ fn further_figures<'a>(frame: &'a Frame, figures: &Figures) -> Vec<Derived<'a>> 
             && breakdown.problem.is_none()
         {
             let pmu = if setup.is_hybrid() { format!(" ({})", core.pmu) } else { String::new() };
-            further.extend(breakdown.shares.iter().map(|(node, share)| Derived {
-                value: share * 100.0,
-                decimals: 1,
-                unit: format!("% tma_{}{pmu}", node.name).into(),
-                estimate: breakdown.estimate,
-            }));
+            for (node, _) in breakdown.shares.iter().chain(&breakdown.evidence) {
+                let Some(Figure { value, estimate }) = breakdown.figure(&node.name) else {
+                    continue;
+                };
+                let name = &node.name;
+                let (value, unit) = match node.unit {
+                    _ if !node.is_evidence() => (value * 100.0, format!("% tma_{name}{pmu}")),
+                    NodeUnit::MissRate => (value * 100.0, format!("% {name}{pmu}")),
+                    unit => (value, format!("{} {name}{pmu}", unit.key())),
+                };
+                further.push(Derived { value, decimals: 1, unit: unit.into(), estimate });
+            }
         }
     }
     further

@@ -2,14 +2,14 @@
 
 use std::io::{self, Write};
 
-use super::{Attribution, Block, Remark, Span, ThreadCost, functions, row_tables};
+use super::{Attribution, Block, Remark, Span, ThreadCost, functions, row_tables, topdown_table};
 use crate::analysis::expression::Input;
 use crate::analysis::figures::{CoreFigures, Count, Figure, State};
 use crate::analysis::frame::Frame;
 use crate::analysis::ids::CounterId;
 use crate::analysis::metrics::Metric;
 use crate::analysis::processes::ProcessSource;
-use crate::analysis::setup::{CoreType, Counter, Setup, group_label};
+use crate::analysis::setup::{CoreType, Counter, group_label};
 use crate::format::{self, percent};
 use crate::message::Message;
 use crate::report::table::Align::{Left, Right};
@@ -33,7 +33,7 @@ pub(super) fn write(
     counters(out, frame)?;
     if setup.no_totals().is_none() {
         for (core, figures) in setup.cores.iter().zip(&frame.figures.cores) {
-            core_type(out, setup, core, figures)?;
+            core_type(out, frame, core, figures)?;
         }
     }
     time_split(out, frame)?;
@@ -44,6 +44,7 @@ pub(super) fn write(
     }
     if let Some(diagnosis) = frame.diagnosis() {
         writeln!(out, "\nDiagnosis: {}", printable(&diagnosis.to_string()))?;
+        topdown_table::write_advice(out, frame)?;
     }
     read_cost(out, block)?;
     if let Some(how) = block.attribution {
@@ -149,11 +150,11 @@ fn beside(frame: &Frame, id: CounterId, count: &Count, says_100: bool) -> Vec<St
 
 fn core_type(
     out: &mut Vec<u8>,
-    setup: &Setup,
+    frame: &Frame,
     core: &CoreType,
     figures: &CoreFigures,
 ) -> io::Result<()> {
-    if setup.is_hybrid() {
+    if frame.setup.is_hybrid() {
         write!(out, "\n{} ({})", printable(&core.name), printable(&core.pmu))?;
         if let Some(share) = figures.time_share {
             write!(out, ": {} of the time", percent(share))?;
@@ -172,22 +173,7 @@ fn core_type(
             "  no breakdown: the target did not run here, or an event was starved"
         );
     };
-    let mut table = Table::new(&[Left, Right]).indented(INDENT);
-    for (node, share) in &breakdown.shares {
-        let title = format!("{}{}", "  ".repeat(node.level() - 1), node.title);
-        let share = percent(Figure { value: *share, estimate: breakdown.estimate });
-        let remark = match &breakdown.bottleneck {
-            _ if breakdown.problem.is_some() => "invalid",
-            Some(worst) if worst.name == node.name => "<- bottleneck",
-            _ => "",
-        };
-        table.row_with_tail([title, share], remark);
-    }
-    table.write(out)?;
-    if method.lacks_level_2 {
-        writeln!(out, "  this core has no level 2")?;
-    }
-    Ok(())
+    topdown_table::write_tree(out, method, breakdown, frame.time_ns)
 }
 
 fn time_split(out: &mut Vec<u8>, frame: &Frame) -> io::Result<()> {

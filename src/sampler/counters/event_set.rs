@@ -7,7 +7,8 @@ use super::group_spec::{self, GroupSpec};
 use super::site::{OpenError, SiteCounters};
 use crate::analysis::ids::{CounterId, GroupId};
 use crate::analysis::setup::{CoreType, Counter, Cpu, Group, Setup, Target};
-use crate::events::{Domain, Event, Host};
+use crate::analysis::topdown::{Extent, Steps};
+use crate::events::{Domain, Event, Host, Resolver};
 use crate::kernel::descriptor::{Descriptor, Options, Subject};
 use crate::kernel::sysfs::Sysfs;
 use crate::message::{Shortage, Unavailable, Warning};
@@ -25,6 +26,8 @@ pub struct EventSet {
     style: Style,
     sysfs: Arc<Sysfs>,
     arranger: Arranger,
+    /// The next layout, if it was worked out while the counters still counted.
+    prepared: Option<Vec<Arrangement>>,
     /// What each thread or CPU gets: the software groups, then the core groups.
     specs: Vec<GroupSpec>,
     uncore: Vec<GroupSpec>,
@@ -70,12 +73,13 @@ impl EventSet {
         for (counter, _) in group_spec::sources_in(Domain::Uncore, &selection.events) {
             setup.counters[counter].system_wide = *target != Target::System;
         }
+        setup.notes.extend(selection.tree_notes(&choice.topdown_extent(), sysfs.core_pmus()));
         let one_event = |pmu| {
             let member = selection.events.iter().find_map(|event| layout::member(event, pmu))?;
             Descriptor::probe(member, Subject::THIS_THREAD).ok()
         };
         Ok(Self {
-            uncore: GroupSpec::uncore(&selection.events, &mut setup),
+            uncore: GroupSpec::uncore(&selection.events, CounterId(0), &mut setup),
             _keeps_drivers_ready: sysfs.core_pmus().iter().filter_map(one_event).collect(),
             setup,
             published: None,
@@ -83,6 +87,7 @@ impl EventSet {
             style: Style { as_given: choice.as_given, ..Style::default() },
             sysfs: sysfs.clone(),
             arranger: Arranger::new(target),
+            prepared: None,
             specs: Vec::new(),
             layout_notes: Vec::new(),
         })
@@ -165,6 +170,46 @@ impl EventSet {
         self.arranger.claim = claim;
     }
 
+    /// Adds the counters of every topdown step, unless it has them. Call `set_steps` next.
+    pub(super) fn bind_whole_tree(&mut self) -> anyhow::Result<()> {
+        if self.selection.has_whole_tree() {
+            return Ok(());
+        }
+        let (setup, known) = (&mut self.setup, self.selection.events.len());
+        let mut access = Access::new(&self.sysfs, &setup.target, setup.user_only)?;
+        let resolver = Resolver::new(&*self.sysfs);
+        self.selection.bind_whole_tree(&resolver, &mut |event| access.vet(event));
+        setup.counters.extend(self.selection.events[known..].iter().map(Counter::from));
+        self.uncore.extend(GroupSpec::uncore(&self.selection.events, CounterId(known), setup));
+        self.published = None;
+        Ok(())
+    }
+
+    /// `paths` are those that are followed, by core type. Gives whether it takes a new layout.
+    pub(in crate::sampler) fn set_steps(&mut self, extent: &Extent, paths: &[&[String]]) -> bool {
+        let needs_layout = self.selection.set_steps(extent, paths);
+        for (core, method) in self.setup.cores.iter_mut().zip(&self.selection.methods) {
+            core.topdown.clone_from(method);
+        }
+        for note in self.selection.tree_notes(extent, self.sysfs.core_pmus()) {
+            if !self.setup.notes.contains(&note) {
+                self.setup.notes.push(note);
+            }
+        }
+        self.published = None;
+        needs_layout
+    }
+
+    /// Shortens the pause of a `replan` that follows at once, and changes only the steps.
+    pub(in crate::sampler) fn prepare_layout(&mut self) {
+        self.prepared = self.arranger.arrange_as_measured(&self.sysfs, &self.selection);
+    }
+
+    /// One for each core type.
+    pub(in crate::sampler) fn steps_mut(&mut self) -> impl Iterator<Item = Option<&mut Steps>> {
+        self.edit().cores.iter_mut().map(|core| core.topdown.as_mut()?.steps.as_mut())
+    }
+
     /// Adds a note, in place of an earlier one of the same kind.
     pub(in crate::sampler) fn note(&mut self, note: Warning) {
         let notes = &mut self.edit().notes;
@@ -181,7 +226,8 @@ impl EventSet {
     /// Lays the groups out anew. No core group may be open meanwhile. Gives whether the software
     /// groups have changed too, as they do when a user's `{group}` takes or gives back a member.
     pub(super) fn plan(&mut self) -> bool {
-        let arrangements = self.arranger.arrange(&self.sysfs, &self.selection, self.style);
+        let arrange = || self.arranger.arrange(&self.sysfs, &self.selection, self.style);
+        let arrangements = self.prepared.take().unwrap_or_else(arrange);
         let old_notes = std::mem::take(&mut self.layout_notes);
         self.published = None;
         let (events, setup) = (&self.selection.events, &mut self.setup);

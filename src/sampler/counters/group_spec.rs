@@ -71,12 +71,12 @@ impl GroupSpec {
         specs
     }
 
-    /// One group for each event on each uncore PMU.
-    pub fn uncore(events: &[Event], setup: &mut Setup) -> Vec<Self> {
+    /// One group for each event from `first` on, on each uncore PMU.
+    pub fn uncore(events: &[Event], first: CounterId, setup: &mut Setup) -> Vec<Self> {
         let alone = |(id, source): (CounterId, &Source)| {
             Self::add(Group::new(&source.pmu, Domain::Uncore, vec![id]), &[source], events, setup)
         };
-        sources_in(Domain::Uncore, events).map(alone).collect()
+        sources_in(Domain::Uncore, events).filter(|(id, _)| *id >= first).map(alone).collect()
     }
 
     pub fn is_core(&self) -> bool {

@@ -250,6 +250,24 @@ impl Counters {
         sites
     }
 
+    /// What each core group has counted from its opening to the last `read`. It takes nothing from
+    /// the next snapshot.
+    pub fn since_opened(&self) -> Vec<Reading> {
+        let mut readings: Vec<Reading> =
+            self.sites.iter().flat_map(SiteCounters::since_opened).collect();
+        readings.extend(self.slices.iter().flat_map(Slices::since_opened));
+        readings
+    }
+
+    /// Makes every topdown step ready to open. Those outside the core need no layout, and open now.
+    pub fn bind_whole_tree(&mut self) -> anyhow::Result<()> {
+        let known = self.events.uncore_specs().len();
+        self.events.bind_whole_tree()?;
+        let added = cpus::open_uncore(&self.events.uncore_specs()[known..], self.events.sysfs())?;
+        self.uncore.extend(added);
+        Ok(())
+    }
+
     /// For how long the sites have been enabled, added up, and how many there are.
     pub fn enabled_ns(&self) -> (u64, usize) {
         (self.sites.iter().map(SiteCounters::enabled_ns).sum(), self.sites.len())

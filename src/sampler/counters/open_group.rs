@@ -182,6 +182,13 @@ impl OpenGroup {
         Some(Reading { site, group: self.id, enabled_ns, running_ns, values, partial })
     }
 
+    /// As of the last read.
+    pub fn since_opened(&self, site: Site) -> Reading {
+        let Times { enabled_ns, running_ns } = self.latest;
+        let values = self.counts.iter().map(|count| count.latest).collect();
+        Reading { site, group: self.id, enabled_ns, running_ns, values, partial: false }
+    }
+
     /// Its times since the last call.
     pub fn inspect(&mut self) -> Times {
         self.latest.since(std::mem::replace(&mut self.inspected, self.latest))

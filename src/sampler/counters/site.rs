@@ -114,6 +114,11 @@ impl SiteCounters {
         self.groups.iter_mut().map(|group| (group.id, group.inspect())).collect()
     }
 
+    pub fn since_opened(&self) -> impl Iterator<Item = Reading> {
+        let on_core = self.groups.iter().filter(|group| group.domain == Domain::Core);
+        on_core.map(|group| group.since_opened(self.site))
+    }
+
     /// For how long its tasks have run since it was opened.
     pub fn enabled_ns(&self) -> u64 {
         self.groups.iter().map(|group| group.times().enabled_ns).max().unwrap_or(0)

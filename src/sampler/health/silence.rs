@@ -1,6 +1,6 @@
 //! Notices core counters that run and stay at 0, as those do that a hypervisor filters.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use crate::analysis::ids::CounterId;
 use crate::analysis::setup::Setup;
@@ -26,15 +26,21 @@ struct Silence {
     verdict: Option<Verdict>,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct SilenceWatch {
+    watched: BTreeSet<CounterId>,
     /// The counters that have not been seen to count.
     silent: BTreeMap<CounterId, Silence>,
 }
 
 impl SilenceWatch {
-    pub fn new(counters: impl IntoIterator<Item = CounterId>) -> Self {
-        Self { silent: counters.into_iter().map(|id| (id, Silence::default())).collect() }
+    /// What is known of those that were watched before stays known.
+    pub fn watch(&mut self, counters: impl IntoIterator<Item = CounterId>) {
+        for id in counters {
+            if self.watched.insert(id) {
+                self.silent.insert(id, Silence::default());
+            }
+        }
     }
 
     /// Gives the counters that have run without a count, and have not been tested.
@@ -95,7 +101,8 @@ mod tests {
             let (site, ns, values) = (Site::Cpu(0), ms * 1_000_000, values.into());
             [Reading { site, group, enabled_ns: ns, running_ns: ns, values, partial: false }]
         };
-        let mut watch = SilenceWatch::new(ids);
+        let mut watch = SilenceWatch::default();
+        watch.watch(ids);
         assert_eq!(watch.observe(&setup, &ran(0, [0, 0, 0])), [], "none has run yet");
         assert_eq!(watch.observe(&setup, &ran(10, [7, 0, 0])), ids[1..]);
         watch.record(ids[1], Verdict::Counts);

@@ -8,7 +8,9 @@ mod turns;
 use std::collections::BTreeMap;
 
 use super::selection::Selection;
-use crate::analysis::multiplex::{Bundle, Forecast, Hardware, Plan, Problem, plan};
+use crate::analysis::multiplex::{
+    Bundle, Demand, Forecast, Hardware, Plan, Problem, plan, plan_favouring,
+};
 use crate::analysis::setup::{Group, Target};
 use crate::events::{Host, Pmu};
 use crate::kernel::sysfs::Sysfs;
@@ -53,6 +55,8 @@ pub struct Arranger {
     lessons: BTreeMap<String, Lesson>,
     /// Who held counters at the last arrangement.
     holders: Vec<Holder>,
+    /// What the trials of that arrangement found, by the position of the PMU.
+    measured: BTreeMap<usize, (Hardware, Holder)>,
     pub claim: Option<Claim>,
 }
 
@@ -89,28 +93,67 @@ impl Arranger {
             if problem.hardware.taken() > 0 {
                 holders.push(situation.holder);
             }
-            let mut plan = if style.as_given {
-                Plan { bundles: problem.as_given(), split: Vec::new() }
-            } else {
-                plan(problem)
-            };
-            let that_open = |bundles: Vec<Bundle>| {
-                if probe.is_none() {
-                    return bundles;
-                }
-                bundles.iter().flat_map(|bundle| opening(problem, pmu, selection, bundle)).collect()
-            };
-            plan.bundles = that_open(plan.bundles);
-            let mut arrangement = situation.arrangement(pmu, selection, &plan);
-            if style.sliced {
-                let turns = that_open(turns::pack(problem, &plan.bundles));
-                arrangement.groups = turns::groups(&pmu.name, &turns, &plan.bundles);
-            }
-            arrangement
+            self.measured.insert(core, (problem.hardware.clone(), situation.holder));
+            self.lay_out(sysfs, core, selection, &situation, probe.is_some())
         };
         let arrangements = sysfs.core_pmus().iter().enumerate().map(arrange).collect();
         self.holders = holders;
         arrangements
+    }
+
+    /// For other topdown steps. It goes by the last trials, so the counters can count meanwhile.
+    pub fn arrange_as_measured(
+        &self,
+        sysfs: &Sysfs,
+        selection: &Selection,
+    ) -> Option<Vec<Arrangement>> {
+        let mut arrangements = Vec::new();
+        for (core, pmu) in sysfs.core_pmus().iter().enumerate() {
+            let (mut hardware, holder) = self.measured.get(&core)?.clone();
+            hardware.demands.resize(selection.events.len(), Demand::default());
+            for (event, demand) in selection.events.iter().zip(&mut hardware.demands) {
+                *demand = match event.source_on(&pmu.name) {
+                    None => Demand::default(),
+                    Some(_) if *demand != Demand::default() => *demand,
+                    Some(source) => Demand::documented(pmu, source, hardware.general),
+                };
+            }
+            let mut situation =
+                Situation { holder, ..Situation::new(sysfs, core, selection, hardware) };
+            self.restrict(&mut situation.problem, pmu);
+            arrangements.push(self.lay_out(sysfs, core, selection, &situation, true));
+        }
+        Some(arrangements)
+    }
+
+    /// With `can_try`, the kernel is asked whether each group opens.
+    fn lay_out(
+        &self,
+        sysfs: &Sysfs,
+        core: usize,
+        selection: &Selection,
+        situation: &Situation,
+        can_try: bool,
+    ) -> Arrangement {
+        let (pmu, problem) = (&sysfs.core_pmus()[core], &situation.problem);
+        let mut plan = if self.style.as_given {
+            Plan { bundles: problem.as_given(), split: Vec::new() }
+        } else {
+            plan_favouring(problem, &selection.step_events(core))
+        };
+        let that_open = |bundles: Vec<Bundle>| {
+            if !can_try {
+                return bundles;
+            }
+            bundles.iter().flat_map(|bundle| opening(problem, pmu, selection, bundle)).collect()
+        };
+        plan.bundles = that_open(plan.bundles);
+        let mut arrangement = situation.arrangement(pmu, selection, &plan);
+        if self.style.sliced {
+            let turns = that_open(turns::pack(problem, &plan.bundles));
+            arrangement.groups = turns::groups(&pmu.name, &turns, &plan.bundles);
+        }
+        arrangement
     }
 
     /// How many counters others hold now, or none if they held none at the last arrangement. With
@@ -177,10 +220,15 @@ impl Arranger {
                 Situation { holder, ..Situation::new(sysfs, core, selection, hardware) }
             }
         };
-        situation.problem.doubled = self.style.doubled;
-        situation.problem.may_pin = lesson.largest.is_none();
-        situation.problem.largest = lesson.largest.unwrap_or(usize::MAX);
+        self.restrict(&mut situation.problem, pmu);
         situation
+    }
+
+    fn restrict(&self, problem: &mut Problem, pmu: &Pmu) {
+        let largest = self.lessons.get(&pmu.name).and_then(|lesson| lesson.largest);
+        problem.doubled = self.style.doubled;
+        problem.may_pin = largest.is_none();
+        problem.largest = largest.unwrap_or(usize::MAX);
     }
 
     /// The target's CPUs that this PMU serves.

@@ -233,6 +233,17 @@ impl CpuRecorder {
         readings.extend(starved.map(|spec| spec.missed(Site::Cpu(self.cpu), enabled_ns)));
     }
 
+    /// The totals of the core groups, each as of its last read.
+    pub fn since_opened(&self) -> impl Iterator<Item = Reading> {
+        let enabled_ns = self.turns.iter().map(|turn| turn.latest.clock_ns).sum();
+        self.rota.core.iter().zip(&self.turns).map(move |(spec, turn)| {
+            let Counts { clock_ns: running_ns, mut values, .. } = turn.latest.clone();
+            values.resize(spec.members.len(), 0);
+            let (site, group) = (Site::Cpu(self.cpu), spec.group.id);
+            Reading { site, group, enabled_ns, running_ns, values, partial: false }
+        })
+    }
+
     /// Each core group's times since the last call.
     pub fn inspect(&mut self, times: &mut SiteTimes) {
         for (spec, turn) in self.rota.core.iter().zip(&mut self.turns) {

@@ -163,6 +163,10 @@ impl Slices {
         }
     }
 
+    pub fn since_opened(&self) -> impl Iterator<Item = Reading> {
+        self.recorders.iter().flat_map(CpuRecorder::since_opened)
+    }
+
     pub fn inspect(&mut self, sites: &mut [SiteTimes]) {
         for recorder in &mut self.recorders {
             if let Some(site) = sites.iter_mut().find(|it| it.site == Site::Cpu(recorder.cpu)) {

@@ -58,7 +58,12 @@ impl View for Overview {
     }
 
     fn keys(&self, state: &State) -> &'static [Section] {
-        if state.is_live() { &[keys::OVERVIEW, keys::LIVE_OVERVIEW] } else { &[keys::OVERVIEW] }
+        let has_pmu = state.setup.as_ref().is_some_and(|setup| !setup.cores.is_empty());
+        match (state.is_live(), has_pmu) {
+            (true, true) => &[keys::OVERVIEW, keys::DRILL, keys::LIVE_OVERVIEW],
+            (true, false) => &[keys::OVERVIEW, keys::LIVE_OVERVIEW],
+            (false, _) => &[keys::OVERVIEW],
+        }
     }
 
     fn act(&mut self, action: Action, state: &State, outbox: &mut Outbox) -> Option<Edit> {
@@ -76,6 +81,20 @@ impl View for Overview {
             Action::SwitchLevel => {
                 self.focus = Pane::Topdown;
                 return Some(Edit::SwitchLevel);
+            }
+            Action::ToggleNode => {
+                self.focus = Pane::Topdown;
+                let asked = state.live().map(|live| live.request.choice.topdown_extent());
+                match self.topdown.toggle(state.context()?.frame, asked.as_ref()) {
+                    Ok(extent) => return extent.map(Edit::Topdown),
+                    Err(complaint) => outbox.complain(complaint),
+                }
+            }
+            Action::Drill => {
+                self.focus = Pane::Topdown;
+                let asked = state.live()?.request.choice.topdown_extent();
+                let extent = self.topdown.switch_following(state.context()?.frame, &asked);
+                return Some(Edit::Topdown(extent));
             }
             Action::RemoveEvent => return self.remove_selected(state, outbox),
             _ => {}
@@ -148,7 +167,7 @@ impl Overview {
         if self.zoomed {
             let wanted = match self.focus {
                 Pane::Counters => counters::height(context),
-                Pane::Topdown => topdown::height(context, true).max(SMALL_PANE),
+                Pane::Topdown => self.topdown.height(context, true).max(SMALL_PANE),
                 Pane::Multiplex => group_shares::height(context),
                 Pane::ReadCost => area.height / 2,
             };
@@ -159,7 +178,8 @@ impl Overview {
         }
 
         let least = if has_busiest { SMALLEST_BUSIEST + STRIP } else { SMALL_PANE };
-        let (tall, small) = (counters::height(context), topdown::height(context, false).max(least));
+        let (tall, small) =
+            (counters::height(context), self.topdown.height(context, false).max(least));
         let floor = if self.focus == Pane::Topdown { small } else { least };
         let small = small.min(area.height.saturating_sub(tall).max(floor)).min(area.height * 3 / 4);
         let (top, rest) = split_top(area, tall.min(area.height - small));
@@ -170,7 +190,12 @@ impl Overview {
         let small =
             if has_busiest { small.max(rest.height.saturating_sub(TALL_CHART)) } else { small };
 
-        let share = if context.setup().is_hybrid() { 44 } else { 39 };
+        let share = match (self.topdown.is_wide(context.frame), context.setup().is_hybrid()) {
+            (true, true) => 60,
+            (true, false) => 50,
+            (false, true) => 44,
+            (false, false) => 39,
+        };
         let (mut left, right) = split_left(rest, (u32::from(rest.width) * share / 100) as u16);
         let strip = self.strip_height(context, has_busiest);
         let has_room_under = rest.height >= small + gap + SMALLEST_CHART + 2 * gap;

@@ -7,8 +7,9 @@ use std::sync::Arc;
 use ratatui::style::Style;
 use ratatui::text::Span;
 
+use super::outline::{self, Outline};
 use super::shares;
-use crate::analysis::topdown::nodes::Node;
+use crate::analysis::topdown::nodes::{Node, NodeUnit};
 use crate::format::{self, ABSENT};
 use crate::tui::context::DrawContext;
 use crate::tui::spans::{blank, emphasis, faint, right};
@@ -18,6 +19,10 @@ use crate::tui::{stack, theme, widgets};
 const NUMBER: usize = 8;
 /// What each level below the second adds to the labels.
 const INDENT: usize = 2;
+/// After the name of a node that can be opened.
+const CLOSED: &str = " +";
+/// What a unit and an age take of a gauge, given room.
+const CAPTION: usize = 22;
 /// From this width on, nodes have their full titles.
 const ROOM_FOR_TITLES: usize = 70;
 
@@ -41,10 +46,13 @@ impl<'a> Columns<'a> {
             1 => 11,
             _ => 16,
         };
-        let label = names + INDENT * depth.saturating_sub(2);
+        let has_steps = outline::methods(context.setup()).any(|method| method.steps.is_some());
+        let marks = if has_steps { CLOSED.len() } else { 0 };
+        let label = names + marks + INDENT * depth.saturating_sub(2);
         let each = width.saturating_sub(label) / context.setup().cores.len().max(1);
         let spare = each.saturating_sub(NUMBER);
-        let history = if spare >= 24 { spare / 2 } else { 0 };
+        let least_gauge = if depth > 2 { 2 * CAPTION } else { 24 };
+        let history = if spare >= least_gauge { spare / 2 } else { 0 };
         Self { context, nodes, full_titles, label, gauge: spare - history, history }
     }
 
@@ -98,12 +106,17 @@ impl<'a> Columns<'a> {
     }
 
     /// The row of the node at this position.
-    pub fn node(&self, at: usize, pointed: bool) -> Spans {
+    pub fn node(&self, at: usize, pointed: bool, outline: &Outline<'_>) -> Spans {
         let (node, lead) = (self.nodes[at], self.lead(at));
         let name = if self.full_titles { &node.title } else { &node.short };
-        let name = widgets::fit(&format!(" {name}"), self.label - lead.width());
+        let room = self.label - lead.width();
+        let name = widgets::fit(&format!(" {name}"), room).trim_end().to_owned();
+        let is_closed = outline.has_children(node) && !outline.is_open(node);
         let style = if pointed { theme::SELECTED } else { theme::PLAIN };
-        let mut spans = vec![lead, Span::styled(name, style)];
+        let name = Span::styled(name, style);
+        let rest = room.saturating_sub(name.width());
+        let mark = if is_closed && rest >= CLOSED.len() { CLOSED } else { "" };
+        let mut spans = vec![lead, name, faint(widgets::fit(mark, rest))];
         for core in self.cores() {
             spans.extend(self.cells(node, core));
         }
@@ -128,24 +141,62 @@ impl<'a> Columns<'a> {
 
     fn cells(&self, node: &Node, core: usize) -> Spans {
         let (frame, colour) = (self.context.frame, theme::node(node));
-        let breakdown = shares::breakdown(frame, core);
+        let Some((_, node)) = shares::own_node(frame, core, node) else {
+            let number = right(&format!("{ABSENT} "), NUMBER, theme::FAINT);
+            return vec![faint("·".repeat(self.gauge)), number, blank(self.history)];
+        };
+        let (breakdown, stale) = (shares::breakdown(frame, core), shares::stale(frame, core, node));
         let figure = breakdown.and_then(|breakdown| shares::figure(breakdown, node));
+        let figure = figure.or(stale.map(|(figure, _)| figure));
         let (flag, style) = match breakdown {
+            _ if stale.is_some() => (" ", theme::FAINT),
             Some(breakdown) if breakdown.problem.is_some() => ("!", theme::BAD),
             Some(breakdown) if shares::leads_to_bottleneck(breakdown, node) => ("◀", colour.bold()),
             _ if node.level() == 1 => (" ", theme::STRONG),
             _ => (" ", theme::PLAIN),
         };
         let drawn = shares::share(frame, core, node).unwrap_or(0.0);
-        let mut spans = widgets::bar(drawn, self.gauge, colour).to_vec();
-        let number = figure.map_or(format!("{ABSENT} "), |figure| format::percent(figure) + flag);
+        let mut spans = match (node.unit, stale) {
+            (NodeUnit::Slots, None) => widgets::bar(drawn, self.gauge, colour).to_vec(),
+            (_, stale) => self.caption(node, drawn, stale.map(|(_, age_ns)| age_ns)),
+        };
+        let number = match figure {
+            Some(figure) => format::node_value(node, figure) + flag,
+            None => format!("{ABSENT} "),
+        };
         spans.push(right(&number, NUMBER, emphasis(figure, style)));
         if self.history > 0 {
             let width = self.history - 2;
             let values = self.context.series(width, |frame| shares::share(frame, core, node));
-            let line = widgets::sparkline(&values, 1.0, width);
+            let top = if node.unit.is_fraction() { 1.0 } else { widgets::peak(&values) };
+            let line = widgets::sparkline(&values, top, width);
             spans.push(Span::styled(format!(" {line} "), colour));
         }
         spans
+    }
+
+    /// Stands in place of the gauge of slots: the unit, and the age of a figure that is not of now.
+    /// Given room, a share also gets a thin line.
+    fn caption(&self, node: &Node, share: f64, age_ns: Option<u64>) -> Spans {
+        let units: &[&str] = match node.unit {
+            NodeUnit::Slots => &["slots"],
+            NodeUnit::Cycles => &["of cycles", "cycles", "cyc"],
+            NodeUnit::Uops => &["of uops", "uops"],
+            NodeUnit::PerKiloInstruction => &["per 1k instructions", "per 1k instr", "/1k"],
+            NodeUnit::MissRate => &["missed", "miss"],
+            NodeUnit::GbPerSecond => &["GB/s, whole machine", "GB/s"],
+        };
+        let mut captions: Vec<String> = units.iter().map(ToString::to_string).collect();
+        if let Some(age) = age_ns.map(format::span) {
+            captions = units.iter().map(|unit| format!("{age} ago, {unit}")).collect();
+            captions.extend([format!("{age} ago"), age]);
+        }
+        let has_line = node.unit.is_fraction() && self.gauge >= CAPTION + 8;
+        let line = if has_line { self.gauge - CAPTION } else { 0 };
+        let room = self.gauge - line;
+        let caption = captions.into_iter().find(|words| words.len() <= room).unwrap_or_default();
+        let filled = ((share * line as f64).round() as usize).min(line);
+        let drawn = Span::styled("─".repeat(filled), theme::node(node));
+        vec![drawn, blank(line - filled), right(&caption, room, theme::FAINT)]
     }
 }

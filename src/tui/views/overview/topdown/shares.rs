@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use crate::analysis::figures::Figure;
 use crate::analysis::frame::Frame;
-use crate::analysis::topdown::Breakdown;
 use crate::analysis::topdown::nodes::Node;
+use crate::analysis::topdown::{Breakdown, Method};
 use crate::tui::{stack, theme, tree};
 
 pub fn breakdown(frame: &Frame, core: usize) -> Option<&Breakdown> {
@@ -14,12 +14,27 @@ pub fn breakdown(frame: &Frame, core: usize) -> Option<&Breakdown> {
 
 /// A share that can be charted: an impossible sample has none.
 pub fn share(frame: &Frame, core: usize, node: &Node) -> Option<f64> {
-    breakdown(frame, core).filter(|breakdown| breakdown.problem.is_none())?.share(&node.name)
+    let breakdown = breakdown(frame, core).filter(|breakdown| breakdown.problem.is_none())?;
+    Some(breakdown.figure(&node.name)?.value)
+}
+
+/// A core type's method, and its own form of a node of the merged tree, which has its unit.
+pub fn own_node<'a>(frame: &'a Frame, core: usize, node: &Node) -> Option<(&'a Method, &'a Node)> {
+    let method = frame.setup.cores.get(core)?.topdown.as_ref()?;
+    Some((method, method.node(&node.name).filter(|own| tree::is_same(own, node))?))
+}
+
+/// The last figure of a node that is no longer counted, and its age in nanoseconds.
+pub fn stale(frame: &Frame, core: usize, node: &Node) -> Option<(Figure, u64)> {
+    let (method, node) = own_node(frame, core, node)?;
+    let has_figure = breakdown(frame, core).is_some_and(|it| it.figure(&node.name).is_some());
+    let seen = method.last_seen(node).filter(|_| !has_figure)?;
+    Some((seen.figure, frame.time_ns.saturating_sub(seen.time_ns)))
 }
 
 /// A share as it came, with its mark.
 pub fn figure(breakdown: &Breakdown, node: &Node) -> Option<Figure> {
-    Some(Figure { value: breakdown.share(&node.name)?, estimate: breakdown.estimate })
+    breakdown.figure(&node.name)
 }
 
 /// Whether `node` is the bottleneck, or on the way down to it.

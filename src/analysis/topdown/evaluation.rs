@@ -1,0 +1,126 @@
+//! Evaluates a method's nodes. Steps open and close while the counters run, so a stretch of time
+//! can hold several layouts, and a node must draw only on those that counted all of its events.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::nodes::{Node, NodeUnit};
+use super::{Breakdown, Method};
+use crate::analysis::figures::{Evaluator, Figure};
+use crate::analysis::ids::CounterId;
+use crate::analysis::scaling::{Layout, ScaledCounts};
+use crate::events::Domain;
+
+/// A step that was open for less than this has too few turns behind it to give a figure.
+const SHORTEST_STEP_NS: f64 = 10e6;
+
+/// One for each of the method's ratios.
+type Values = Vec<Option<Figure>>;
+
+impl Method {
+    /// Absent if a level 1 share is.
+    pub fn break_down(&self, evaluator: &Evaluator<'_>) -> Option<Breakdown> {
+        let mut layouts = Layouts::new(self, evaluator);
+        let throughout = layouts.values(evaluator.scaled);
+        let mut breakdown = Breakdown { estimate: self.approximate, ..Breakdown::default() };
+        for node in &self.tree {
+            let Some(ratio) = self.position(&node.name) else { continue };
+            if node.parent().is_some_and(|parent| breakdown.share(parent).is_none()) {
+                continue;
+            }
+            match throughout[ratio] {
+                None if node.level() == 1 => return None,
+                None => layouts.add_partly_counted(node, ratio, &mut breakdown),
+                Some(_) if self.is_paused(node) && self.last_seen(node).is_none() => {}
+                Some(figure) => breakdown.add(node, figure),
+            }
+        }
+        breakdown.drop_dead_children();
+        // Formulas that divide by the parts' own sum always add up. Their `total` is the real sum.
+        let total = self.position("total").and_then(|ratio| throughout[ratio]);
+        breakdown.problem = breakdown.find_problem(total.map(|total| total.value));
+        breakdown.bottleneck = self.bottleneck(&breakdown, self.followed()).cloned();
+        Some(breakdown)
+    }
+
+    /// For one thread, process or CPU. The path that is followed is the whole target's, and so is
+    /// the memory traffic.
+    pub fn narrow_to_row(&self, breakdown: &mut Breakdown) {
+        breakdown.evidence.retain(|(node, _)| node.unit != NodeUnit::GbPerSecond);
+        if !self.followed().is_empty() {
+            breakdown.bottleneck = self.bottleneck(breakdown, &[]).cloned();
+        }
+    }
+}
+
+/// The layouts in which the target ran on the method's core type.
+struct Layouts<'a> {
+    method: &'a Method,
+    evaluator: &'a Evaluator<'a>,
+    /// None where every node is counted all the time.
+    all: Vec<Layout<'a>>,
+    /// The values over some of the layouts, by their positions.
+    known: BTreeMap<Vec<usize>, Values>,
+}
+
+impl<'a> Layouts<'a> {
+    fn new(method: &'a Method, evaluator: &'a Evaluator<'a>) -> Self {
+        let mut layouts = Self { method, evaluator, all: Vec::new(), known: BTreeMap::new() };
+        layouts.all = layouts.within(evaluator.scaled);
+        layouts
+    }
+
+    fn within<'b>(&self, scaled: &'b ScaledCounts) -> Vec<Layout<'b>> {
+        match (&self.method.steps, self.evaluator.pmu) {
+            (Some(_), Some(pmu)) => scaled.layouts(pmu).filter(|it| it.enabled_ns() > 0).collect(),
+            _ => Vec::new(),
+        }
+    }
+
+    /// Counters outside the core belong to no layout.
+    fn holds(&self, layout: &Layout<'_>, counter: CounterId) -> bool {
+        let mut uncore = self.evaluator.scaled.groups().filter(|it| it.domain == Domain::Uncore);
+        layout.holds(counter) || uncore.any(|group| group.members.contains(&counter))
+    }
+
+    /// A ratio has a value only if each layout of `scaled` counted it.
+    fn values(&self, scaled: &ScaledCounts) -> Values {
+        let (layouts, evaluator) = (self.within(scaled), Evaluator { scaled, ..*self.evaluator });
+        let mut values = Vec::with_capacity(self.method.ratios.len());
+        for (_, formula) in &self.method.ratios {
+            let counted_it = |layout| formula.counters().iter().all(|id| self.holds(layout, *id));
+            let is_counted = layouts.iter().all(counted_it);
+            values.push(if is_counted { evaluator.evaluate(formula, &values) } else { None });
+        }
+        values
+    }
+
+    fn add_partly_counted(&mut self, node: &Arc<Node>, ratio: usize, breakdown: &mut Breakdown) {
+        let method = self.method;
+        if method.is_paused(node) && (self.all.len() < 2 || method.last_seen(node).is_none()) {
+            return;
+        }
+        let inputs = method.inputs_of(node);
+        let counted_it = |at: &usize| inputs.iter().all(|id| self.holds(&self.all[*at], *id));
+        let positions: Vec<usize> = (0..self.all.len()).filter(counted_it).collect();
+        if positions.len() == self.all.len() {
+            return;
+        }
+        let counting: Vec<Layout<'_>> = positions.iter().map(|at| self.all[*at]).collect();
+        let time = |layouts: &[Layout<'_>]| -> f64 {
+            layouts.iter().map(|layout| layout.enabled_ns() as f64).sum()
+        };
+        let coverage = time(&counting) / time(&self.all);
+        breakdown.partly_counted.push((node.clone(), coverage));
+        if coverage * (self.evaluator.period.elapsed_ns as f64) < SHORTEST_STEP_NS {
+            return;
+        }
+        if !self.known.contains_key(&positions) {
+            let values = self.values(&ScaledCounts::of_layouts(&counting));
+            self.known.insert(positions.clone(), values);
+        }
+        if let Some(figure) = self.known[&positions][ratio] {
+            breakdown.add(node, Figure { estimate: true, ..figure });
+        }
+    }
+}
