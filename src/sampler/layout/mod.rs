@@ -279,6 +279,10 @@ impl Arranger {
                     .min(lesson.largest.or(Some(usize::MAX)));
                 helps |= smaller != lesson.largest;
                 lesson.largest = smaller;
+                // The erratum also lets the core's other thread take counters, unseen by a trial.
+                if problem.hardware.halved().is_some() {
+                    cause = Shortage::SmtErratum;
+                }
             } else if problem.hardware.taken() > 0
                 || problem.hardware.halved().is_some()
                 || starved.iter().any(|group| group.predicted == Some(0.0))
