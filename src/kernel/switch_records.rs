@@ -72,12 +72,28 @@ const CLOCK: usize = 0;
 const ON_SWITCH: usize = 1;
 const ON_TIMER: usize = 2;
 const SWITCHES: usize = 3;
-pub const OWN_MEMBERS: usize = 4;
+const OWN_MEMBERS: usize = 4;
+
+fn own(encoding: Encoding) -> Member {
+    Member { encoding, modifiers: Modifiers::default() }
+}
+
+/// Each counter of switches slows every switch, so ours stands in for the software event that is
+/// the same. Gives the position of that event.
+fn shared_switches(software: &[Member]) -> Option<usize> {
+    software.iter().position(|member| *member == own(generic::CONTEXT_SWITCHES))
+}
+
+/// How many a `RecordingGroup` of these events takes.
+pub fn descriptors(hardware: &[Member], software: &[Member]) -> usize {
+    hardware.len() + OWN_MEMBERS + software.len() - usize::from(shared_switches(software).is_some())
+}
 
 #[derive(Debug)]
 pub struct RecordingGroup {
     group: Group,
     hardware: usize,
+    shared_switches: Option<usize>,
     switch_id: u64,
     timer_id: u64,
 }
@@ -101,7 +117,6 @@ impl RecordingGroup {
         subject: Subject,
         wake_bytes: u32,
     ) -> io::Result<Self> {
-        let own = |encoding| Member { encoding, modifiers: Modifiers::default() };
         let silent = Options { pinned: true, records: Records::OnlyClock, ..Options::default() };
         let writing =
             |period| Options { records: Records::Counts { period, wake_bytes }, ..silent };
@@ -111,10 +126,14 @@ impl RecordingGroup {
         let timer = group.add(own(generic::CPU_CLOCK), subject, writing(TIMER_PERIOD_NS))?;
         timer.disable()?;
         let timer_id = timer.id()?;
-        for member in [&[own(generic::CONTEXT_SWITCHES)], software].concat() {
-            group.add(member, subject, silent)?;
+        group.add(own(generic::CONTEXT_SWITCHES), subject, silent)?;
+        let shared_switches = shared_switches(software);
+        for (position, member) in software.iter().enumerate() {
+            if shared_switches != Some(position) {
+                group.add(*member, subject, silent)?;
+            }
         }
-        Ok(Self { group, hardware: hardware.len(), switch_id, timer_id })
+        Ok(Self { group, hardware: hardware.len(), shared_switches, switch_id, timer_id })
     }
 
     fn own(&self, member: usize) -> &Descriptor {
@@ -170,6 +189,9 @@ impl RecordingGroup {
         let own = &values[self.hardware..];
         let (clock_ns, switches) = (own[CLOCK], own[SWITCHES]);
         values.drain(self.hardware..self.hardware + OWN_MEMBERS);
+        if let Some(position) = self.shared_switches {
+            values.insert(self.hardware + position, switches);
+        }
         Counts { clock_ns, switches, values }
     }
 

@@ -70,7 +70,7 @@ pub fn cpu_cgroup(pid: u32) -> Option<PathBuf> {
 /// For how long its CPU limit, or one above it, has held tasks back, added up over the CPUs.
 pub fn throttled_ns(directory: &Path) -> u64 {
     let mut most = 0;
-    for ancestor in directory.ancestors() {
+    for ancestor in directory.ancestors().take_while(|path| path.starts_with("/sys/fs/cgroup")) {
         let Some(stat) = read(ancestor.join("cpu.stat")) else { continue };
         let in_v2 = field(&stat, "throttled_usec").map(|microseconds| microseconds * 1000);
         most = most.max(in_v2.or_else(|| field(&stat, "throttled_time")).unwrap_or(0));

@@ -1,11 +1,15 @@
 //! Who owns a process.
 
+use std::fs;
+
 use nix::unistd::User;
-use procfs::process::Process;
 
 /// The effective user, as top shows it.
 pub fn owner(pid: u32) -> Option<u32> {
-    Some(Process::new(pid as i32).ok()?.status().ok()?.euid)
+    let status = fs::read(format!("/proc/{pid}/status")).ok()?;
+    let status = String::from_utf8_lossy(&status);
+    let ids = status.lines().find_map(|line| line.strip_prefix("Uid:"))?;
+    ids.split_whitespace().nth(1)?.parse().ok()
 }
 
 /// Its number, if it has no name.

@@ -16,6 +16,8 @@ use crate::message::{Shortage, Warning};
 
 /// How often CPUs and tasks are looked after, if no snapshot comes sooner.
 const ROUND: Duration = Duration::from_millis(250);
+/// For this long after a snapshot, a CPU that left and came back is left to the next one's clocks.
+const CLOCKS_SUFFICE: Duration = Duration::from_millis(1100);
 
 pub struct Recovery {
     starvation: Option<StarvationWatch>,
@@ -24,6 +26,7 @@ pub struct Recovery {
     silence: SilentCounters,
     stuck_reads: StuckReadWatch,
     cpu_clocks: Option<CpuClockWatch>,
+    clocks_suffice_until: Instant,
     next_round: Instant,
     /// For the next snapshot.
     news: Vec<Warning>,
@@ -44,6 +47,7 @@ impl Recovery {
             silence: SilentCounters::new(events),
             stuck_reads: StuckReadWatch::default(),
             cpu_clocks: whole_cpus.then(|| CpuClockWatch::new(counters.enabled_ns().0, now)),
+            clocks_suffice_until: now,
             next_round: now + ROUND,
             news: Vec::new(),
             starving: None,
@@ -78,7 +82,9 @@ impl Recovery {
     pub fn run_due_checks(&mut self, counters: &mut Counters, scope: &mut Scope, now: Instant) {
         if self.next_round <= now {
             self.next_round = now + ROUND;
-            self.follow_hotplug(counters, scope);
+            if self.clocks_suffice_until <= now || counters.suspects_hotplug() {
+                self.follow_hotplug(counters, scope);
+            }
             self.follow_tasks(counters, scope, Urgency::WhenCheap);
         }
         if let Some(watch) = &mut self.starvation
@@ -114,6 +120,7 @@ impl Recovery {
             self.mend(fault, counters, scope);
             // The clocks spare the round its look at each CPU in sysfs.
             self.next_round = now + ROUND;
+            self.clocks_suffice_until = now + CLOCKS_SUFFICE;
         }
         if counters.suspects_hotplug() {
             self.follow_hotplug(counters, scope);
@@ -205,10 +212,12 @@ impl Recovery {
     }
 
     fn follow_hotplug(&mut self, counters: &mut Counters, scope: &mut Scope) {
-        for news in counters.follow_hotplug(scope) {
+        let all_news = counters.follow_hotplug(scope);
+        let urgency = if all_news.is_empty() { Urgency::WhenCheap } else { Urgency::Now };
+        for news in all_news {
             self.warn(news);
         }
-        scope.tasks.follow_hotplug(counters.events().sysfs());
+        scope.tasks.follow_hotplug(counters.events().sysfs(), urgency);
     }
 
     /// Gives counters back to programs that lost them at their exec, where we have the right to.

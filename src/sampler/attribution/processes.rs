@@ -225,8 +225,7 @@ impl Account {
         // The registry never lists pmcwatch, nor a task that has yet to be found in its cgroup.
         let has_run = self.was_listed || !self.tallies.is_empty();
         let is_over = || self.exit_ns.is_some() || (has_run && tasks::thread_name(pid).is_none());
-        let is_ours = pid == std::process::id();
-        self.is_closed || !is_latest || (is_unlisted && !is_ours && is_over())
+        self.is_closed || !is_latest || (is_unlisted && pid != std::process::id() && is_over())
     }
 
     fn merge_into(&mut self, pid: u32, briefs: &mut BTreeMap<(String, Option<u32>, u64), Brief>) {

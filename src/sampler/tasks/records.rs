@@ -3,10 +3,12 @@
 use std::io;
 use std::time::{Duration, Instant};
 
+use super::Urgency;
 use super::registry::Registry;
 use crate::events::generic;
 use crate::events::pmu::parse_ranges;
 use crate::kernel::descriptor::{Descriptor, Inherit, Member, Subject};
+use crate::kernel::live_file::LiveFile;
 use crate::kernel::locked_memory::Ballast;
 use crate::kernel::sysfs::{MAX_CPU, Sysfs, cpu_life, read_text};
 use crate::kernel::task_log::TaskLog;
@@ -16,8 +18,10 @@ use crate::kernel::{process, refusal};
 const MOST_DESCRIPTORS: u64 = 1024;
 /// The counters come first, so the records get no more than this part of the limit.
 const PART_OF_LIMIT: u64 = 8;
-/// Looking at each CPU in sysfs is done so rarely that it costs half a thousandth of a CPU.
-const REST_FACTOR: u32 = 2000;
+/// A CPU that left and came back between two looks at the list of CPUs shows only in its own
+/// directory. Those are looked at so rarely that it costs a twenty-thousandth of a CPU.
+const REST_FACTOR: u32 = 20_000;
+const LONGEST_REST: Duration = Duration::from_secs(5);
 
 /// Which of the target's tasks the records tell about.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -36,18 +40,28 @@ pub enum Reach {
 pub struct Records {
     pub log: TaskLog,
     pub reach: Reach,
-    cpu_lives: Vec<(u32, u64)>,
-    next_look_at_cpus: Instant,
+    /// With records of whole CPUs.
+    cpus: Option<CoveredCpus>,
+}
+
+#[derive(Debug)]
+struct CoveredCpus {
+    list: LiveFile,
+    listed: String,
+    lives: Vec<(u32, u64)>,
+    next_look_at_lives: Instant,
 }
 
 impl Records {
     pub fn of_cpus(sysfs: &Sysfs) -> io::Result<Self> {
-        let cpu_lives = cpu_lives(sysfs);
-        let cpus: Vec<u32> = cpu_lives.iter().map(|(cpu, _)| *cpu).collect();
+        let mut list = LiveFile::open("/sys/devices/system/cpu/online", 4096)?;
+        let (listed, lives) = (list.read().into(), cpu_lives(sysfs));
+        let cpus: Vec<u32> = lives.iter().map(|(cpu, _)| *cpu).collect();
         let any = Subject::Cpu(cpus.first().copied().unwrap_or(0));
         Descriptor::probe(Member::user_mode(generic::DUMMY), any)?;
         let log = in_own_memory(sysfs, || TaskLog::of_cpus(&cpus))?;
-        Ok(Self { log, reach: Reach::Cpus, cpu_lives, next_look_at_cpus: Instant::now() })
+        let cpus = CoveredCpus { list, listed, lives, next_look_at_lives: Instant::now() };
+        Ok(Self { log, reach: Reach::Cpus, cpus: Some(cpus) })
     }
 
     pub fn of_threads(registry: &Registry, inherit: Inherit, sysfs: &Sysfs) -> io::Result<Self> {
@@ -63,21 +77,21 @@ impl Records {
         }
         tids.retain(|tid| may_count(*tid));
         let log = in_own_memory(sysfs, || TaskLog::of_threads(&tids, inherit, &cpus))?;
-        Ok(Self { log, reach, cpu_lives: Vec::new(), next_look_at_cpus: Instant::now() })
+        Ok(Self { log, reach, cpus: None })
     }
 
     /// Records of whole CPUs miss a CPU that has come online since, for the first time or again.
-    pub fn miss_a_cpu(&mut self, sysfs: &Sysfs) -> bool {
+    pub fn miss_a_cpu(&mut self, sysfs: &Sysfs, urgency: Urgency) -> bool {
+        let Some(cpus) = &mut self.cpus else { return false };
+        if cpus.list.read() != cpus.listed {
+            return true;
+        }
         let started = Instant::now();
-        if self.reach != Reach::Cpus {
+        if urgency == Urgency::WhenCheap && started < cpus.next_look_at_lives {
             return false;
         }
-        if started < self.next_look_at_cpus {
-            return !self.cpu_lives.iter().map(|(cpu, _)| *cpu).eq(sysfs.online_cpus());
-        }
-        let has_changed = cpu_lives(sysfs) != self.cpu_lives;
-        self.next_look_at_cpus =
-            started + (started.elapsed() * REST_FACTOR).min(Duration::from_secs(5));
+        let has_changed = cpu_lives(sysfs) != cpus.lives;
+        cpus.next_look_at_lives = started + (started.elapsed() * REST_FACTOR).min(LONGEST_REST);
         has_changed
     }
 }

@@ -155,8 +155,8 @@ impl Tracker {
         self.follow(sysfs).unwrap_or_else(|error| Some(no_records(error)))
     }
 
-    pub fn follow_hotplug(&mut self, sysfs: &Sysfs) {
-        if self.records.as_mut().is_some_and(|records| records.miss_a_cpu(sysfs)) {
+    pub fn follow_hotplug(&mut self, sysfs: &Sysfs, urgency: Urgency) {
+        if self.records.as_mut().is_some_and(|records| records.miss_a_cpu(sysfs, urgency)) {
             self.drain();
             self.records = Records::of_cpus(sysfs).ok();
             self.registry.apply(monotonic_ns(), TaskEvent::Lost);

@@ -17,7 +17,7 @@ use super::event_set::EventSet;
 use super::group_spec::GroupSpec;
 use crate::analysis::snapshot::{Reading, Site};
 use crate::kernel::ring::page_bytes;
-use crate::kernel::switch_records::{OWN_MEMBERS, record_cost_ns};
+use crate::kernel::switch_records::{self, record_cost_ns};
 use crate::kernel::{locked_memory, trial};
 use crate::sampler::health::SiteTimes;
 use crate::sampler::layout::LONGEST_TURN;
@@ -234,8 +234,8 @@ impl Slices {
 }
 
 fn descriptors(rota: &Rota) -> usize {
-    let own = OWN_MEMBERS + rota.software().len();
-    (0..rota.turns()).map(|turn| rota.hardware(turn).len() + own).sum()
+    let software = rota.software();
+    (0..rota.turns()).map(|turn| switch_records::descriptors(rota.hardware(turn), &software)).sum()
 }
 
 fn placed(recorder: &mut CpuRecorder) -> impl Iterator<Item = PlacedSlice> {
