@@ -8,7 +8,7 @@ pub fn tests() -> Vec<libtest_mimic::Trial> {
 }
 
 fn arm_samples_cycles() {
-    let stat = "pmcwatch stat --frames --functions -e instructions:u";
+    let stat = "pmcwatch stat --frames --all-user --functions -e instructions:u";
     let outputs = Guest::new("arm")
         .append("maxcpus=1")
         .step("shares", &format!("{stat} -- workload shares 3"))
@@ -35,17 +35,21 @@ fn arm_samples_cycles() {
 }
 
 /// Eight general counters hold eight events, but not those and the sampling event.
+/// Kernel mode is left out, since an emulated CPU takes seconds to list its symbols.
 fn icelake_samples_beside_a_full_pmu() {
-    let full = "pmcwatch stat --frames -e r1,r2,r3,r4,branches,branch-misses,r1c4,r2c4";
+    let full = "pmcwatch stat --frames --all-user -e branches,branch-misses,r1c4,r2c4,r4c4,r8c4,r10c4,r20c4";
     let crowded = format!("{full} --functions=branch-misses -- workload shares 1");
     let outputs = Guest::new("icelake")
         .icount(3)
         .append("nmi_watchdog=0")
-        .step("shares", "pmcwatch stat --frames --functions -- workload shares 5")
+        .step("shares", "pmcwatch stat --frames --all-user --functions -- workload shares 5")
         .step("alone", &format!("{full} -- workload burn 50"))
         .step("on CPUs", &crowded)
         .user_step("on tasks", &crowded)
-        .step("slots", "pmcwatch stat --frames --functions=topdown-retiring -- workload burn 20")
+        .step(
+            "slots",
+            "pmcwatch stat --frames --all-user --functions=topdown-retiring -- workload burn 20",
+        )
         .outputs();
     let frame = outputs["shares"].frame();
     assert_60_30_10("icelake, cycles", &frame);

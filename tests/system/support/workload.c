@@ -105,9 +105,10 @@ static void burn(long ms)
 #define BURNER(name)									\
 	static __attribute__((noipa)) void name(long us)				\
 	{										\
-		long end = now(CLOCK_THREAD_CPUTIME_ID) + us * 1000;			\
+		static __thread long overshoot;						\
+		long end = now(CLOCK_THREAD_CPUTIME_ID) + us * 1000 - overshoot;	\
 											\
-		while (now(CLOCK_THREAD_CPUTIME_ID) < end)				\
+		while ((overshoot = now(CLOCK_THREAD_CPUTIME_ID) - end) < 0)		\
 			for (volatile int i = 0; i < 100000; i++)			\
 				;							\
 	}
