@@ -2,17 +2,19 @@
 
 use std::ffi::OsString;
 use std::io::{self, Write};
+use std::path::Path;
 use std::process::ExitCode;
 
 use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{CommandFactory, Parser, Subcommand};
 
+use crate::commands::counting::command_without_dashes;
 use crate::commands::{
-    check, compare, completions, cost, demo, diff, export, list, man, monitor, overhead, plan,
-    record, replay, stat,
+    check, compare, completions, cost, demo, diff, export, list, man, monitor, overhead, perf,
+    plan, record, replay, stat,
 };
 use crate::events::nearest;
-use crate::{error, logging, text};
+use crate::{error, logging};
 
 /// A terminal monitor for Linux performance counters
 ///
@@ -33,8 +35,10 @@ pub struct Cli {
 #[allow(clippy::large_enum_variant, reason = "there is one, for the life of the process")]
 enum Command {
     /// Print the monitor's figures as a table, CSV or JSON
+    #[command(mut_arg("command", command_without_dashes))]
     Stat(stat::Args),
     /// Save a run to a file
+    #[command(mut_arg("command", command_without_dashes))]
     Record(record::Args),
     /// Open a saved run
     Replay(replay::Args),
@@ -56,6 +60,8 @@ enum Command {
     Plan(plan::Args),
     /// List the events of this machine, and whether each opens
     List(list::Args),
+    /// Stand in for `perf stat` and `perf list`, as a link named perf does
+    Perf(perf::Args),
     /// Print a completion script for a shell
     Completions(completions::Args),
     /// Print the manual page
@@ -81,13 +87,14 @@ pub fn main() -> ExitCode {
         Some(Command::Check(args)) => check::run(args),
         Some(Command::Plan(args)) => plan::run(args),
         Some(Command::List(args)) => list::run(args),
+        Some(Command::Perf(args)) => perf::run(args),
         Some(Command::Completions(args)) => completions::run(args, Cli::command()),
         Some(Command::Man(args)) => man::run(args, with_global_flags(Cli::command())),
     };
     if let Some(path) = logging::file() {
         let _ = writeln!(io::stderr(), "pmcwatch: the log is in {}", path.display());
     }
-    ExitCode::from(outcome.unwrap_or_else(|failure| report(&failure)))
+    ExitCode::from(outcome.unwrap_or_else(|failure| error::report(&failure)))
 }
 
 /// clap hands them down to the subcommands only when it parses.
@@ -100,6 +107,9 @@ fn with_global_flags(command: clap::Command) -> clap::Command {
 /// After any flag clap expects the monitor's flags, so `-v stat` becomes `stat -v`.
 fn arguments() -> Vec<OsString> {
     let mut words: Vec<OsString> = std::env::args_os().collect();
+    if words.first().is_some_and(|program| Path::new(program).ends_with("perf")) {
+        words.insert(1, "perf".into());
+    }
     if let [_, flag, next, ..] = &words[..]
         && (flag == "-v" || flag == "--verbose")
         && next.to_str().is_some_and(Command::has_subcommand)
@@ -109,7 +119,7 @@ fn arguments() -> Vec<OsString> {
     words
 }
 
-/// perf takes a command without `--`, so its users will try that.
+/// The monitor takes a command only after `--`, since a bare word may be a misspelt subcommand.
 fn with_hint(mut mistake: clap::Error) -> clap::Error {
     let word = mistake.get(ContextKind::InvalidArg).map(ToString::to_string).unwrap_or_default();
     if mistake.kind() == ErrorKind::UnknownArgument && !word.starts_with('-') {
@@ -118,19 +128,9 @@ fn with_hint(mut mistake: clap::Error) -> clap::Error {
             Some(near) => {
                 format!("did you mean `pmcwatch {near}`? A command to launch goes after `--`")
             }
-            None => "a command to launch goes after `--`, as in `pmcwatch stat -- make`".into(),
+            None => "a command to launch goes after `--`, as in `pmcwatch -- make`".into(),
         };
         mistake.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![hint.into()]));
     }
-    mistake
-}
-
-fn report(failure: &anyhow::Error) -> u8 {
-    if error::is_closed_pipe(failure) {
-        return 0;
-    }
-    let lines: Vec<String> = format!("{failure:#}").lines().map(text::printable).collect();
-    // With stderr gone too, the exit code is all that is left to tell.
-    let _ = writeln!(io::stderr(), "pmcwatch: {}", lines.join("\n"));
-    error::exit_code(failure)
+    perf::left_out::explain(mistake)
 }

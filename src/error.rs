@@ -1,6 +1,9 @@
 //! Failures that have an exit code of their own. Any other exits with 1.
 
+use std::io::Write;
+
 use crate::events::EventError;
+use crate::text;
 
 /// Wrong usage, or an unusable input file: exit code 2.
 #[derive(Debug, thiserror::Error)]
@@ -31,6 +34,17 @@ pub struct CommandFailed {
     pub program: String,
     pub code: u8,
     pub last_words: String,
+}
+
+/// Says what went wrong, and gives the exit code.
+pub fn report(failure: &anyhow::Error) -> u8 {
+    if is_closed_pipe(failure) {
+        return 0;
+    }
+    let lines: Vec<String> = format!("{failure:#}").lines().map(text::printable).collect();
+    // With stderr gone too, the exit code is all that is left to tell.
+    let _ = writeln!(std::io::stderr(), "pmcwatch: {}", lines.join("\n"));
+    exit_code(failure)
 }
 
 pub fn exit_code(error: &anyhow::Error) -> u8 {

@@ -56,6 +56,7 @@ impl Count {
             None => scaled.value().map(|value| value * counter.unit.scale),
         };
         let state = match (&counter.unavailable, value) {
+            (Some(Unavailable::NeverEnabled), _) => State::Starved,
             (Some(why), _) if why.is_denial() => State::Denied,
             (Some(_), _) => State::Unsupported,
             (None, None) => State::Starved,

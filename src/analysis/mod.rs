@@ -12,6 +12,7 @@ pub mod metrics;
 pub mod multiplex;
 pub mod processes;
 pub mod profile;
+pub mod repeats;
 pub mod rows;
 pub mod scaling;
 pub mod setup;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::ids::{CounterId, GroupId};
 use super::metrics::Metric;
 use super::topdown::Method;
+use crate::events::timers::Timer;
 use crate::events::{Domain, Event, Unit};
 use crate::message::Unavailable;
 use crate::message::Warning;
@@ -48,6 +49,8 @@ pub struct Setup {
     pub title: String,
     /// Kernel mode is left out of every event that names no mode.
     pub user_only: bool,
+    /// User mode is left out in the same way.
+    pub kernel_only: bool,
     /// The requested events in order, then those that only feed a formula.
     pub counters: Vec<Counter>,
     pub requested: usize,
@@ -79,6 +82,14 @@ pub struct Counter {
     pub no_total: Option<Unavailable>,
     /// An uncore event beside a narrower target: it counts the whole machine.
     pub system_wide: bool,
+    /// With `-A`, perf's formats give it for each core. Recordings do not keep this.
+    pub per_core: bool,
+}
+
+impl Counter {
+    pub fn timer(&self) -> Option<Timer> {
+        Timer::named(self.generic.as_deref()?)
+    }
 }
 
 impl From<&Event> for Counter {
@@ -91,6 +102,7 @@ impl From<&Event> for Counter {
             unavailable: event.unavailable.clone(),
             no_total: None,
             system_wide: false,
+            per_core: event.per_core,
         }
     }
 }

@@ -34,6 +34,15 @@ pub struct Snapshot {
     /// While functions are sampled.
     pub functions: Option<Arc<Profile>>,
     pub warnings: Vec<Warning>,
+    /// In the last snapshot of a launched command that has exited. Recordings do not keep it.
+    pub command_times: Option<CommandTimes>,
+}
+
+/// The CPU time of a command's whole life, with that of the children that it waited for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct CommandTimes {
+    pub user_ns: u64,
+    pub system_ns: u64,
 }
 
 /// What the counters of single threads saw. They run beside those that give the totals.

@@ -5,6 +5,8 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::time::Duration;
 
+use super::shaping::ShapingArgs;
+use super::window::WindowArgs;
 use crate::analysis::setup::Target;
 use crate::error::UsageError;
 use crate::events::pmu::parse_ranges;
@@ -31,6 +33,11 @@ pub struct CountArgs {
     /// Stop after this many intervals
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..), help_heading = "Timing")]
     pub interval_count: Option<u64>,
+    #[command(flatten)]
+    window: WindowArgs,
+    /// Leave out child processes and new threads
+    #[arg(short = 'i', long, help_heading = "Target")]
+    no_inherit: bool,
 }
 
 #[derive(Debug, Clone, Copy, clap::Args)]
@@ -69,15 +76,20 @@ pub struct TargetArgs {
     /// These CPUs, such as 0-3,8
     #[arg(short = 'C', long, value_name = "CPULIST", value_parser = parse_cpus, conflicts_with = "cgroup")]
     cpu: Option<CpuList>,
-    /// A cgroup and those below it, such as system.slice/ssh.service
+    /// A cgroup and those below it, such as system.slice/ssh.service. stat takes a list
     #[arg(short = 'G', long)]
-    cgroup: Option<String>,
+    cgroup: Vec<String>,
     /// Leave out child processes; threads still count
     #[arg(long)]
     no_children: bool,
     /// A command to launch and count. With another target it only sets the duration
     #[arg(last = true, value_name = "COMMAND")]
     command: Vec<OsString>,
+}
+
+/// As in perf, the first word that is no flag starts the command.
+pub fn command_without_dashes(command: clap::Arg) -> clap::Arg {
+    command.last(false).trailing_var_arg(true)
 }
 
 /// One value to clap, which would take a `Vec` for several.
@@ -114,17 +126,24 @@ pub struct EventArgs {
     /// A directory of Intel's or perf's JSON event files [default: $XDG_DATA_HOME/pmcwatch/events]
     #[arg(long, value_name = "DIR")]
     event_dir: Option<PathBuf>,
+    #[command(flatten)]
+    shaping: ShapingArgs,
 }
 
 impl CountArgs {
     /// Without a target, the whole system.
     pub fn request(&self) -> anyhow::Result<Request> {
+        let window = self.window.window()?;
         Ok(Request {
             target: self.target.given().unwrap_or_default(),
             choice: self.events.choice()?,
             per_thread: self.rows.per_thread,
             per_process: self.rows.needs_processes(),
-            time_split: true,
+            // Its windows would reach into the times when counting is off.
+            time_split: !window.switches(),
+            no_inherit: self.no_inherit,
+            window: Box::new(window),
+            companions: Vec::new(),
             functions: (self.functions.clone())
                 .map(|event| event.map_or(SampleOn::Default, SampleOn::Named)),
         })
@@ -143,9 +162,9 @@ impl CountArgs {
 impl TargetArgs {
     pub fn given(&self) -> Option<Target> {
         let children = !self.no_children;
-        match (&self.cpu, &self.cgroup) {
-            (Some(cpus), _) => Some(Target::Cpus(cpus.clone())),
-            (_, Some(cgroup)) => Some(Target::Cgroup(cgroup.clone())),
+        match &self.cpu {
+            Some(cpus) => Some(Target::Cpus(cpus.clone())),
+            _ if !self.cgroup.is_empty() => Some(Target::Cgroup(self.cgroup.join(","))),
             _ if self.all_cpus => Some(Target::System),
             _ if !self.pid.is_empty() => {
                 Some(Target::Processes { pids: self.pid.concat(), children })
@@ -164,18 +183,33 @@ impl TargetArgs {
 }
 
 impl EventArgs {
+    pub fn names_events(&self) -> bool {
+        !self.events.is_empty()
+    }
+
     pub fn choice(&self) -> anyhow::Result<Choice> {
+        self.choice_or(Choice { events: Choice::default_events(self.drill), ..Choice::default() })
+    }
+
+    /// `defaults` has the events and the topdown level for when no event is named.
+    pub fn choice_or(&self, defaults: Choice) -> anyhow::Result<Choice> {
         let mut events = self.events.clone();
         for name in &self.preset {
             add_preset(&mut events, config::preset_events(name)?);
         }
+        let mut topdown = 0;
+        if events.is_empty() {
+            (events, topdown) = (defaults.events, defaults.topdown);
+        }
+        for details in self.shaping.details() {
+            add_preset(&mut events, details);
+        }
         Ok(Choice {
-            topdown: self
-                .td_level
-                .unwrap_or(u8::from(self.topdown || self.drill || events.is_empty())),
-            events: if events.is_empty() { Choice::default_events(self.drill) } else { events },
+            topdown: self.td_level.unwrap_or(topdown.max(u8::from(self.topdown || self.drill))),
             topdown_picks: Vec::new(),
             drill: self.drill,
+            events,
+            shaping: self.shaping.shaping(),
             metrics: self.metric.clone(),
             as_given: self.as_given,
             user_only: self.all_user,

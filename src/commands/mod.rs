@@ -1,12 +1,14 @@
 //! One file per subcommand: its flags, and the wiring. Each `run` gives the exit code.
 
 pub mod benchmark;
+mod cgroup_list;
 pub mod check;
 pub mod compare;
 pub mod completions;
 pub mod cost;
 pub mod counting;
 pub mod demo;
+mod destination;
 pub mod diff;
 pub mod export;
 pub mod headless;
@@ -14,9 +16,15 @@ pub mod list;
 pub mod man;
 pub mod monitor;
 pub mod overhead;
+pub mod perf;
 pub mod plan;
 pub mod printing;
 pub mod record;
+mod repeat;
 pub mod replay;
+mod shaping;
 pub mod stat;
+mod stat_run;
+mod styling;
 pub mod verdict;
+mod window;

@@ -21,7 +21,7 @@ use crate::text::printable;
 pub struct PrintArgs {
     /// Print a table for people to read
     #[arg(long, group = "format")]
-    table: bool,
+    pub table: bool,
     /// Print one JSON object per interval, with every figure and its state
     #[arg(long, group = "format")]
     frames: bool,
@@ -101,54 +101,90 @@ pub fn tell(remark: &str) {
     let _ = io::stderr().write_all(format!("pmcwatch: {}\n", printable(remark)).as_bytes());
 }
 
-/// A report on its way to a stream, with one write for each interval.
+/// Reports on their way to a stream, with one write for each interval.
 pub struct Printer {
-    report: Report,
+    /// One, or one for each cgroup of a list, in the order of their setups' serials.
+    reports: Vec<Report>,
     stream: Stream,
 }
 
-struct Stream {
-    out: Box<dyn Write + Send>,
+pub struct Stream {
+    /// None if nothing is to be printed, not even warnings.
+    out: Option<Box<dyn Write + Send>>,
     name: String,
+    is_stderr: bool,
+    /// For the first write.
+    preamble: String,
 }
 
 impl Printer {
-    /// A launched command keeps stdout for itself. As in perf, the file `-` is the usual stream.
+    /// A launched command keeps stdout for itself.
     pub fn open(options: Options, file: Option<&Path>, launches: bool) -> anyhow::Result<Self> {
-        let file = file.filter(|path| path.as_os_str() != "-");
-        let stream = match file {
-            Some(path) => {
-                let name = path.display().to_string();
-                let file = OutputFile::open(path, true)
-                    .with_context(|| format!("cannot write to {name}"))?;
-                Stream { out: Box::new(file), name }
-            }
-            None if launches => Stream { out: Box::new(io::stderr()), name: "stderr".into() },
-            None => Stream { out: Box::new(io::stdout()), name: "stdout".into() },
-        };
-        let on_stderr = launches && file.is_none();
-        Ok(Self { report: Report::new(Options { on_stderr, ..options }), stream })
+        Ok(Self::new(vec![options], Stream::open(file, launches)?))
+    }
+
+    pub fn new(options: Vec<Options>, stream: Stream) -> Self {
+        let report = |options| Report::new(Options { on_stderr: stream.is_stderr, ..options });
+        Self { reports: options.into_iter().map(report).collect(), stream }
+    }
+
+    pub fn reports(&mut self) -> &mut [Report] {
+        &mut self.reports
     }
 }
 
 impl Output for Printer {
     fn interval(&mut self, setup: &Arc<Setup>, snapshot: &Snapshot) -> anyhow::Result<()> {
-        self.stream.write(&self.report.interval(setup.clone(), snapshot)?)
+        let position = (setup.serial as usize).min(self.reports.len() - 1);
+        self.stream.write(&self.reports[position].interval(setup.clone(), snapshot)?)
     }
 
     fn finish(&mut self) -> anyhow::Result<()> {
-        match self.report.summary()? {
-            Some(summary) => self.stream.write(&summary),
-            None => Ok(()),
+        for report in &mut self.reports {
+            if let Some(summary) = report.summary()? {
+                self.stream.write(&summary)?;
+            }
         }
+        Ok(())
     }
 }
 
 impl Stream {
+    pub fn new(out: impl Write + Send + 'static, name: String) -> Self {
+        Self { out: Some(Box::new(out)), name, ..Self::nowhere() }
+    }
+
+    pub fn nowhere() -> Self {
+        Self { out: None, name: String::new(), is_stderr: false, preamble: String::new() }
+    }
+
+    /// As in perf, the file `-` is the usual stream.
+    pub fn open(file: Option<&Path>, usually_stderr: bool) -> anyhow::Result<Self> {
+        Ok(match file.filter(|path| path.as_os_str() != "-") {
+            Some(path) => {
+                let name = path.display().to_string();
+                let file = OutputFile::open(path, true)
+                    .with_context(|| format!("cannot write to {name}"))?;
+                Self::new(file, name)
+            }
+            None if usually_stderr => {
+                Self { is_stderr: true, ..Self::new(io::stderr(), "stderr".into()) }
+            }
+            None => Self::new(io::stdout(), "stdout".into()),
+        })
+    }
+
+    pub fn begin_with(&mut self, preamble: String) {
+        self.preamble = preamble;
+    }
+
     fn write(&mut self, printed: &Printed<'_>) -> anyhow::Result<()> {
+        let Some(out) = &mut self.out else { return Ok(()) };
         for warning in &printed.warnings {
             tell(warning);
         }
-        self.out.write_all(printed.text).with_context(|| format!("cannot write to {}", self.name))
+        let written = out.write_all(std::mem::take(&mut self.preamble).as_bytes());
+        let written = written.and_then(|()| out.write_all(printed.text));
+        written.with_context(|| format!("cannot write to {}", self.name))
     }
 }

@@ -11,6 +11,7 @@ mod probe_points;
 mod resolve;
 pub mod syntax;
 mod terms;
+pub mod timers;
 pub mod vendor;
 
 use crate::message::Unavailable;

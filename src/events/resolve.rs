@@ -8,6 +8,7 @@ use super::cores::Vendor;
 use super::generic::{self, GENERIC, Generic};
 use super::syntax::{Span, Term, is_breakpoint, parse_list, parse_number};
 use super::terms::{Terms, raw_code};
+use super::timers::Timer;
 use super::vendor::{Definition, MetricDefinition, Vendors, built_in};
 use super::{
     Domain, Encoding, Event, EventError, EventList, Host, MAX_EVENTS, Modifiers, Pmu, Source,
@@ -183,6 +184,9 @@ impl<'a> Resolver<'a> {
             }
             return Ok(Some(counted_by(vec![Source::software(encoding)], description)));
         }
+        if let Some(timer) = Timer::named(text) {
+            return Ok(Some(timer.event()));
+        }
         if let Some(cache) = generic::cache_named(text) {
             return Ok(Some(Event {
                 cache: Some(cache.name),
@@ -322,6 +326,7 @@ impl<'a> Resolver<'a> {
         let generic = GENERIC.iter().flat_map(|generic| generic.names).map(|name| name.to_string());
         generic
             .chain(generic::cache_events().map(|cache| cache.name))
+            .chain(Timer::ALL.map(|timer| timer.name().into()))
             .chain(pmus.flat_map(|pmu| pmu.aliases.keys().cloned()))
             .chain(self.vendor_events().into_iter().flatten().map(|known| known.name.clone()))
             .collect()
@@ -340,9 +345,6 @@ impl<'a> Resolver<'a> {
                 format!("did you mean `{near}`? If not, {WHERE_TO_LOOK}")
             }
             Some(near) => format!("did you mean `{near}`?"),
-            None if text.ends_with("_time") => {
-                "perf's own timers are not events; every report gives the elapsed time".into()
-            }
             None => WHERE_TO_LOOK.into(),
         };
         name.error(format!("there is no event `{text}` here; {remedy}"))

@@ -2,13 +2,16 @@
 #![allow(unsafe_code)]
 
 pub mod cgroup;
+pub mod child_usage;
 pub mod descriptor;
 pub mod environment;
 pub mod exit_stats;
 pub mod held_child;
 pub mod host;
+pub mod inherited;
 pub mod known_work;
 pub mod live_file;
+pub mod local_time;
 pub mod locked_memory;
 pub mod page;
 pub mod peak_memory;
@@ -26,6 +29,7 @@ pub mod task_log;
 pub mod tasks;
 pub mod thread_times;
 pub mod timer;
+pub mod topology;
 pub mod trial;
 pub mod tripwire;
 pub mod users;

@@ -2,8 +2,16 @@
 
 use std::os::unix::process::CommandExt;
 use std::process::Command;
+use std::sync::LazyLock;
 
+/// As of the first call, which must come before any signal is caught.
 pub fn is_ignored(signal: i32) -> bool {
+    static INHERITED: LazyLock<Vec<i32>> =
+        LazyLock::new(|| (1..=libc::SIGXFSZ).filter(|signal| is_ignored_now(*signal)).collect());
+    INHERITED.contains(&signal)
+}
+
+fn is_ignored_now(signal: i32) -> bool {
     // SAFETY: all zeroes is a valid sigaction, and without a new action the call only fills it in.
     unsafe {
         let mut action: libc::sigaction = std::mem::zeroed();
@@ -12,7 +20,7 @@ pub fn is_ignored(signal: i32) -> bool {
     }
 }
 
-/// Lets `command` inherit those of `signals` that are ignored now, even if we catch them later. A
+/// Lets `command` inherit those of `signals` that we found ignored, even if we catch them later. A
 /// shell ignores SIGINT for a background job, so that Ctrl-C spares it.
 pub fn keep_ignored(command: &mut Command, signals: &[i32]) {
     let ignored: Vec<i32> = signals.iter().copied().filter(|signal| is_ignored(*signal)).collect();

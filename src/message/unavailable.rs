@@ -47,6 +47,9 @@ pub enum Unavailable {
     KernelOnly,
     UncoreInBenchmark,
     UncoreInPlan,
+    Timer,
+    NeedsWholeCommand,
+    NeverEnabled,
     GroupTooLarge {
         pmu: String,
         general_counters: u32,
@@ -195,6 +198,21 @@ impl Message for Unavailable {
                 "uncore_in_plan",
                 "not predicted",
                 "it is counted by a PMU outside the cores",
+            ),
+            Self::Timer => Wording::new(
+                "timer",
+                "a timer, not a counter",
+                "it needs no PMU, and only `stat`, `record` and the monitor keep it",
+            ),
+            Self::NeedsWholeCommand => Wording::new(
+                "needs_whole_command",
+                "known only when a command ends",
+                "count a launched command and its children from start to end, without intervals",
+            ),
+            Self::NeverEnabled => Wording::new(
+                "never_enabled",
+                "counting never began",
+                "the run ended before the delay of -D did, or before `enable` came",
             ),
             Self::GroupTooLarge { pmu, general_counters } => Wording::new(
                 "group_too_large",

@@ -57,6 +57,10 @@ pub enum Warning {
     TooFewRotations { groups: usize, rotation_ms: u64 },
     BenchmarkRan,
 
+    // About the run.
+    ControlIgnored { command: String },
+    RunsFailed { failed: u64, runs: u64 },
+
     // About the profile of functions.
     Sampling(SamplingWarning),
 
@@ -78,6 +82,16 @@ impl Message for Warning {
                 let summary = format!("metric {metric} lacks {event}, {summary}");
                 Wording { remedy, ..Wording::brief("metric_lacks_event", summary) }
             }
+            Self::ControlIgnored { command } => Wording::new(
+                "control_ignored",
+                format!("`{command}` came through --control, and was ignored"),
+                "send `enable`, `disable` or `ping`",
+            ),
+            Self::RunsFailed { failed, runs } => Wording::new(
+                "runs_failed",
+                format!("the command failed in {failed} of {runs} runs"),
+                "they are part of the means, though they may not have done their work",
+            ),
             Self::ClockCountsAllModes { event } => Wording::new(
                 "clock_counts_all_modes",
                 format!("{event} counts all modes"),

@@ -7,6 +7,7 @@ pub mod exposition;
 pub mod list;
 mod markdown;
 pub mod overhead;
+pub mod perf_list;
 pub mod plan;
 pub mod stat;
 pub mod table;

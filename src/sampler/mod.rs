@@ -2,6 +2,8 @@
 
 pub mod access;
 mod attribution;
+mod companions;
+mod control_channel;
 mod counters;
 mod drill;
 mod health;
@@ -18,12 +20,15 @@ mod scope;
 pub mod selection;
 pub mod self_test;
 mod session;
+pub mod shaping;
 mod silent_counters;
 mod source;
 mod tasks;
 mod ticker;
+mod timers;
 mod times;
 mod topdown_steps;
+mod window;
 
 use std::io::{self, PipeWriter, Write};
 use std::ops::ControlFlow;
@@ -33,10 +38,12 @@ use std::sync::mpsc::{self, Sender};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
+pub use control_channel::{ControlEnds, Endpoint};
 pub use counters::{EventSet, OpenError, ReadPass, SiteCounters, WholeRuns};
 pub use offspring::{Missed, OffspringWatch};
 pub use request::{Choice, INTERVALS, Request, SampleOn, Schedule};
 use runner::{Inbox, Runner, Sink};
+pub use window::{Delay, Window};
 
 use crate::analysis::setup::Setup;
 use crate::analysis::snapshot::Snapshot;

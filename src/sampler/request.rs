@@ -4,6 +4,8 @@ use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use super::shaping::Shaping;
+use super::window::Window;
 use crate::analysis::setup::Target;
 use crate::analysis::topdown::{Extent, Pick};
 
@@ -22,6 +24,11 @@ pub struct Request {
     pub per_process: bool,
     /// Also ask procfs where the time went, when there is no topdown.
     pub time_split: bool,
+    /// Only the threads that exist at the start are counted.
+    pub no_inherit: bool,
+    pub window: Box<Window>,
+    /// Further cgroups. Each snapshot is followed by theirs, whose setups have serials from 1.
+    pub companions: Vec<Request>,
     pub functions: Option<SampleOn>,
 }
 
@@ -33,6 +40,15 @@ pub enum SampleOn {
     Default,
     /// An event in perf's syntax, or a topdown node.
     Named(String),
+}
+
+impl Request {
+    /// Whether it counts a launched command and all its children, from start to end.
+    pub(super) fn spans_command(&self) -> bool {
+        self.target == Target::Command { children: true }
+            && !self.no_inherit
+            && *self.window == Window::default()
+    }
 }
 
 /// The events and figures wanted, whatever the target.
@@ -50,6 +66,7 @@ pub struct Choice {
     pub metrics: Vec<String>,
     pub as_given: bool,
     pub user_only: bool,
+    pub shaping: Shaping,
     pub event_dir: Option<PathBuf>,
     /// Topdown must hold for each task, so a method that needs whole cores will not do.
     pub for_each_task: bool,
@@ -82,6 +99,7 @@ impl Default for Choice {
             metrics: Vec::new(),
             as_given: false,
             user_only: false,
+            shaping: Shaping::default(),
             event_dir: None,
             for_each_task: false,
         }

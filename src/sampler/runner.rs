@@ -8,6 +8,7 @@ use std::sync::Arc;
 use std::sync::mpsc::Receiver;
 use std::time::{Duration, Instant};
 
+use super::companions::Companions;
 use super::counters::Start;
 use super::launch::{Held, Running};
 use super::poller::Poller;
@@ -15,8 +16,12 @@ use super::profiler::Profiling;
 use super::scope::Scope;
 use super::source::{Chosen, SnapshotSource};
 use super::ticker::Ticker;
+use super::timers::{self, Timers};
+use super::window::Gate;
 use super::{Control, Ending, OrderId, Request, Schedule, Update};
 use crate::analysis::setup::Target;
+use crate::analysis::snapshot::CommandTimes;
+use crate::kernel::child_usage;
 use crate::kernel::host;
 use crate::kernel::sysfs::Sysfs;
 
@@ -45,6 +50,7 @@ enum Source {
     /// By its position among the scope's exit watches.
     TargetExit(usize),
     Orders,
+    Control,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -65,6 +71,11 @@ pub struct Runner {
     /// The command was launched to be counted, not to set the duration.
     command_is_subject: bool,
     next_exit_look: Instant,
+    companions: Companions,
+    gate: Gate,
+    timers: Timers,
+    /// Once the counted command has exited.
+    command_times: Option<CommandTimes>,
 }
 
 impl Runner {
@@ -74,11 +85,15 @@ impl Runner {
         command: Option<Command>,
     ) -> anyhow::Result<Self> {
         let command_is_subject = matches!(request.target, Target::Command { .. });
+        let mut gate = Gate::new(&request.window)?;
         // Should anything fail from here on, dropping it ends the child before it has run.
         let mut held = command.map(Held::fork).transpose()?;
         let sysfs = Arc::new(Sysfs::system());
         let launched = held.as_ref().map(Held::launched);
         let mut scope = Scope::find(request.target.clone(), launched, &sysfs)?;
+        if request.no_inherit {
+            scope.keep_to_present_threads()?;
+        }
         let chosen = Chosen::new(&request, 0, &scope, &sysfs)?;
         let mut start = Start::Running;
         let mut subject = None;
@@ -91,11 +106,20 @@ impl Runner {
         }
         scope.enter(subject, &sysfs)?;
         let profiling = Profiling::open(&request, &mut scope, start)?;
-        let session = chosen.with_claim(profiling.claim()).open(&mut scope, start, schedule)?;
+        let mut session = chosen.with_claim(profiling.claim()).open(&mut scope, start, schedule)?;
+        let mut companions = Companions::open(&request.companions, schedule, &sysfs)?;
+        if !request.companions.is_empty() {
+            // They begin together, and the run outlasts any one of them.
+            session.snapshot(&mut scope, session.read_at(), Some(MAX_PATIENCE));
+            companions.snapshots(session.read_at(), Some(MAX_PATIENCE));
+            scope.exit_watches.clear();
+        }
         let command = held.map(Held::release).transpose()?;
         let origin = session.read_at();
         let ticker = Ticker::new(schedule, origin);
         let next_exit_look = origin;
+        gate.start(origin);
+        let timers = Timers::new(request.spans_command() && schedule.interval.is_none());
         Ok(Self {
             scope,
             session,
@@ -105,6 +129,10 @@ impl Runner {
             command,
             command_is_subject,
             next_exit_look,
+            companions,
+            gate,
+            timers,
+            command_times: None,
         })
     }
 
@@ -113,13 +141,16 @@ impl Runner {
     }
 
     pub fn run(mut self, inbox: &Inbox, sink: &mut Sink) -> Ending {
-        let mut flow = tell(sink, Update::Attached(self.session.setup()));
+        let mut flow = tell(sink, Update::Attached(self.timers.describe(self.session.setup())));
         let end = loop {
             match flow {
                 Break(end) => break end,
                 Continue(()) => flow = self.turn(inbox, sink),
             }
         };
+        if end == End::CommandExited && self.command_is_subject {
+            self.command_times = self.command_pid().and_then(child_usage::of_exited);
+        }
         if end != End::CountReached {
             let _ = self.take_snapshot(sink, None);
         }
@@ -144,7 +175,8 @@ impl Runner {
             self.obey_orders(inbox, sink)?;
         }
         let now = Instant::now();
-        if self.ticker.due().is_some_and(|due| due <= now) {
+        self.follow_window(ready.contains(&Source::Control), now, sink)?;
+        if self.snapshot_due().is_some_and(|due| due <= now) {
             let quarter = self.ticker.schedule().interval.map(|interval| interval / 4);
             let patience = quarter.unwrap_or(MAX_PATIENCE).min(MAX_PATIENCE);
             let wants_more = self.take_snapshot(sink, Some(patience)).is_continue();
@@ -153,7 +185,40 @@ impl Runner {
             }
         }
         self.session.run_due_work(&mut self.scope, now);
+        self.companions.run_due_work(now);
+        if self.gate.has_timed_out(now) { Break(End::Stopped) } else { Continue(()) }
+    }
+
+    fn snapshot_due(&self) -> Option<Instant> {
+        self.ticker.due().filter(|_| self.gate.is_open())
+    }
+
+    fn follow_window(
+        &mut self,
+        has_commands: bool,
+        now: Instant,
+        sink: &mut Sink,
+    ) -> ControlFlow<End> {
+        if self.gate.take_end_of_delay(now) && !self.gate.is_open() {
+            self.switch(true, sink)?;
+            self.origin = self.session.read_at();
+        }
+        if has_commands {
+            for wish in self.gate.receive() {
+                if let Some(on) = wish.filter(|on| *on != self.gate.is_open()) {
+                    self.switch(on, sink)?;
+                }
+                self.gate.acknowledge();
+            }
+        }
         Continue(())
+    }
+
+    fn switch(&mut self, on: bool, sink: &mut Sink) -> ControlFlow<End> {
+        let flow = self.take_snapshot(sink, Some(MAX_PATIENCE));
+        self.gate.set_open(on);
+        self.ticker.restart(self.session.read_at());
+        flow
     }
 
     /// Sleeps until a source is ready or some work is due.
@@ -163,10 +228,14 @@ impl Runner {
             _ => Duration::ZERO,
         };
         let work_due = self.session.next_due(grace);
-        let mut deadline = self.ticker.due().map_or(work_due, |due| due.min(work_due));
+        let others = [self.snapshot_due(), self.gate.next_due(), self.companions.next_due(grace)];
+        let mut deadline = others.into_iter().flatten().fold(work_due, Instant::min);
 
         let mut poller = Poller::new();
         poller.register(Source::Orders, inbox.bell.as_fd());
+        if let Some(commands) = self.gate.descriptor() {
+            poller.register(Source::Control, commands);
+        }
         for ring in self.scope.tasks.descriptors() {
             poller.register(Source::TaskRecords, ring);
         }
@@ -217,10 +286,22 @@ impl Runner {
 
     fn take_snapshot(&mut self, sink: &mut Sink, patience: Option<Duration>) -> ControlFlow<End> {
         let (setup, mut snapshot) = self.session.snapshot(&mut self.scope, self.origin, patience);
+        let others = self.companions.snapshots(self.origin, patience);
         self.profiling.add_to(&mut snapshot, patience);
         self.profiling.follow_hotplug(&snapshot, &mut self.scope, &mut self.session);
-        snapshot.unix_ns = host::unix_ns();
-        tell(sink, Update::Snapshot(setup, Box::new(snapshot)))
+        if !self.gate.passes(patience.is_none(), self.ticker.schedule().interval.is_some()) {
+            return Continue(());
+        }
+        let (time_ns, unix_ns) = (snapshot.time_ns, host::unix_ns());
+        for (mut setup, mut snapshot) in std::iter::once((setup, snapshot)).chain(others) {
+            self.gate.filter(&mut setup, &mut snapshot);
+            (snapshot.time_ns, snapshot.unix_ns) = (time_ns, unix_ns);
+            snapshot.command_times = self.command_times;
+            let setup = self.timers.describe(setup);
+            timers::read(&setup, &mut snapshot);
+            tell(sink, Update::Snapshot(setup, Box::new(snapshot)))?;
+        }
+        Continue(())
     }
 
     fn obey_orders(&mut self, inbox: &Inbox, sink: &mut Sink) -> ControlFlow<End> {
@@ -324,7 +405,7 @@ impl Runner {
         }
         self.session.release_tracker(&mut self.scope);
         self.ticker.restart(self.session.read_at());
-        tell(sink, Update::Attached(self.session.setup()))
+        tell(sink, Update::Attached(self.timers.describe(self.session.setup())))
     }
 }
 

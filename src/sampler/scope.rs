@@ -95,6 +95,18 @@ impl Scope {
         Ok(Self { target, title, tasks, exit_watches, notes, cgroup })
     }
 
+    /// Leaves out whatever the target's processes start from now on, threads too.
+    pub fn keep_to_present_threads(&mut self) -> anyhow::Result<()> {
+        let Population::Family { roots, .. } = self.tasks.population() else { return Ok(()) };
+        require_own_procfs()?;
+        let mut threads = Vec::new();
+        for pid in roots {
+            threads.extend(tasks::list_threads(*pid)?);
+        }
+        self.tasks = Tracker::new(Population::Threads(threads), true);
+        Ok(())
+    }
+
     /// Checks that the target's tasks may be counted, and starts to follow them. `held` is the
     /// launched command, if it has not run yet.
     pub fn enter(&mut self, held: Option<u32>, sysfs: &Sysfs) -> anyhow::Result<()> {

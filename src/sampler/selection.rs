@@ -37,7 +37,13 @@ impl Selection {
         target: &Target,
         vet: &mut Vet<'_>,
     ) -> Result<Self, EventError> {
-        let mut list = resolver.resolve(&choice.events)?;
+        let vet: &mut Vet<'_> = &mut |event| {
+            if !choice.user_only {
+                choice.shaping.narrow(event);
+            }
+            vet(event);
+        };
+        let mut list = choice.shaping.apply(resolver.resolve(&choice.events)?, resolver.host())?;
         for event in &mut list.events {
             vet(event);
         }

@@ -59,6 +59,8 @@ fn details(state: &State, setup: &Setup) -> Vec<Span<'static>> {
     }
     if setup.user_only {
         add("user only", theme::CAUTION);
+    } else if setup.kernel_only {
+        add("kernel only", theme::CAUTION);
     } else {
         add("user+kernel", theme::FAINT);
     }

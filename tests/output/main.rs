@@ -4,6 +4,7 @@ mod codes;
 mod config;
 mod export;
 mod formats;
+mod perf_name;
 mod processes;
 mod recording;
 mod rows;

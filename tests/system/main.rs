@@ -20,6 +20,7 @@ mod lost_counts;
 mod machine;
 mod multiplex;
 mod output;
+mod perf;
 mod permissions;
 mod process_scan;
 mod processes;
@@ -47,6 +48,7 @@ fn main() -> std::process::ExitCode {
         machine::tests(),
         multiplex::tests(),
         output::tests(),
+        perf::tests(),
         permissions::tests(),
         process_scan::tests(),
         processes::tests(),

@@ -69,7 +69,6 @@ fn wrong_usage_exits_2_with_a_remedy() {
         ("--interval-count 2 -- true", "-I"),
         ("-A -- true", "--per-thread"),
         ("-C 3-1", "0-3,8"),
-        ("-e faults make", "after `--`"),
         ("-p self", "ps -e"),
         ("--preset cach -- true", "`cache`"),
     ] {

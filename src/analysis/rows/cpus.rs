@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::part::Part;
-use super::{Key, Level, Row};
+use super::{Key, Level, Partition, Row};
 use crate::analysis::figures::Period;
 use crate::analysis::frame::Frame;
 use crate::analysis::scaling::ScaledCounts;
@@ -13,14 +13,19 @@ use crate::analysis::sums::Sums;
 use crate::events::Domain;
 
 /// One interval's CPUs, or their sums. Empty unless the target is counted per CPU.
-pub fn cpus(frame: &Frame, snapshot: &Snapshot, level: Level) -> Vec<Row> {
-    let (setup, by_cpu) = (&*frame.setup, ByCpu::new(snapshot));
+pub fn cpus<'a>(frame: &Frame, snapshot: &Snapshot, by: impl Into<Partition<'a>>) -> Vec<Row> {
+    let (setup, by_cpu, by) = (&*frame.setup, ByCpu::new(snapshot), by.into());
     let mut rows = Vec::new();
-    for (key, cpus) in cpu_sets(setup, level) {
+    for (key, cpus) in cpu_sets(setup, by) {
         let readings = cpus.iter().flat_map(|cpu| by_cpu.readings(cpu)).copied();
         let scaled = ScaledCounts::of(setup, readings, snapshot.skew_ns);
         let busy_ns = cpus.iter().filter_map(|cpu| by_cpu.busy_ns(cpu)).reduce(u64::saturating_add);
-        rows.push(row(key, &cpus, Part::new(setup, &scaled, Period { busy_ns, ..frame.period })));
+        rows.push(row(
+            key,
+            by,
+            &cpus,
+            Part::new(setup, &scaled, Period { busy_ns, ..frame.period }),
+        ));
     }
     rows
 }
@@ -42,12 +47,12 @@ impl CpuSums {
         }
     }
 
-    pub fn rows(&self, setup: &Setup, elapsed_ns: u64, level: Level) -> Vec<Row> {
+    pub fn rows(&self, setup: &Setup, elapsed_ns: u64, by: Partition<'_>) -> Vec<Row> {
         let mut rows = Vec::new();
-        for (key, cpus) in cpu_sets(setup, level) {
+        for (key, cpus) in cpu_sets(setup, by) {
             let each: Vec<&Sums> = cpus.iter().filter_map(|cpu| self.0.get(&cpu.id)).collect();
             let sums = Sums::side_by_side(setup, &each);
-            rows.push(row(key, &cpus, Part::of_sums(setup, &sums, elapsed_ns)));
+            rows.push(row(key, by, &cpus, Part::of_sums(setup, &sums, elapsed_ns)));
         }
         rows
     }
@@ -83,24 +88,25 @@ fn core_type(setup: &Setup, cpu: &Cpu) -> Option<usize> {
 }
 
 /// The CPUs of each row.
-fn cpu_sets(setup: &Setup, level: Level) -> BTreeMap<Key, Vec<Cpu>> {
+fn cpu_sets(setup: &Setup, by: Partition<'_>) -> BTreeMap<Key, Vec<Cpu>> {
     let mut sets: BTreeMap<Key, Vec<Cpu>> = BTreeMap::new();
     for cpu in &setup.cpus {
-        let key = match level {
-            Level::Cpu => Key::Cpu(cpu.id),
-            Level::Core => Key::Core { socket: cpu.socket, core: cpu.core },
-            Level::Socket => Key::Socket(cpu.socket),
-            Level::CoreType => {
-                let Some(index) = core_type(setup, cpu) else { continue };
-                Key::CoreType(index)
+        let key = match by {
+            Partition::Level(Level::Cpu) => Some(Key::Cpu(cpu.id)),
+            Partition::Level(Level::Core) => Some(Key::Core { socket: cpu.socket, core: cpu.core }),
+            Partition::Level(Level::Socket) => Some(Key::Socket(cpu.socket)),
+            Partition::Level(Level::CoreType) => core_type(setup, cpu).map(Key::CoreType),
+            Partition::Sets(sets) => {
+                sets.iter().position(|set| set.cpus.contains(&cpu.id)).map(Key::CpuSet)
             }
         };
+        let Some(key) = key else { continue };
         sets.entry(key).or_default().push(*cpu);
     }
     sets
 }
 
-fn row(key: Key, cpus: &[Cpu], mut part: Part<'_>) -> Row {
+fn row(key: Key, by: Partition<'_>, cpus: &[Cpu], mut part: Part<'_>) -> Row {
     let (setup, scaled) = (part.setup, part.scaled);
     let online = cpus.iter().any(|cpu| cpu.online);
     let has_pmu = |group: &Group| {
@@ -116,10 +122,11 @@ fn row(key: Key, cpus: &[Cpu], mut part: Part<'_>) -> Row {
     if matches!(key, Key::Cpu(_)) {
         part.drop_whole_core_topdown();
     }
-    let name = match key {
-        Key::Core { socket, core } => format!("S{socket}-C{core}"),
-        Key::Socket(socket) => format!("S{socket}"),
-        Key::CoreType(index) => setup.cores[index].name.clone(),
+    let name = match (key, by) {
+        (Key::Core { socket, core }, _) => format!("S{socket}-C{core}"),
+        (Key::Socket(socket), _) => format!("S{socket}"),
+        (Key::CoreType(index), _) => setup.cores[index].name.clone(),
+        (Key::CpuSet(index), Partition::Sets(sets)) => sets[index].name.clone(),
         _ => format!("CPU{}", cpus[0].id),
     };
     Row { ended: !online, cpus: cpus.len() as u32, ..part.into_row(key, &name) }

@@ -1,5 +1,6 @@
 //! Figures for parts of the target: its threads, its processes, or its CPUs and their sums.
 
+mod cpu_set;
 mod cpus;
 mod part;
 mod process_sums;
@@ -11,6 +12,7 @@ use std::borrow::Cow;
 use std::rc::Rc;
 use std::sync::Arc;
 
+pub use cpu_set::{CpuSet, Partition, Sharing};
 use cpus::CpuSums;
 pub use cpus::cpus;
 use part::Part;
@@ -53,6 +55,8 @@ pub enum Key {
     Socket(u32),
     /// An index into the setup's core types.
     CoreType(usize),
+    /// An index into the sets that the rows were asked for.
+    CpuSet(usize),
 }
 
 /// What the CPUs are summed by.
@@ -210,7 +214,7 @@ impl RowTotals {
         rows
     }
 
-    pub fn cpus(&self, level: Level) -> Vec<Row> {
-        self.cpus.rows(&self.setup, self.elapsed_ns, level)
+    pub fn cpus<'a>(&self, by: impl Into<Partition<'a>>) -> Vec<Row> {
+        self.cpus.rows(&self.setup, self.elapsed_ns, by.into())
     }
 }

@@ -45,6 +45,10 @@ pub enum Identity<'a> {
         name: &'a str,
         cpus: u32,
     },
+    CpuSet {
+        name: &'a str,
+        cpus: u32,
+    },
 }
 
 pub fn process_identity(row: &Row) -> Identity<'_> {
@@ -74,6 +78,7 @@ pub fn thread_or_cpu_identity<'a>(setup: &'a Setup, row: &'a Row) -> Identity<'a
         Key::Core { socket, core } => Identity::Core { socket, core, cpus },
         Key::Socket(socket) => Identity::Socket { socket, cpus },
         Key::CoreType(index) => Identity::CoreType { pmu: &setup.cores[index].pmu, name, cpus },
+        Key::CpuSet(_) => Identity::CpuSet { name, cpus },
         _ => Identity::Thread { tid: None, name, exited: false, left },
     }
 }

@@ -7,6 +7,7 @@ use serde::{Serialize, Serializer};
 
 use super::frame_identity::{Identity, cgroup_identity, process_identity, thread_or_cpu_identity};
 use super::functions::ProfileObject;
+use super::spreads::RepeatObject;
 use super::topdown_object::TopdownObject;
 use super::{Attribution, Block, Span};
 use crate::analysis::diagnosis::Diagnosis;
@@ -53,6 +54,10 @@ struct FrameObject<'a> {
     times: TimeObject,
     #[serde(skip_serializing_if = "Option::is_none")]
     diagnosis: Option<DiagnosisObject>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    repeat: Option<RepeatObject<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    cgroup: Option<&'a str>,
     groups: Vec<GroupObject<'a>>,
     read_cost: CostObject,
     own_cpu_ns: u64,
@@ -241,6 +246,9 @@ pub(super) fn write(
     for (level, cpus) in &block.cpus {
         rows.push((key(*level), row_objects(setup, cpus, identity)));
     }
+    if !block.sets.is_empty() {
+        rows.push(("cpu_sets", row_objects(setup, &block.sets, identity)));
+    }
     let no_topdown = setup.no_topdown.as_ref().map(Reason::new);
     let (warnings, warning_codes) = texts_and_codes(&[&setup.notes[..], &frame.warnings].concat());
     let reads = &frame.cost.durations;
@@ -256,6 +264,8 @@ pub(super) fn write(
             .map(|why| NoTopdown { no_topdown: why.reason, no_topdown_code: why.reason_code }),
         times: TimeObject::new(frame.time_split.as_ref()),
         diagnosis: frame.diagnosis().map(DiagnosisObject::new),
+        repeat: block.repeats.map(|repeats| RepeatObject::new(setup, repeats)),
+        cgroup: block.style.cgroup.as_deref(),
         groups: group_objects(frame),
         read_cost: CostObject {
             reads: reads.count(),

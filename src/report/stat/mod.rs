@@ -3,8 +3,14 @@
 mod frame_identity;
 mod frames;
 mod functions;
+mod metric_only;
 mod perf;
+mod perf_lines;
+mod perf_table;
 mod row_tables;
+mod runs;
+mod spreads;
+mod style;
 mod tables;
 mod topdown_object;
 mod topdown_table;
@@ -13,11 +19,15 @@ use std::fmt;
 use std::io;
 use std::sync::Arc;
 
+use perf_lines::Lines;
+pub use style::{CpuSets, Style};
+
 use crate::analysis::frame::Frame;
 use crate::analysis::processes::{PerProcess, ProcessSource};
+use crate::analysis::repeats::Repeats;
 use crate::analysis::rows::{self, Grouping, Level, Row, RowTotals};
 use crate::analysis::setup::Setup;
-use crate::analysis::snapshot::Snapshot;
+use crate::analysis::snapshot::{CommandTimes, Snapshot};
 use crate::analysis::totals::Totals;
 use crate::message::{Unavailable, Warning};
 
@@ -42,6 +52,9 @@ pub struct Options {
     pub intervals: bool,
     /// The whole run follows the last interval.
     pub summary: bool,
+    /// A run without intervals may have any number of snapshots, so only their sum is printed.
+    pub sums: bool,
+    pub style: Arc<Style>,
     pub per_thread: bool,
     pub per_process: bool,
     pub per_cgroup: bool,
@@ -73,6 +86,12 @@ struct Block<'a> {
     attribution: Option<Attribution>,
     /// The CPUs, then their sums.
     cpus: Vec<(Level, Vec<Row>)>,
+    /// Those of the style's sets of CPUs.
+    sets: Vec<Row>,
+    style: Arc<Style>,
+    command_times: Option<CommandTimes>,
+    /// The figures are means of these runs.
+    repeats: Option<&'a Repeats>,
 }
 
 /// What the counters of single threads took.
@@ -136,6 +155,9 @@ pub struct Report {
     /// With the most descriptors of any interval.
     total_thread_cost: Option<ThreadCost>,
     worst_attribution: Option<Attribution>,
+    command_times: Option<CommandTimes>,
+    repeats: Repeats,
+    printed_blocks: u64,
 }
 
 /// What there is to write.
@@ -159,7 +181,7 @@ impl Report {
             cost_ns: per_thread.cost_ns,
         });
         let attribution = snapshot.per_process.as_ref().map(Attribution::of);
-        if self.options.summary {
+        if self.options.summary || self.options.sums {
             self.worst_attribution =
                 self.worst_attribution.into_iter().chain(attribution).reduce(Attribution::or_worse);
             self.totals.add(&frame);
@@ -171,6 +193,11 @@ impl Report {
             }
         }
         (self.time_ns, self.unix_ns) = (frame.time_ns, snapshot.unix_ns);
+        self.command_times = snapshot.command_times;
+        if self.options.sums {
+            self.setup = Some(frame.setup);
+            return Ok(Printed { text: &[], warnings: Vec::new() });
+        }
         let grouped = |grouping| rows::processes(&frame, snapshot, grouping);
         self.print(&Block {
             frame: &frame,
@@ -181,32 +208,50 @@ impl Report {
             cgroups: self.process_rows(Grouping::Cgroup, grouped),
             attribution,
             cpus: self.cpu_rows(&frame.setup, |level| rows::cpus(&frame, snapshot, level)),
+            sets: self.set_rows(|sets| rows::cpus(&frame, snapshot, sets)),
+            style: self.options.style.clone(),
+            command_times: if self.options.intervals { None } else { self.command_times },
+            repeats: None,
         })
     }
 
     /// The whole run, if that was asked for and there was an interval.
     pub fn summary(&mut self) -> io::Result<Option<Printed<'_>>> {
-        let setup = match &self.setup {
-            Some(setup) if self.options.summary => setup.clone(),
-            _ => return Ok(None),
+        let Some(setup) = self.setup.take_if(|_| self.options.summary || self.options.sums) else {
+            return Ok(None);
         };
-        let frame = self.totals.frame(setup, self.time_ns);
+        let mut frame = self.totals.frame(setup, self.time_ns);
+        let repeats = std::mem::take(&mut self.repeats);
+        if repeats.runs > 0 {
+            repeats.average(&mut frame);
+        }
         let grouped = |grouping| self.row_totals.processes(grouping);
-        let block = Block {
+        let mut block = Block {
             frame: &frame,
-            span: Span::Summary,
+            span: if self.options.sums { Span::Run } else { Span::Summary },
             threads: if self.shows_threads() { self.row_totals.threads() } else { Vec::new() },
             thread_cost: self.total_thread_cost,
             processes: self.process_rows(Grouping::Process, grouped),
             cgroups: self.process_rows(Grouping::Cgroup, grouped),
             attribution: self.worst_attribution,
             cpus: self.cpu_rows(&frame.setup, |level| self.row_totals.cpus(level)),
+            sets: self.set_rows(|sets| self.row_totals.cpus(sets)),
+            style: self.options.style.clone(),
+            command_times: self.command_times,
+            repeats: None,
         };
+        if repeats.runs > 0 {
+            block.average_rows(&repeats);
+        }
         self.print(&block).map(Some)
     }
 
     fn is_perf(&self) -> bool {
-        matches!(self.options.format, Format::Csv(_) | Format::Json)
+        match self.options.format {
+            Format::Csv(_) | Format::Json => true,
+            Format::Table => self.options.style.as_perf || self.options.style.metric_only,
+            Format::Frames => false,
+        }
     }
 
     /// In perf's formats threads take the place of the total, so there they must be asked for.
@@ -227,7 +272,9 @@ impl Report {
     }
 
     fn cpu_rows(&self, setup: &Setup, rows: impl Fn(Level) -> Vec<Row>) -> Vec<(Level, Vec<Row>)> {
-        if !self.options.per_cpu || setup.cpus.is_empty() {
+        // perf's formats say how many CPUs of a set count each event.
+        let counts_cpus = self.is_perf() && self.options.style.cpu_sets.is_some();
+        if !(self.options.per_cpu || counts_cpus) || setup.cpus.is_empty() {
             return Vec::new();
         }
         let mut levels = vec![Level::Cpu];
@@ -246,19 +293,35 @@ impl Report {
             Format::Frames => {
                 frames::write(&mut self.text, block, self.options.host.as_deref(), self.unix_ns)?
             }
-            Format::Table => {
+            Format::Table if !self.is_perf() => {
                 let remarks = self.table_remarks(block, first);
                 tables::write(&mut self.text, block, self.options.origin.as_deref(), &remarks)?;
             }
-            Format::Csv(_) | Format::Json => {
-                let mut remarks = self.perf_remarks(block.frame);
-                if !self.options.on_stderr {
-                    warnings.append(&mut remarks);
-                }
-                perf::write(&mut self.text, block, &self.options.format, &remarks)?;
-            }
+            _ => warnings = self.print_as_perf(block)?,
         }
+        self.printed_blocks += 1;
         Ok(Printed { text: &self.text, warnings })
+    }
+
+    /// Gives the warnings that are for stderr.
+    fn print_as_perf(&mut self, block: &Block<'_>) -> io::Result<Vec<String>> {
+        let mut remarks = self.perf_remarks(block.frame);
+        let (lines, format, out) = (Lines::new(block), &self.options.format, &mut self.text);
+        if block.style.metric_only {
+            metric_only::write(out, &lines, format, self.printed_blocks)?;
+        } else if *format == Format::Table {
+            perf_table::write(out, &lines, self.printed_blocks)?;
+        } else {
+            perf::write(out, &lines, format)?;
+        }
+        if block.style.as_perf {
+            for remark in remarks.drain(..) {
+                log::debug!("{remark}");
+            }
+        } else if self.options.on_stderr {
+            perf::write_warnings(out, format, &std::mem::take(&mut remarks))?;
+        }
+        Ok(remarks)
     }
 
     /// What holds for a whole run is said in its `first` table, and again in the summary.

@@ -1,56 +1,31 @@
 //! `-x` and `-j`: perf stat's fields in perf stat's order, with the quoting that it lacks.
 
-use std::borrow::Cow;
 use std::fmt::Display;
 use std::io::{self, Write};
-use std::rc::Rc;
+use std::ops::Range;
 
+use super::perf_lines::{Derived, Entry, Lines, Place};
 use super::{Block, Format, Span};
-use crate::analysis::figures::{Figure, Figures, State};
-use crate::analysis::frame::Frame;
+use crate::analysis::figures::Figures;
 use crate::analysis::ids::CounterId;
-use crate::analysis::metrics::Metric;
-use crate::analysis::rows::{Key, Row};
-use crate::analysis::topdown::nodes::NodeUnit;
+use crate::analysis::rows::Key;
 use crate::text::printable;
 
-/// A derived figure as perf gives it.
-struct Derived<'a> {
-    value: f64,
-    decimals: usize,
-    unit: Cow<'a, str>,
-    estimate: bool,
-}
-
-impl<'a> Derived<'a> {
-    fn of(metric: &'a Metric, figure: Figure) -> Self {
-        let value = figure.value * if metric.percent { 100.0 } else { 1.0 };
-        let decimals = match value.abs() {
-            0.0 => 2,
-            // A user's figure can be of any size, and must not round to nothing.
-            small @ ..0.1 if metric.row.is_none() => (2.0 - small.log10().floor()) as usize,
-            _ if metric.percent || metric.is("ipc") => 2,
-            _ => 3,
-        };
-        Self { value, decimals, unit: (&metric.perf_label).into(), estimate: figure.estimate }
-    }
-
-    fn rate(per_second: f64) -> Self {
-        let units = [(1e9, "G/sec"), (1e6, "M/sec"), (1e3, "K/sec")];
-        let (size, unit) =
-            units.into_iter().find(|(size, _)| per_second >= *size).unwrap_or((1.0, "/sec"));
-        Self { value: per_second / size, decimals: 3, unit: unit.into(), estimate: false }
-    }
-}
-
 /// Writes fields. Each ends in a separator, and `end` takes the last one back.
-struct Line<'a> {
+pub(super) struct Fields<'a> {
     out: &'a mut Vec<u8>,
     /// Absent for JSON.
     separator: Option<&'a str>,
+    /// Scripts that were written for perf expect no quotes in CSV, but around outside names.
+    as_perf: bool,
 }
 
-impl Line<'_> {
+impl<'a> Fields<'a> {
+    pub fn new(out: &'a mut Vec<u8>, format: &'a Format, block: &Block<'_>) -> Self {
+        let separator = if let Format::Csv(separator) = format { Some(&**separator) } else { None };
+        Self { out, separator, as_perf: block.style.as_perf }
+    }
+
     fn push_all(&mut self, parts: [&str; 3]) {
         for part in parts {
             self.out.extend(part.as_bytes());
@@ -64,11 +39,12 @@ impl Line<'_> {
     }
 
     /// Closes the field that began at `start`.
-    fn close(&mut self, start: usize) {
+    fn close(&mut self, start: usize, may_quote: bool) {
         let Some(separator) = self.separator.map(str::as_bytes) else {
             return self.out.extend(b", ");
         };
-        if self.out[start..].iter().any(|byte| *byte == b'"' || *byte == separator[0]) {
+        if may_quote && self.out[start..].iter().any(|byte| *byte == b'"' || *byte == separator[0])
+        {
             let field = String::from_utf8_lossy(&self.out[start..]).replace('"', "\"\"");
             self.out.truncate(start);
             self.push_all(["\"", &field, "\""]);
@@ -80,27 +56,36 @@ impl Line<'_> {
         self.key(key);
         let start = self.out.len();
         write!(self.out, "{number}")?;
-        self.close(start);
+        self.close(start, !self.as_perf);
         Ok(())
     }
 
     /// Our own text, which perf's JSON has as a string.
-    fn word(&mut self, key: &str, word: impl Display) -> io::Result<()> {
+    pub fn word(&mut self, key: &str, word: impl Display) -> io::Result<()> {
         match self.separator {
             Some(_) => self.number(key, word),
             None => self.number(key, format_args!("\"{word}\"")),
         }
     }
 
-    /// Outside text.
-    fn text(&mut self, key: &str, text: &str) -> io::Result<()> {
+    /// The user's own text: an event or a unit.
+    pub fn text(&mut self, key: &str, text: &str) -> io::Result<()> {
+        self.escaped(key, text, !self.as_perf)
+    }
+
+    /// Text that others choose: a thread's or a cgroup's name.
+    pub fn name(&mut self, key: &str, name: &str) -> io::Result<()> {
+        self.escaped(key, name, true)
+    }
+
+    fn escaped(&mut self, key: &str, text: &str, may_quote: bool) -> io::Result<()> {
         self.key(key);
         let start = self.out.len();
         if self.separator.is_none() {
             serde_json::to_writer(&mut *self.out, text)?;
         } else {
             // A spreadsheet would take it for a formula.
-            if text.trim_start().starts_with(['=', '+', '-', '@']) {
+            if may_quote && text.trim_start().starts_with(['=', '+', '-', '@']) {
                 self.out.push(b'\'');
             }
             if text.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
@@ -109,7 +94,7 @@ impl Line<'_> {
                 self.out.extend(printable(text).as_bytes());
             }
         }
-        self.close(start);
+        self.close(start, may_quote);
         Ok(())
     }
 
@@ -123,62 +108,59 @@ impl Line<'_> {
         self.text("metric-unit", &derived.unit)
     }
 
-    fn end(&mut self) {
-        self.out.truncate(self.out.len() - self.separator.unwrap_or(", ").len());
+    pub fn end(&mut self) {
+        let last = self.separator.unwrap_or(", ").as_bytes();
+        if self.out.ends_with(last) {
+            self.out.truncate(self.out.len() - last.len());
+        }
         self.out.extend(if self.separator.is_some() { "\n" } else { "}\n" }.as_bytes());
     }
 
-    /// The start of every line of one row: the time, then its name under the JSON `key`.
-    fn start(&mut self, time: &[u8], key: &str, row: &Row) -> io::Result<()> {
-        self.out.extend(time);
-        match row.key {
-            Key::Thread { tid, .. } => self.text(key, &format!("{}-{tid}", row.name)),
-            Key::Process { .. } | Key::Exited(_) => {
-                match row.process.as_ref().and_then(|facts| facts.pid) {
-                    Some(pid) => self.text(key, &format!("{}-{pid}", row.name)),
-                    None => self.text(key, &row.title()),
-                }
+    /// The start of every line of one place: the time, then its name.
+    pub fn start(&mut self, block: &Block<'_>, place: &Place<'_>) -> io::Result<()> {
+        if self.separator.is_none() {
+            self.out.push(b'{');
+        }
+        let (seconds, ns) =
+            (block.frame.time_ns / 1_000_000_000, block.frame.time_ns % 1_000_000_000);
+        match block.span {
+            Span::Interval => self.number("interval", format_args!("{seconds}.{ns:09}"))?,
+            Span::Summary if self.separator.is_some() && !block.style.bare_summary => {
+                self.word("interval", "summary")?;
             }
-            Key::Cpu(cpu) if self.separator.is_none() => self.word("cpu", cpu),
-            _ => self.text(key, &row.name),
+            Span::Summary | Span::Run => {}
+        }
+        match (place.row.map(|row| row.key), place.label()) {
+            (Some(Key::Cpu(cpu)), _) if self.separator.is_none() => self.word(place.key, cpu),
+            (_, Some(label)) => self.name(place.key, &label),
+            (_, None) => Ok(()),
         }
     }
 
+    pub fn cpus(&mut self, entry: &Entry) -> io::Result<()> {
+        entry.cpus.map_or(Ok(()), |cpus| self.number("aggregate-number", cpus))
+    }
+
     /// The rest of the line of one event.
-    fn counter(&mut self, frame: &Frame, figures: &Figures, id: CounterId) -> io::Result<()> {
-        let (counter, count) = (&frame.setup.counters[id], figures.counts[id]);
-        let (json, clock) = (self.separator.is_none(), counter.unit.is_clock());
+    fn counter(&mut self, lines: &Lines<'_>, place: &Place<'_>, id: CounterId) -> io::Result<()> {
+        let (amount, json) = (lines.amount(place, id), self.separator.is_none());
         let key = "counter-value";
-        match count.value.map(|value| if clock { value / 1e6 } else { value }) {
-            None if count.state == State::Starved => self.word(key, "<not counted>"),
-            None => self.word(key, "<not supported>"),
-            Some(value) if json => self.word(key, format_args!("{value:.6}")),
-            Some(value) if clock || counter.unit.scale.fract() != 0.0 => {
-                self.word(key, format_args!("{value:.2}"))
-            }
-            Some(value) => self.word(key, value.round() as u128),
+        match amount.value {
+            Err(absence) => self.word(key, absence),
+            Ok(value) if json => self.word(key, format_args!("{value:.6}")),
+            Ok(value) if amount.decimals > 0 => self.word(key, format_args!("{value:.2}")),
+            Ok(value) => self.word(key, value.round() as u128),
         }?;
-        self.text("unit", if clock { "msec" } else { &counter.unit.label })?;
-        self.text("event", &counter.name)?;
-        self.number("event-runtime", count.running_ns)?;
-        match count.state {
-            State::Scaled => self.share_running(count.counted),
-            State::Starved => self.number("pcnt-running", "0.00"),
-            _ => self.number("pcnt-running", "100.00"),
-        }?;
-        let mut metrics = frame.setup.metrics.iter().zip(&figures.metrics);
-        let beside = metrics.find(|(metric, _)| metric.row == Some(id));
-        let seconds = frame.period.elapsed_ns as f64 / 1e9;
-        let derived = match beside {
-            Some((metric, figure)) => figure.map(|figure| Derived::of(metric, figure)),
-            None if clock || counter.unit.gauge || seconds == 0.0 => None,
-            None => count.value.map(|value| Derived::rate(value / seconds)),
-        };
-        match derived {
+        self.text("unit", amount.unit)?;
+        self.text("event", lines.name(id))?;
+        self.cgroup_and_spread(lines, lines.relative_error(place, id))?;
+        self.number("event-runtime", amount.running_ns)?;
+        self.percent_running(amount.percent_running)?;
+        match lines.beside(place, id) {
             Some(derived) => self.derived(&derived)?,
             None if json => {
                 self.number("metric-value", "0.000000")?;
-                self.word("metric-unit", if count.value.is_some() { "(null)" } else { "" })?;
+                self.word("metric-unit", if amount.value.is_ok() { "(null)" } else { "" })?;
             }
             None => self.blanks(2),
         }
@@ -186,157 +168,93 @@ impl Line<'_> {
         Ok(())
     }
 
-    /// This field is all that marks an estimate, so it never rounds to 100.
-    fn share_running(&mut self, counted: Option<f64>) -> io::Result<()> {
-        let percent = (counted.unwrap_or(0.0) * 100.0).clamp(0.01, 99.99);
-        self.number("pcnt-running", format_args!("{percent:.2}"))
+    fn cgroup_and_spread(&mut self, lines: &Lines<'_>, error: Option<f64>) -> io::Result<()> {
+        if let Some(cgroup) = &lines.style().cgroup {
+            self.name("cgroup", cgroup)?;
+        }
+        if lines.has_spreads() {
+            let sign = if self.separator.is_some() { "%" } else { "" };
+            self.number("variance", format_args!("{:.2}{sign}", error.unwrap_or(0.0) * 100.0))?;
+        }
+        Ok(())
+    }
+
+    fn percent_running(&mut self, percent: Option<f64>) -> io::Result<()> {
+        match percent {
+            Some(percent) => self.number("pcnt-running", format_args!("{percent:.2}")),
+            None => self.number("pcnt-running", "100.00"),
+        }
     }
 
     /// The rest of the line of a figure that belongs to no one event.
-    fn figure(&mut self, derived: &Derived<'_>, counted: Option<f64>) -> io::Result<()> {
-        self.blanks(4);
-        if derived.estimate {
-            self.share_running(counted)?;
-        } else {
-            self.number("pcnt-running", "100.00")?;
-        }
+    fn figure(&mut self, lines: &Lines<'_>, derived: &Derived<'_>) -> io::Result<()> {
+        self.blanks(3);
+        self.cgroup_and_spread(lines, derived.relative_error)?;
+        self.blanks(1);
+        self.percent_running(lines.percent_running(derived))?;
         self.derived(derived)?;
         self.end();
         Ok(())
     }
 }
 
-/// The user's own metrics, then the topdown shares. An impossible breakdown gets a warning instead.
-fn further_figures<'a>(frame: &'a Frame, figures: &Figures) -> Vec<Derived<'a>> {
-    let setup = &frame.setup;
-    let own = setup.metrics.iter().zip(&figures.metrics);
-    let own = own.filter(|(metric, _)| metric.is_own());
-    let mut further: Vec<Derived<'_>> =
-        own.filter_map(|(metric, figure)| Some(Derived::of(metric, (*figure)?))).collect();
-    for (core, figures) in setup.cores.iter().zip(&figures.cores) {
-        if let Some(breakdown) = &figures.topdown
-            && breakdown.problem.is_none()
-        {
-            let pmu = if setup.is_hybrid() { format!(" ({})", core.pmu) } else { String::new() };
-            for (node, _) in breakdown.shares.iter().chain(&breakdown.evidence) {
-                let Some(Figure { value, estimate }) = breakdown.figure(&node.name) else {
-                    continue;
-                };
-                let name = &node.name;
-                let (value, unit) = match node.unit {
-                    _ if !node.is_evidence() => (value * 100.0, format!("% tma_{name}{pmu}")),
-                    NodeUnit::MissRate => (value * 100.0, format!("% {name}{pmu}")),
-                    unit => (value, format!("{} {name}{pmu}", unit.key())),
-                };
-                further.push(Derived { value, decimals: 1, unit: unit.into(), estimate });
+pub(super) fn write(out: &mut Vec<u8>, lines: &Lines<'_>, format: &Format) -> io::Result<()> {
+    let (mut starts, mut bounds) = (Vec::new(), vec![0]);
+    for place in &lines.places {
+        Fields::new(&mut starts, format, lines.block).start(lines.block, place)?;
+        bounds.push(starts.len());
+    }
+    let mut fields = Fields::new(out, format, lines.block);
+    // Most threads of a large process sleep, and their lines all end alike.
+    let mut previous: Option<(CounterId, &Figures, Range<usize>)> = None;
+    for entry in &lines.entries {
+        let place = &lines.places[entry.place];
+        let start = &starts[bounds[entry.place]..bounds[entry.place + 1]];
+        let Some(id) = entry.counter else {
+            for derived in lines.further(place) {
+                fields.out.extend(start);
+                fields.cpus(entry)?;
+                fields.figure(lines, &derived)?;
+            }
+            continue;
+        };
+        fields.out.extend(start);
+        fields.cpus(entry)?;
+        match &previous {
+            Some((event, figures, text))
+                if *event == id && std::ptr::eq(*figures, place.figures) =>
+            {
+                fields.out.extend_from_within(text.clone());
+            }
+            _ => {
+                let from = fields.out.len();
+                fields.counter(lines, place, id)?;
+                previous = Some((id, place.figures, from..fields.out.len()));
             }
         }
     }
-    further
+    Ok(())
 }
 
-/// `warnings` are those that have no other stream to go to.
-pub(super) fn write(
+/// Those that have no other stream to go to: comment lines, or one more key of the last JSON object.
+pub(super) fn write_warnings(
     out: &mut Vec<u8>,
-    block: &Block<'_>,
     format: &Format,
     warnings: &[String],
 ) -> io::Result<()> {
-    let frame = block.frame;
-    let separator = if let Format::Csv(separator) = format { Some(&**separator) } else { None };
-    let mut time = Vec::from(if separator.is_none() { "{" } else { "" });
-    let mut line = Line { out: &mut time, separator };
-    let (seconds, nanoseconds) = (frame.time_ns / 1_000_000_000, frame.time_ns % 1_000_000_000);
-    match block.span {
-        Span::Interval => line.number("interval", format_args!("{seconds}.{nanoseconds:09}"))?,
-        Span::Summary if separator.is_some() => line.word("interval", "summary")?,
-        Span::Summary | Span::Run => {}
-    }
-    let cpus = block.cpus.first().map(|(_, rows)| rows);
-    let (key, rows) = match cpus {
-        Some(cpus) => ("thread", cpus),
-        None if !block.processes.is_empty() => ("thread", &block.processes),
-        None if !block.cgroups.is_empty() => ("cgroup", &block.cgroups),
-        None => ("thread", &block.threads),
-    };
-    let mut line = Line { out, separator };
-    if rows.is_empty() {
-        for (id, _) in CounterId::enumerate(&frame.figures.counts) {
-            line.out.extend(&time);
-            line.counter(frame, &frame.figures, id)?;
+    if *format == Format::Json {
+        if !warnings.is_empty() && out.ends_with(b"}\n") && !out.ends_with(b"{}\n") {
+            out.truncate(out.len() - 2);
+            writeln!(out, ", \"warnings\" : {}}}", serde_json::to_string(warnings)?)?;
         }
-        write_further(&mut line, frame, &time, &frame.figures)?;
-    } else {
-        write_rows(&mut line, frame, &time, key, rows)?;
+        return Ok(());
     }
-    write_warnings(out, separator, warnings)
-}
-
-/// Comment lines in CSV, and one more key of the last object in JSON.
-fn write_warnings(
-    out: &mut Vec<u8>,
-    separator: Option<&str>,
-    warnings: &[String],
-) -> io::Result<()> {
-    if let Some(separator) = separator {
-        for warning in warnings {
-            writeln!(out, "# {}", printable(warning).replace(separator, " ").replace('"', "'"))?;
+    for warning in warnings {
+        let mut warning = printable(warning);
+        if let Format::Csv(separator) = format {
+            warning = warning.replace(separator, " ").replace('"', "'");
         }
-    } else if !warnings.is_empty() && out.ends_with(b"}\n") {
-        out.truncate(out.len() - 2);
-        writeln!(out, ", \"warnings\" : {}}}", serde_json::to_string(warnings)?)?;
-    }
-    Ok(())
-}
-
-fn write_further(
-    line: &mut Line<'_>,
-    frame: &Frame,
-    start: &[u8],
-    figures: &Figures,
-) -> io::Result<()> {
-    for derived in further_figures(frame, figures) {
-        let groups = frame.setup.core_groups();
-        let shares = groups.filter_map(|(id, _)| frame.scaled.group(id).counted());
-        line.out.extend(start);
-        line.figure(&derived, shares.reduce(f64::min).or(Some(1.0)))?;
-    }
-    Ok(())
-}
-
-/// Grouped by event, as perf has them.
-fn write_rows(
-    line: &mut Line<'_>,
-    frame: &Frame,
-    time: &[u8],
-    key: &str,
-    rows: &[Row],
-) -> io::Result<()> {
-    let (mut starts, mut bounds) = (Vec::new(), vec![0]);
-    for row in rows {
-        Line { out: &mut starts, separator: line.separator }.start(time, key, row)?;
-        bounds.push(starts.len());
-    }
-    let started = || rows.iter().zip(bounds.windows(2).map(|ends| &starts[ends[0]..ends[1]]));
-    for (id, _) in CounterId::enumerate(&frame.figures.counts) {
-        // Most threads of a large process sleep, and their lines all end alike.
-        let mut previous: Option<(&Row, std::ops::Range<usize>)> = None;
-        for (row, start) in started() {
-            line.out.extend(start);
-            match &previous {
-                Some((alike, text)) if Rc::ptr_eq(&alike.figures, &row.figures) => {
-                    line.out.extend_from_within(text.clone());
-                }
-                _ => {
-                    let from = line.out.len();
-                    line.counter(frame, &row.figures, id)?;
-                    previous = Some((row, from..line.out.len()));
-                }
-            }
-        }
-    }
-    for (row, start) in started() {
-        write_further(line, frame, start, &row.figures)?;
+        writeln!(out, "# {warning}")?;
     }
     Ok(())
 }

@@ -18,7 +18,7 @@ pub(super) fn write(out: &mut Vec<u8>, block: &Block<'_>) -> io::Result<()> {
         let ran = |row: &&Row| row.cpu_share.is_none_or(|share| share.value > 0.0);
         let shown: Vec<&Row> = all.iter().filter(|row| ran(row) || row.key == Key::Other).collect();
         if !shown.is_empty() {
-            rows(out, setup, title, &shown)?;
+            rows(out, block, title, &shown)?;
         }
     }
     if !block.threads.is_empty() {
@@ -26,7 +26,7 @@ pub(super) fn write(out: &mut Vec<u8>, block: &Block<'_>) -> io::Result<()> {
         let share = |row: &Row| row.cpu_share.map_or(0.0, |share| share.value);
         let named = threads.len() - 1;
         threads[..named].sort_by(|one, other| share(other).total_cmp(&share(one)));
-        rows(out, setup, "THREAD", &threads)?;
+        rows(out, block, "THREAD", &threads)?;
     }
     for (level, sums) in &block.cpus {
         let title = match level {
@@ -38,7 +38,11 @@ pub(super) fn write(out: &mut Vec<u8>, block: &Block<'_>) -> io::Result<()> {
             Level::Socket => "SOCKET",
             Level::CoreType => "CORE TYPE",
         };
-        rows(out, setup, title, &sums.iter().collect::<Vec<_>>())?;
+        rows(out, block, title, &sums.iter().collect::<Vec<_>>())?;
+    }
+    if let Some(aggregation) = block.style.aggregation().filter(|_| !block.sets.is_empty()) {
+        let title = aggregation.sharing.key().to_uppercase();
+        rows(out, block, &title, &block.sets.iter().collect::<Vec<_>>())?;
     }
     Ok(())
 }
@@ -50,7 +54,8 @@ struct Column {
     cells: Vec<Option<String>>,
 }
 
-fn rows(out: &mut Vec<u8>, setup: &Setup, title: &str, rows: &[&Row]) -> io::Result<()> {
+fn rows(out: &mut Vec<u8>, block: &Block<'_>, title: &str, rows: &[&Row]) -> io::Result<()> {
+    let setup = &*block.frame.setup;
     let column = |heading: &str, align, cell: &dyn Fn(&Row) -> Option<String>| Column {
         heading: heading.into(),
         align,
@@ -85,7 +90,9 @@ fn rows(out: &mut Vec<u8>, setup: &Setup, title: &str, rows: &[&Row]) -> io::Res
             "" => counter.name.clone(),
             unit => format!("{} ({unit})", counter.name),
         };
-        let cell = |row: &Row| Some(quantity(counter, row.figures.counts[id].figure()?));
+        let cell = |row: &Row| {
+            Some(block.style.number(quantity(counter, row.figures.counts[id].figure()?)))
+        };
         columns.push(column(&heading, Right, &cell));
     }
     let alignments: Vec<Align> = columns.iter().map(|column| column.align).collect();

@@ -2,16 +2,18 @@
 
 use std::io::{self, Write};
 
-use super::{Attribution, Block, Remark, Span, ThreadCost, functions, row_tables, topdown_table};
+use super::{
+    Attribution, Block, Remark, Span, ThreadCost, functions, row_tables, spreads, topdown_table,
+};
 use crate::analysis::expression::Input;
 use crate::analysis::figures::{CoreFigures, Count, Figure, State};
 use crate::analysis::frame::Frame;
 use crate::analysis::ids::CounterId;
 use crate::analysis::metrics::Metric;
 use crate::analysis::processes::ProcessSource;
-use crate::analysis::setup::{CoreType, Counter, group_label};
+use crate::analysis::setup::{CoreType, Counter, Setup, group_label};
 use crate::format::{self, percent};
-use crate::message::Message;
+use crate::message::{Message, Unavailable};
 use crate::report::table::Align::{Left, Right};
 use crate::report::table::Table;
 use crate::text::{self, printable};
@@ -30,8 +32,11 @@ pub(super) fn write(
         writeln!(out, "({})", printable(origin))?;
     }
     writeln!(out)?;
-    counters(out, frame)?;
-    if setup.no_totals().is_none() {
+    match block.repeats {
+        Some(repeats) => spreads::write_table(out, block, repeats)?,
+        None => counters(out, block)?,
+    }
+    if setup.no_totals().is_none() && block.repeats.is_none() {
         for (core, figures) in setup.cores.iter().zip(&frame.figures.cores) {
             core_type(out, frame, core, figures)?;
         }
@@ -62,13 +67,26 @@ fn heading(out: &mut Vec<u8>, block: &Block<'_>) -> io::Result<()> {
     if let Some(threads) = frame.threads.filter(|threads| *threads > 0) {
         write!(out, ", {}", text::plural(threads as usize, "thread"))?;
     }
-    write!(out, ", {}: ", if setup.user_only { "user mode only" } else { "user+kernel" })?;
+    let modes = match (setup.user_only, setup.kernel_only) {
+        (true, _) => "user mode only",
+        (_, true) => "kernel mode only",
+        _ => "user+kernel",
+    };
+    write!(out, ", {modes}: ")?;
+    if let Some(repeats) = block.repeats {
+        return writeln!(out, "{}", text::plural(repeats.runs as usize, "run"));
+    }
     let (end, length) = (frame.time_ns as f64 / 1e9, frame.period.elapsed_ns as f64 / 1e9);
     match block.span {
-        Span::Run => writeln!(out, "{length:.6} s"),
-        Span::Interval => writeln!(out, "{:.3} to {end:.3} s", (end - length).max(0.0)),
-        Span::Summary => writeln!(out, "summary of {length:.3} s"),
+        Span::Run => write!(out, "{length:.6} s"),
+        Span::Interval => write!(out, "{:.3} to {end:.3} s", (end - length).max(0.0)),
+        Span::Summary => write!(out, "summary of {length:.3} s"),
+    }?;
+    if let Some(times) = block.command_times {
+        let (user, system) = (times.user_ns as f64 / 1e9, times.system_ns as f64 / 1e9);
+        write!(out, " elapsed, {user:.6} s user, {system:.6} s system")?;
     }
+    writeln!(out)
 }
 
 pub(super) fn unit(counter: &Counter) -> &str {
@@ -84,15 +102,39 @@ pub(super) fn quantity(counter: &Counter, figure: Figure) -> String {
     format!("{}{}", figure.mark(), text::thousands(value, decimals))
 }
 
-fn counters(out: &mut Vec<u8>, frame: &Frame) -> io::Result<()> {
-    let (setup, figures) = (&frame.setup, &frame.figures);
+fn lacks_pmu(counter: &Counter) -> bool {
+    // A recording has only the code.
+    counter.unavailable.as_ref().is_some_and(|why| why.code() == Unavailable::NoPmu.code())
+}
+
+/// Events that lack a PMU get no row: `write_without_pmu` names them, and one remark says why.
+pub(super) fn absent_counter(table: &mut Table, counter: &Counter, count: &Count) {
+    if !lacks_pmu(counter) {
+        let reason = count.reason(counter).map(Message::summary);
+        table.row_with_tail([&counter.name], &reason.unwrap_or_default());
+    }
+}
+
+pub(super) fn write_without_pmu(out: &mut Vec<u8>, setup: &Setup) -> io::Result<()> {
+    let absent = setup.requested().iter().filter(|counter| lacks_pmu(counter));
+    let names: Vec<&str> = absent.map(|counter| counter.name.as_str()).collect();
+    if names.is_empty() {
+        return Ok(());
+    }
+    crate::report::write_wrapped(out, "  not counted: ", &names.join(", "))
+}
+
+fn counters(out: &mut Vec<u8>, block: &Block<'_>) -> io::Result<()> {
+    let (frame, setup, figures) = (block.frame, &block.frame.setup, &block.frame.figures);
+    if setup.counters.is_empty() {
+        return Ok(());
+    }
     let shows_counted = figures.counts.iter().any(|count| count.state == State::Scaled);
     let mut table = Table::new(&[Left, Right, Left, Right, Right]).indented(INDENT);
     table.row(["EVENT", "COUNT", "", "PER SEC", if shows_counted { "COUNTED" } else { "" }]);
     for (id, (counter, count)) in CounterId::enumerate(setup.counters.iter().zip(&figures.counts)) {
         let Some(figure) = count.figure() else {
-            let reason = count.reason(counter).map(Message::summary);
-            table.row_with_tail([&counter.name], &reason.unwrap_or_default());
+            absent_counter(&mut table, counter, count);
             continue;
         };
         let rate = match frame.rate(id) {
@@ -104,13 +146,15 @@ fn counters(out: &mut Vec<u8>, frame: &Frame) -> io::Result<()> {
             Some(_) => format::coverage(counted, !figure.estimate),
             None => String::new(),
         };
-        let cells = [&counter.name, &quantity(counter, figure), unit(counter), &rate, &share];
+        let amount = block.style.number(quantity(counter, figure));
+        let cells = [&counter.name, &amount, unit(counter), &rate, &share];
         table.row_with_tail(cells, &beside(frame, id, count, counted == Some(1.0)).join(", "));
     }
     for (metric, figure) in metrics(frame).filter(|(metric, _)| metric.row.is_none()) {
         table.row([&metric.name, &metric.number(figure)]);
     }
-    table.write(out)
+    table.write(out)?;
+    write_without_pmu(out, setup)
 }
 
 /// Those that have a value.

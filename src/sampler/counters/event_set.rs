@@ -62,6 +62,7 @@ impl EventSet {
         let mut setup = Setup {
             target: target.clone(),
             user_only: access.user_only(),
+            kernel_only: choice.shaping.kernel_only && !access.user_only(),
             counters: selection.events.iter().map(Counter::from).collect(),
             requested: selection.requested,
             cores: core_types(&selection, sysfs),

@@ -148,6 +148,7 @@ pub fn decode_interval(
         per_process: stored.per_process.map(|stored| stored.restore(rest, setup)).transpose()?,
         functions: stored.functions.map(StoredProfile::restore).transpose()?,
         warnings: stored.warnings.into_iter().map(StoredMessage::into_warning).collect(),
+        command_times: None,
     })
 }
 

@@ -19,6 +19,8 @@ struct StoredSetup<F> {
     target: StoredTarget,
     title: String,
     user_only: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    kernel_only: bool,
     counters: Vec<StoredCounter>,
     requested: usize,
     groups: Vec<StoredGroup>,
@@ -103,6 +105,7 @@ pub fn encode_setup(setup: &Setup) -> serde_json::Result<Vec<u8>> {
         target: StoredTarget::new(&setup.target),
         title: setup.title.clone(),
         user_only: setup.user_only,
+        kernel_only: setup.kernel_only,
         counters: setup.counters.iter().map(StoredCounter::new).collect(),
         requested: setup.requested,
         groups: setup.groups.iter().map(|group| StoredGroup::new(group)).collect(),
@@ -132,6 +135,7 @@ fn restore<F: StoredFormula>(stored: StoredSetup<F>) -> Result<Setup, Unreadable
         target: stored.target.restore(),
         title: stored.title,
         user_only: stored.user_only,
+        kernel_only: stored.kernel_only,
         counters: stored.counters.into_iter().map(StoredCounter::restore).collect(),
         requested: stored.requested,
         groups: groups.map(|(position, group)| Arc::new(group.restore(position))).collect(),
@@ -188,8 +192,9 @@ impl StoredTarget {
 
 impl StoredCounter {
     fn new(counter: &Counter) -> Self {
-        let Counter { name, generic, description, unit, unavailable, no_total, system_wide } =
-            counter.clone();
+        let Counter {
+            name, generic, description, unit, unavailable, no_total, system_wide, ..
+        } = counter.clone();
         let unit = StoredUnit { scale: unit.scale, label: unit.label, gauge: unit.gauge };
         let unavailable = unavailable.as_ref().map(StoredMessage::reason);
         let no_total = no_total.as_ref().map(StoredMessage::reason);
@@ -201,7 +206,16 @@ impl StoredCounter {
         let unit = Unit { scale: unit.scale, label: unit.label, gauge: unit.gauge };
         let unavailable = unavailable.map(StoredMessage::into_reason);
         let no_total = no_total.map(StoredMessage::into_reason);
-        Counter { name, generic, description, unit, unavailable, no_total, system_wide }
+        Counter {
+            name,
+            generic,
+            description,
+            unit,
+            unavailable,
+            no_total,
+            system_wide,
+            per_core: false,
+        }
     }
 }
 

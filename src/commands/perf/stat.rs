@@ -1,0 +1,98 @@
+//! `perf stat`: the flags of `pmcwatch stat`, with perf's events, stream and table.
+
+use std::env;
+use std::sync::Arc;
+
+use crate::analysis::setup::Target;
+use crate::commands::counting::command_without_dashes;
+use crate::commands::stat;
+use crate::error::UsageError;
+use crate::events::Host;
+use crate::kernel::local_time;
+use crate::kernel::sysfs::Sysfs;
+use crate::logging;
+use crate::report::stat::Format;
+use crate::sampler::Choice;
+use crate::sampler::shaping::Split;
+
+/// Count events as perf stat does. This is pmcwatch, under perf's name
+#[derive(Debug, clap::Parser)]
+#[command(bin_name = "perf stat", args_override_self = true, infer_long_args = true)]
+#[command(max_term_width = 100, mut_arg("command", command_without_dashes))]
+#[command(mut_arg("table", |flag| flag.help("With -r, list the time of each run")))]
+pub struct PerfStat {
+    #[command(flatten)]
+    stat: stat::Args,
+    /// On a hybrid CPU, add up the core types
+    #[arg(long, conflicts_with = "no_merge", help_heading = "Events")]
+    hybrid_merge: bool,
+    /// Log each perf_event_open, and the warnings that perf's formats have no place for
+    #[arg(short, long, help_heading = "Debugging")]
+    verbose: bool,
+}
+
+pub fn run(PerfStat { stat, hybrid_merge, verbose }: PerfStat) -> anyhow::Result<u8> {
+    if verbose {
+        logging::start();
+    }
+    let program = stat.count.target.command().map(|command| command.get_program().to_owned());
+    if program.is_some_and(|program| program == "record" || program == "report") {
+        let remedy = "pmcwatch reads and writes no perf.data: use `pmcwatch record -o FILE` and \
+                      `pmcwatch replay FILE`";
+        anyhow::bail!(UsageError(remedy.into()));
+    }
+    let mut request = stat.count.request()?;
+    if request.functions.is_some() {
+        let remedy = "perf's table has no place for functions: use `pmcwatch stat --functions`";
+        anyhow::bail!(UsageError(remedy.into()));
+    }
+    request.time_split = false;
+    if stat.for_each_cgroup.is_some() {
+        request.target = Target::System;
+    }
+    let defaults = default_choice(&request.target);
+    request.choice = stat.count.events.choice_or(defaults)?;
+    let split = &mut request.choice.shaping.split;
+    if *split == Split::Nothing && !hybrid_merge {
+        *split = Split::CoreTypes;
+    }
+    let only_cgroup = match &request.target {
+        Target::Cgroup(name) => Some(name.clone()),
+        _ => None,
+    };
+    let mut job = stat.job(request)?;
+    for options in &mut job.options {
+        let style = Arc::make_mut(&mut options.style);
+        style.as_perf = true;
+        style.plain_numbers |= !locale_groups_digits();
+        style.lists_runs = stat.printing.table;
+        style.cgroup = style.cgroup.take().or(only_cgroup.clone());
+    }
+    let mut stream = stat.destination.open(true)?;
+    let is_json = matches!(job.options[0].format, Format::Json | Format::Frames);
+    if stat.destination.file().is_some() && !is_json {
+        stream.begin_with(format!("# started on {}\n\n", local_time::now()));
+    }
+    stat.carry_out(job, stream)
+}
+
+/// The events that perf counts without `-e`.
+fn default_choice(target: &Target) -> Choice {
+    let mut events = vec![if target.is_per_cpu() { "cpu-clock" } else { "task-clock" }];
+    events.extend(["context-switches", "cpu-migrations", "page-faults", "cycles"]);
+    let sysfs = Sysfs::system();
+    for stalls in ["stalled-cycles-frontend", "stalled-cycles-backend"] {
+        if sysfs.core_pmus().iter().any(|pmu| pmu.alias(stalls).is_some()) {
+            events.push(stalls);
+        }
+    }
+    events.extend(["instructions", "branches", "branch-misses"]);
+    Choice { events: events.into_iter().map(Into::into).collect(), topdown: 0, ..Choice::default() }
+}
+
+/// perf leaves the commas to the locale, and the C locale has none.
+fn locale_groups_digits() -> bool {
+    let mut settings = ["LC_ALL", "LC_NUMERIC", "LANG"].into_iter().flat_map(env::var);
+    let locale = settings.find(|setting| !setting.is_empty()).unwrap_or_default();
+    !matches!(locale.split('.').next(), None | Some("" | "C" | "POSIX"))
+}
