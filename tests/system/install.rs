@@ -31,8 +31,8 @@ fn the_manual_names_every_command_and_option() {
         let help = help(command);
         let lines = help.lines().filter(|line| line.trim_start().starts_with('-'));
         let options = lines.filter_map(|line| line.split(' ').find(|word| word.starts_with("--")));
-        // A flag that may be repeated ends in dots.
-        let options = options.map(|option| option.trim_end_matches('.'));
+        // Dots follow a flag that may be repeated, and brackets hold an optional value.
+        let options = options.filter_map(|option| option.split(['.', '[']).next());
         for option in options.filter(|option| *option != "--help") {
             assert_contains(section, &format!(r"\fB{option}\fR"));
         }
