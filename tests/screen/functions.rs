@@ -94,7 +94,8 @@ fn sampling_runs_on_the_selected_event_while_the_view_is_open() {
     assert_eq!(rig.press("f").orders(), r#"[Sampler(SetFunctions(Some(Named("instructions"))))]"#);
     rig.shows("Sampling…").refuse("SetFunctions", "it is not allowed").shows("It is not allowed.");
     assert_eq!(rig.press("Esc").orders(), "[Sampler(SetFunctions(None))]");
-    rig.shows("Counters");
+    rig.shows("Counters").press("Tab f");
+    assert_eq!(rig.orders(), r#"[Sampler(SetFunctions(Some(Named("backend_bound"))))]"#);
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::sync::{Arc, LazyLock};
 use serde::Deserialize;
 
 use super::Method;
-use super::nodes::{Node, NodeUnit};
+use super::nodes::{self, Node, NodeUnit};
 use super::table::{Block, Recipe, Situation, parse_blocks};
 use crate::events::Pmu;
 use crate::events::cores::Vendor;
@@ -134,4 +134,15 @@ pub fn stand_in(pmu: &Pmu, node: &str) -> Option<StandIn> {
     let name = recipe.blocks.iter().find_map(|block| block.samples.get(node))?;
     let terms = recipe.blocks.iter().find_map(|block| block.events.get(name))?;
     Some(StandIn { name: name.clone(), event: format!("{}/{terms}/", pmu.name) })
+}
+
+/// The stand-in of a node or else of the nearest node above it, with the node that it belongs to.
+pub fn nearest_stand_in(pmu: &Pmu, node: &str) -> Option<(Arc<Node>, StandIn)> {
+    let situation = Situation { pmu, smt: false, whole_cores: false };
+    let recipe = extend(&situation.recipes().next()?, situation);
+    let tree = grow(nodes::built_in(), &recipe, &mut |_| true);
+    let path: Vec<&str> = tree.iter().find(|known| known.name == node)?.path().collect();
+    // Each parent stands before its children.
+    let mut upwards = tree.iter().rev().filter(|known| path.contains(&known.name.as_str()));
+    upwards.find_map(|node| Some((node.clone(), stand_in(pmu, &node.name)?)))
 }

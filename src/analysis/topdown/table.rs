@@ -5,7 +5,7 @@ use std::sync::{Arc, LazyLock};
 
 use serde::Deserialize;
 
-pub use super::deep::{StandIn, stand_in};
+pub use super::deep::{StandIn, nearest_stand_in, stand_in};
 use super::nodes::{self, Node, NodeUnit};
 use super::{Method, deep};
 use crate::analysis::expression::{Expression, Input};

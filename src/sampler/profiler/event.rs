@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use anyhow::bail;
 
+use super::candidate::{CLOCK, Candidate};
 use crate::analysis::profile::Sampled;
 use crate::analysis::setup::Target;
-use crate::error::UsageError;
 use crate::events::cores::Vendor;
 use crate::events::{Domain, Event, Host, Modifiers, Resolver, Source};
 use crate::kernel::descriptor::{Descriptor, Member, Options, Pace, Records, Subject};
@@ -24,7 +24,6 @@ const FREQUENCY: u64 = 997;
 /// A prime, which gives about that rate at 3 GHz.
 const CYCLES_PERIOD: u64 = 3_000_017;
 const MOST_PRECISE: u8 = 3;
-const CLOCK: &str = "cpu-clock";
 
 pub struct SamplingEvent {
     pub description: Arc<Sampled>,
@@ -36,12 +35,6 @@ pub struct SamplingEvent {
     precisions: Vec<u8>,
 }
 
-/// A candidate for the sampling event.
-struct Candidate {
-    event: Event,
-    stands_for: Option<String>,
-}
-
 impl SamplingEvent {
     pub fn choose(
         wanted: &SampleOn,
@@ -50,15 +43,11 @@ impl SamplingEvent {
         sysfs: &Sysfs,
     ) -> anyhow::Result<Self> {
         let resolver = Resolver::new(sysfs).with_event_dir(choice.event_dir.as_deref());
-        let plain = |text: &str| -> anyhow::Result<Candidate> {
-            Ok(Candidate { event: resolve_one(&resolver, text)?, stands_for: None })
-        };
-        let asked = match wanted {
-            SampleOn::Default => None,
-            SampleOn::Named(name) => Some(plain(name)?),
-        };
+        let (mut asked, mut refusal) = (None, None);
+        if let SampleOn::Named(name) = wanted {
+            asked = Candidate::named(name.trim(), choice, &resolver)?;
+        }
         let mut access = Access::new(sysfs, target, choice.user_only)?;
-        let mut refusal = None;
         if let Some(asked) = asked {
             let (name, may_fall_back) = (asked.event.name.clone(), is_hardware(&asked.event));
             match Self::new(asked, &mut access, sysfs) {
@@ -67,30 +56,31 @@ impl SamplingEvent {
                 Err(why) => bail!("{name} cannot be sampled: {why}"),
             }
         }
-        let clock = plain(CLOCK)?;
-        let chosen = Self::new(plain("cycles")?, &mut access, sysfs)
+        let clock = Candidate::event(CLOCK, &resolver)?;
+        let chosen = Self::new(Candidate::event("cycles", &resolver)?, &mut access, sysfs)
             .or_else(|_| Self::new(clock, &mut access, sysfs));
         let mut chosen = chosen.or_else(|why| bail!("{CLOCK} cannot be sampled: {why}"))?;
-        if let Some((asked, why)) = refusal {
-            let sampled = chosen.description.event.clone();
-            chosen.notes.push(Warning::Sampling(SamplingWarning::FellBack { asked, sampled, why }));
-        }
+        let sampled = chosen.description.event.clone();
+        let note = match (refusal, wanted) {
+            (Some((asked, why)), _) => SamplingWarning::FellBack { asked, sampled, why },
+            (None, SampleOn::Named(node)) => {
+                SamplingWarning::NoStandIn { node: node.clone(), sampled }
+            }
+            (None, SampleOn::Default) => return Ok(chosen),
+        };
+        chosen.notes.push(Warning::Sampling(note));
         Ok(chosen)
     }
 
     fn new(
-        Candidate { mut event, stands_for }: Candidate,
+        Candidate { mut event, spelling, stands_for }: Candidate,
         access: &mut Access<'_>,
         sysfs: &Sysfs,
     ) -> Result<Self, Unavailable> {
-        let as_typed = event.modifiers;
         access.vet(&mut event);
         access.release_breakpoints();
         if let Some(why) = event.unavailable {
             return Err(why);
-        }
-        if event.sources.iter().any(|source| source.domain == Domain::Uncore) {
-            return Err(Unavailable::Rejected);
         }
         if is_hardware(&event) && self_test::judge(&event, sysfs) == Verdict::Dead {
             return Err(Unavailable::DeadCounter);
@@ -111,7 +101,7 @@ impl SamplingEvent {
         let description = Arc::new(Sampled {
             event: event.name.clone(),
             stands_for,
-            perf_event: for_perf(&event.name, event.modifiers.union(as_typed), precision),
+            perf_event: for_perf(&spelling, event.modifiers, precision),
             precise: is_hardware(&event).then_some(precision > 0),
             user_only: event.modifiers.excludes_kernel(),
         });
@@ -144,18 +134,6 @@ impl SamplingEvent {
         let (encoding, modifiers) = (self.event.sources[at].encoding, self.event.modifiers);
         Some((Member { encoding, modifiers }, self.precisions[at]))
     }
-}
-
-fn resolve_one(resolver: &Resolver<'_>, text: &str) -> anyhow::Result<Event> {
-    let mut events = resolver.resolve(&[text])?.events;
-    let (Some(event), true) = (events.pop(), events.is_empty()) else {
-        bail!(UsageError(format!("functions are sampled by one event: name one, not `{text}`")));
-    };
-    // The two clocks sample alike, but only this one does so on a CPU.
-    if event.generic == Some("task-clock") {
-        return Ok(Event { modifiers: event.modifiers, ..resolve_one(resolver, CLOCK)? });
-    }
-    Ok(event)
 }
 
 /// Whether it is an event of the CPU's own counters, even if this machine has none.

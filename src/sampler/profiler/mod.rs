@@ -1,5 +1,6 @@
 //! Samples one event beside the counters, to find the functions behind it.
 
+mod candidate;
 mod event;
 mod processes;
 mod reader;
@@ -129,7 +130,7 @@ impl Profiling {
                 if profiler.claim.is_some() && profiler.sites.lacks_counter() {
                     snapshot.warnings.push(Warning::Sampling(SamplingWarning::NoCounter));
                 }
-                snapshot.functions = profile.map(Arc::new);
+                snapshot.functions = Some(Arc::new(profile));
             }
         }
     }

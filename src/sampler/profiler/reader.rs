@@ -40,19 +40,21 @@ pub struct Reader {
     batches: Receiver<Batch>,
     is_asked: bool,
     has_answered: bool,
+    sampled: Arc<Sampled>,
 }
 
 impl Reader {
     pub fn start(log: SampleLog, subjects: Subjects, sampled: Arc<Sampled>) -> io::Result<Self> {
         let (rung, bell) = io::pipe()?;
         let (sender, batches) = mpsc::channel();
-        let run = move || Namer::new(log, subjects, sampled).run(&rung, &sender);
+        let its_own = sampled.clone();
+        let run = move || Namer::new(log, subjects, its_own).run(&rung, &sender);
         thread::Builder::new().name("symbols".into()).spawn(run)?;
-        Ok(Self { bell, batches, is_asked: false, has_answered: false })
+        Ok(Self { bell, batches, is_asked: false, has_answered: false, sampled })
     }
 
     /// The samples up to now. Those that are not named in time come with the next call.
-    pub fn take(&mut self, patience: Option<Duration>) -> (Option<Profile>, Vec<SamplingWarning>) {
+    pub fn take(&mut self, patience: Option<Duration>) -> (Profile, Vec<SamplingWarning>) {
         let factor = if self.has_answered || self.is_asked { 1 } else { FIRST_PATIENCE_FACTOR };
         let deadline = Instant::now() + patience.map_or(LAST_PATIENCE, |time| time * factor);
         let (mut profiles, mut warnings) = (Vec::new(), Vec::new());
@@ -77,14 +79,14 @@ impl Reader {
             }
             break;
         }
-        if profiles.len() < 2 {
-            return (profiles.pop(), warnings);
+        if profiles.len() == 1 {
+            return (profiles.remove(0), warnings);
         }
-        let mut sum = ProfileSum::default();
+        let mut sum = ProfileSum::new(self.sampled.clone());
         for profile in &profiles {
             sum.add(profile);
         }
-        (sum.profile(), warnings)
+        (sum.profile().unwrap_or_default(), warnings)
     }
 }
 

@@ -7,10 +7,13 @@ pub fn tests() -> Vec<libtest_mimic::Trial> {
     tests![arm_samples_cycles: [Lab], icelake_samples_beside_a_full_pmu: [Lab]]
 }
 
+const LET_USERS_COUNT: &str = "sysctl -qw kernel.perf_event_paranoid=2";
+
 fn arm_samples_cycles() {
     let stat = "pmcwatch stat --frames --all-user --functions -e instructions:u";
     let outputs = Guest::new("arm")
         .append("maxcpus=1")
+        .prepare(LET_USERS_COUNT)
         .step("shares", &format!("{stat} -- workload shares 3"))
         .user_step("user", &format!("{stat} -- workload loop 20000000"))
         .prepare("mkdir /sys/fs/cgroup/job")
@@ -42,8 +45,13 @@ fn icelake_samples_beside_a_full_pmu() {
     let outputs = Guest::new("icelake")
         .icount(3)
         .append("nmi_watchdog=0")
+        .prepare(LET_USERS_COUNT)
         .step("shares", "pmcwatch stat --frames --all-user --functions -- workload shares 5")
         .step("alone", &format!("{full} -- workload burn 50"))
+        .step(
+            "node",
+            "pmcwatch stat --frames --all-user --functions=branch_mispredicts -- workload burn 20",
+        )
         .step("on CPUs", &crowded)
         .user_step("on tasks", &crowded)
         .step(
@@ -68,6 +76,12 @@ fn icelake_samples_beside_a_full_pmu() {
         }
         assert!(!has_warning(&frame, "replanned"), "{step}: {frame:?}");
     }
+    let frame = outputs["node"].frame();
+    assert_eq!(frame["sampled"], "br_misp_retired.all_branches");
+    assert!(
+        frame["sampling"]["stands_for"].is_string() && share(&frame, "burn") > 0.3,
+        "{frame:?}"
+    );
     let frame = outputs["slots"].frame();
     assert!(frame["sampled"] == "cycles" && has_warning(&frame, "sampling_fell_back"), "{frame:?}");
 }

@@ -1,7 +1,7 @@
 //! The columns of the Functions view, for a given width.
 
 use ratatui::text::Span;
-use unicode_width::UnicodeWidthStr;
+use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 use super::model::Key;
 use super::words;
@@ -23,22 +23,24 @@ pub struct Columns {
     pub trend: usize,
     name: usize,
     object: usize,
+    /// The share that fills a bar.
+    largest: f64,
 }
 
 impl Columns {
-    pub fn new(width: usize, rows: &[&Share<Key>]) -> Self {
+    pub fn new(width: usize, rows: &[&Share<Key>], largest: f64) -> Self {
         let (bar, trend) = match width {
             ..60 => (0, 0),
-            60..100 => (8, 8),
-            _ => (16, 16),
+            60..100 => (6, 8),
+            _ => (10, 16),
         };
         let widest = |column: usize| {
             rows.iter().map(|row| words::texts(&row.key)[column].width()).max().unwrap_or(0)
         };
         let figures = [SHARE, bar, trend, SAMPLES].into_iter().filter(|width| *width > 0);
         let room = width.saturating_sub(figures.map(|width| width + GAP).sum::<usize>() + GAP);
-        let object = widest(1).max("PROCESS".len()).min(WIDEST_OBJECT).min(room / 3);
-        Self { bar, trend, name: widest(0).max(NARROWEST_NAME).min(room - object), object }
+        let object = widest(1).max("PROCESS".len()).min(WIDEST_OBJECT).min(room * 2 / 7);
+        Self { bar, trend, name: widest(0).max(NARROWEST_NAME).min(room - object), object, largest }
     }
 
     pub fn headings(&self, name: &str, object: &str) -> Vec<Span<'static>> {
@@ -74,13 +76,49 @@ impl Columns {
         let name_style = if selected { theme::SELECTED } else { theme::PLAIN };
         join([
             vec![right(&percent(estimate(row.share)), SHARE, theme::STRONG)],
-            widgets::bar(row.share, self.bar, colour).into(),
+            widgets::bar(row.share / self.largest, self.bar, colour).into(),
             vec![Span::styled(trend, theme::series(2))],
             vec![right(&samples, SAMPLES, theme::FAINT)],
-            vec![Span::styled(widgets::fit(&name, self.name), name_style)],
+            vec![Span::styled(fit_name(&name, self.name), name_style)],
             vec![faint(widgets::fit(&object, self.object))],
         ])
     }
+}
+
+/// A long name loses its generic arguments, and then its start: the end tells functions apart.
+fn fit_name(name: &str, width: usize) -> String {
+    let mut name = text::printable(name);
+    if name.width() > width {
+        name = without_arguments(&name);
+    }
+    if name.width() > width {
+        let mut used = 0;
+        let end = name.chars().rev().take_while(|symbol| {
+            used += symbol.width().unwrap_or(0);
+            used < width
+        });
+        name = ['…'].into_iter().chain(end.collect::<Vec<_>>().into_iter().rev()).collect();
+    }
+    widgets::fit(&name, width)
+}
+
+/// `map<int, T>::find` becomes `map<…>::find`. Rust's `<Type as Trait>::method` keeps its type.
+fn without_arguments(name: &str) -> String {
+    let (mut short, mut depth, mut previous) = (String::new(), 0, ' ');
+    for symbol in name.chars() {
+        match (symbol, depth) {
+            ('<', 0) if previous.is_alphanumeric() && !short.ends_with("operator") => {
+                short.push_str("<…>");
+                depth = 1;
+            }
+            (_, 0) => short.push(symbol),
+            ('<', _) => depth += 1,
+            ('>', _) if previous != '-' => depth -= 1,
+            _ => {}
+        }
+        previous = symbol;
+    }
+    short
 }
 
 fn join(cells: [Vec<Span<'static>>; 6]) -> Vec<Span<'static>> {
@@ -92,4 +130,16 @@ fn join(cells: [Vec<Span<'static>>; 6]) -> Vec<Span<'static>> {
         }
     }
     spans
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_long_name_keeps_its_end() {
+        let name = "std::map<int, std::pair<a, b> >::operator<<";
+        assert_eq!(fit_name(name, 23), "std::map<…>::operator<<");
+        assert_eq!(fit_name("<core::Vec<fn() -> u8> as Drop>::drop", 22), "…Vec<…> as Drop>::drop");
+    }
 }

@@ -249,7 +249,8 @@ impl FunctionsView {
         }
 
         let shown = &list[window.clone()];
-        let columns = Columns::new(inner.width.into(), shown);
+        let columns =
+            Columns::new(inner.width.into(), shown, list.first().map_or(1.0, |row| row.share));
         widgets::line(buffer, inner, 0, columns.headings(name, object));
         let trends = model.trends(shown, context, columns.trend);
         for ((y, at), trend) in (1..).zip(window).zip(trends) {

@@ -114,7 +114,8 @@ impl View for Overview {
                 let selected = self.counters.selected_counters(setup);
                 selected.first().map(|id| setup.counters[*id].name.clone())
             }
-            Pane::Topdown | Pane::Multiplex | Pane::ReadCost => None,
+            Pane::Topdown => self.topdown.selected(context.frame).map(|node| node.name.clone()),
+            Pane::Multiplex | Pane::ReadCost => None,
         };
         Ok(Inquiry::Event(name.map_or(SampleOn::Default, SampleOn::Named)))
     }
