@@ -9,7 +9,7 @@ pub const FEWEST_VALUES: usize = 10;
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Weighted {
     pub value: f64,
-    /// The time that it covers, above 0.
+    /// How much it covers, such as its time. Above 0.
     pub weight: f64,
 }
 

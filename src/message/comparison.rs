@@ -88,10 +88,12 @@ pub enum ComparisonWarning {
         user_only: char,
     },
     TargetsDiffer,
-    RowsInOneOnly {
+    ProcessesInOneOnly {
         label: char,
-        rows: &'static str,
-        flag: &'static str,
+    },
+    FunctionsInOneOnly {
+        label: char,
+        event: String,
     },
     EventsChanged {
         label: char,
@@ -134,10 +136,15 @@ impl Message for ComparisonWarning {
                 "the targets are of different kinds",
                 "record both in the same way",
             ),
-            Self::RowsInOneOnly { label, rows, flag } => Wording::new(
-                "rows_in_one_only",
-                format!("only {label} has {rows}"),
-                format!("record both with {flag} to compare those"),
+            Self::ProcessesInOneOnly { label } => Wording::new(
+                "processes_in_one_only",
+                format!("only {label} has processes"),
+                "record both with --per-process to compare them",
+            ),
+            Self::FunctionsInOneOnly { label, event } => Wording::new(
+                "functions_in_one_only",
+                format!("only {label} has samples of {event}"),
+                "record both with the same --functions to compare their functions",
             ),
             Self::EventsChanged { label } => Wording::new(
                 "events_changed",

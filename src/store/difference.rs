@@ -105,6 +105,10 @@ impl Side {
         counters.filter(|counter| counter.unavailable.is_none()).map(|counter| &counter.name)
     }
 
+    fn sampled(&self) -> Option<&str> {
+        Some(&self.run.whole.profile()?.sampled.event)
+    }
+
     fn warnings(&self) -> Vec<&Warning> {
         self.setup().notes.iter().chain(&self.run.whole.frame.warnings).collect()
     }
@@ -172,8 +176,12 @@ fn mismatches(sides: [&Side; 2]) -> Vec<ComparisonWarning> {
             warnings.push(ComparisonWarning::ModesDiffer { user_only: label });
         }
         if own.run.whole.has_processes() && !other.run.whole.has_processes() {
-            let (rows, flag) = ("processes", "--per-process");
-            warnings.push(ComparisonWarning::RowsInOneOnly { label, rows, flag });
+            warnings.push(ComparisonWarning::ProcessesInOneOnly { label });
+        }
+        if let Some(event) = own.sampled()
+            && other.sampled() != Some(event)
+        {
+            warnings.push(ComparisonWarning::FunctionsInOneOnly { label, event: event.into() });
         }
     }
     warnings

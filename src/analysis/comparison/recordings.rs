@@ -8,6 +8,7 @@ use super::{Basis, Bounds, CONFIDENCE, Row, ratio};
 use crate::analysis::batch_means::{self, Weighted};
 use crate::analysis::figures::Figure;
 use crate::analysis::frame::Frame;
+use crate::analysis::profile::{Function, Profile, Tally};
 use crate::analysis::rows::{self, Key};
 use crate::analysis::statistics::confidence_of_each;
 use crate::message::NotCompared;
@@ -19,6 +20,8 @@ const LEAST_NOISE: f64 = 0.0025;
 /// The totals that a slower machine leaves as they are. Any other grows with the run's length, and
 /// one run does not show how much that varies.
 const COUNTS_OF_WORK: [&str; 4] = ["instructions", "branches", "page-faults", "minor-faults"];
+/// A function can be due this many samples, and by chance get none.
+const MISSABLE_SAMPLES: f64 = 8.0;
 
 /// Some adjacent intervals of a recording, added up.
 #[derive(Debug, Clone)]
@@ -41,6 +44,8 @@ struct Course {
     whole: Result<Figure, NotCompared>,
     /// In the unit of `whole`.
     blocks: Vec<Weighted>,
+    /// What the figure cannot resolve, however steady its blocks are.
+    least_margin: f64,
 }
 
 struct Pair {
@@ -57,6 +62,11 @@ impl Stretch {
 
     pub fn has_processes(&self) -> bool {
         !self.processes.is_empty()
+    }
+
+    /// None without a sample.
+    pub fn profile(&self) -> Option<&Profile> {
+        self.frame.functions.as_deref().filter(|profile| !profile.entries.is_empty())
     }
 
     fn seconds(&self) -> f64 {
@@ -87,9 +97,24 @@ impl Run {
             let value = read(block).ok()?.value;
             (block.seconds() > 0.0).then(|| Weighted { value, weight: block.seconds() })
         };
+        let blocks = self.blocks.iter().filter_map(weighted).collect();
+        Course { whole: read(&self.whole), blocks, least_margin: 0.0 }
+    }
+
+    fn course_of_function(&self, function: &Function) -> Course {
+        let share = |stretch: &Stretch| {
+            let entries = &stretch.profile()?.entries;
+            let own = Tally::of(entries.iter().filter(|entry| *entry.function == *function));
+            let all = Tally::of(entries);
+            (all.weight > 0)
+                .then(|| Weighted { value: own.share_of(all), weight: all.weight as f64 })
+        };
+        let whole = share(&self.whole).map(|share| Figure { value: share.value, estimate: true });
+        let samples = self.whole.profile().map_or(0, Profile::samples);
         Course {
-            whole: read(&self.whole),
-            blocks: self.blocks.iter().filter_map(weighted).collect(),
+            whole: whole.ok_or(NotCompared::NoValue),
+            blocks: self.blocks.iter().filter_map(share).collect(),
+            least_margin: MISSABLE_SAMPLES / samples.max(1) as f64,
         }
     }
 
@@ -110,12 +135,13 @@ impl Run {
 
 impl Course {
     fn absent(why: NotCompared) -> Self {
-        Self { whole: Err(why), blocks: Vec::new() }
+        Self { whole: Err(why), blocks: Vec::new(), least_margin: 0.0 }
     }
 
     /// Where the true figure lies.
     fn range(&self, value: f64, confidence: f64) -> Option<Bounds> {
-        let margin = batch_means::margin(&self.blocks, confidence)?.max(LEAST_NOISE * value);
+        let margin = batch_means::margin(&self.blocks, confidence)?;
+        let margin = margin.max(self.least_margin).max(LEAST_NOISE * value);
         Some(Bounds { low: (value - margin).max(0.0), high: value + margin })
     }
 }
@@ -133,6 +159,7 @@ pub fn compare(runs: [&Run; 2], basis: Basis) -> Vec<Row> {
     if runs.iter().all(|run| run.whole.has_processes()) {
         pairs.extend(processes(runs, basis));
     }
+    pairs.extend(functions(runs));
     let gets_interval =
         |pair: &&Pair| pair.has_spread && pair.courses.iter().all(|course| course.whole.is_ok());
     let each = confidence_of_each(CONFIDENCE, pairs.iter().filter(gets_interval).count());
@@ -210,6 +237,26 @@ fn processes(runs: [&Run; 2], basis: Basis) -> Vec<Pair> {
         }
     }
     pairs
+}
+
+/// Empty unless both have samples of the same event.
+fn functions(runs: [&Run; 2]) -> Vec<Pair> {
+    let [Some(before), Some(after)] = runs.map(|run| run.whole.profile()) else {
+        return Vec::new();
+    };
+    if before.sampled.event != after.sampled.event {
+        return Vec::new();
+    }
+    let shares = before.functions().into_iter().chain(after.functions());
+    let pair = |function: &Function| Pair {
+        quantity: Quantity {
+            detail: Some(function.object.to_string()),
+            ..Quantity::new(Kind::Function, &function.name, Unit::Share)
+        },
+        courses: runs.map(|run| run.course_of_function(function)),
+        has_spread: true,
+    };
+    largest(shares.map(|share| (share.key, share.share))).into_iter().map(pair).collect()
 }
 
 fn row(Pair { quantity, courses, has_spread }: Pair, confidence: f64) -> Row {
