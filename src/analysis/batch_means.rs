@@ -34,7 +34,7 @@ pub fn margin(series: &[Weighted], confidence: f64) -> Option<f64> {
     let correlation = neighbour_correlation(&errors);
     let inflation = (1.0 + correlation) / (1.0 - correlation);
     let variance = variance_of_sum(&batches).max(variance_of_sum(&errors) * inflation);
-    let independent = ((errors.len() as f64 / inflation) as usize).clamp(2, batches.len());
+    let independent = ((errors.len() as f64 / inflation) as usize).clamp(4, batches.len());
     Some(student_t(confidence, independent - 1) * variance.sqrt())
 }
 

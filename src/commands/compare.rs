@@ -19,6 +19,7 @@ const MAX_ROUNDS: i64 = 10_000;
 
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Example: pmcwatch compare 'gzip -6 -c data' 'gzip -9 -c data'")]
+#[command(mut_arg("drill", |flag| flag.hide(true)), mut_arg("as_given", |flag| flag.hide(true)))]
 pub struct Args {
     /// Two or more commands, each in quotes. The others are compared with the first
     #[arg(value_name = "COMMAND", required = true)]
@@ -64,9 +65,17 @@ impl Args {
                  `pmcwatch stat -r 10` repeats a single one"
             )));
         }
+        let choice = self.events.choice()?;
+        if choice.drill || choice.as_given {
+            bail!(UsageError(
+                "compare gives each group of events a whole run, so --drill and --as-given do not \
+                 apply: --td-level 4 counts the whole topdown tree"
+                    .into()
+            ));
+        }
         Ok(Options {
             commands,
-            choice: self.events.choice()?,
+            choice,
             rounds: self.rounds.map(usize::from),
             warmup: self.warmup.into(),
             prepare: self.prepare.clone(),

@@ -93,9 +93,13 @@ fn is_same(row: &Row) -> bool {
     row.bounds.as_ref().is_ok_and(|bounds| is_near(bounds.low) && is_near(bounds.high))
 }
 
+/// Of those that moved in this direction. Without one, of those that have surely moved.
 fn most_moved<'a>(rows: impl Iterator<Item = &'a Row>, grown: Option<bool>) -> Option<&'a Row> {
     let size = |row: &Row| row.difference().unwrap_or(0.0).abs();
-    let moved = rows.filter(|row| grown.is_some() && has_grown(row) == grown);
+    let moved = rows.filter(|row| match grown {
+        Some(_) => has_grown(row) == grown,
+        None => has_grown(row).is_some() && row.bounds.is_ok(),
+    });
     moved.max_by(|one, other| size(one).total_cmp(&size(other)))
 }
 
@@ -160,8 +164,11 @@ fn efficiency(candidate: &Candidate, slower: bool) -> Vec<Finding<'_>> {
         }
         findings.push(Finding::Changed { noun, row });
         if name == "ipc" {
+            // Only shares of the slots can be ranked against each other.
             let useful = ["retiring", "light_operations", "heavy_operations", "fastpath"];
-            let is_loss = |row: &&Row| !useful.iter().any(|name| row.quantity.is(name));
+            let is_loss = |row: &&Row| {
+                row.quantity.detail.is_none() && !useful.iter().any(|name| row.quantity.is(name))
+            };
             let stall = most_moved(candidate.rows_of(Kind::Topdown).filter(is_loss), Some(slower));
             findings.extend(stall.map(|row| Finding::Changed { noun: &row.quantity.name, row }));
         }

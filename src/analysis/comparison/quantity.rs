@@ -4,6 +4,8 @@ use crate::analysis::figures::Figure;
 use crate::analysis::frame::Frame;
 use crate::analysis::ids::CounterId;
 use crate::analysis::setup::Setup;
+use crate::analysis::topdown::Breakdown;
+use crate::analysis::topdown::nodes::{Node, NodeUnit};
 use crate::message::{NotCompared, Unavailable};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -34,7 +36,8 @@ pub struct Quantity {
     pub name: String,
     /// The generic event or built-in metric that it is, however it was spelled.
     pub generic: Option<String>,
-    /// Which figure of a process this is, or the file that holds a function. Outside text.
+    /// Which figure of a process this is, the file that holds a function, or the unit of a topdown
+    /// node that is no share of the slots. Outside text.
     pub detail: Option<String>,
     pub unit: Unit,
     pub per_second: bool,
@@ -105,9 +108,14 @@ impl Source {
             add(quantity, Place::Metric(position));
         }
         for (core, core_type) in setup.cores.iter().enumerate() {
-            for node in core_type.topdown.iter().flat_map(|method| &method.tree) {
-                let mut quantity = Quantity::new(Kind::Topdown, &node.name, Unit::Share);
+            let Some(method) = &core_type.topdown else { continue };
+            let is_counted = |node: &Node| node.parent().is_none_or(|it| method.is_open(it));
+            for node in method.tree.iter().filter(|node| is_counted(node)) {
+                let unit =
+                    if node.unit.is_fraction() { Unit::Share } else { Unit::Number(String::new()) };
+                let mut quantity = Quantity::new(Kind::Topdown, &node.name, unit);
                 quantity.generic = Some(node.name.clone());
+                quantity.detail = (node.unit != NodeUnit::Slots).then(|| node.unit.key().into());
                 if setup.is_hybrid() {
                     quantity.name += &format!(":{}", core_type.pmu);
                 }
@@ -149,9 +157,8 @@ impl Source {
             Place::Metric(position) => figures.metrics.get(*position).copied().flatten(),
             Place::Topdown { core, node } => {
                 let breakdown = figures.cores.get(*core).and_then(|core| core.topdown.as_ref());
-                breakdown.filter(|breakdown| breakdown.problem.is_none()).and_then(|breakdown| {
-                    Some(Figure { value: breakdown.share(node)?, estimate: breakdown.estimate })
-                })
+                let is_possible = |breakdown: &&Breakdown| breakdown.problem.is_none();
+                breakdown.filter(is_possible).and_then(|breakdown| breakdown.figure(node))
             }
         };
         figure.ok_or(NotCompared::NoValue)

@@ -20,8 +20,8 @@ const LEAST_NOISE: f64 = 0.0025;
 /// The totals that a slower machine leaves as they are. Any other grows with the run's length, and
 /// one run does not show how much that varies.
 const COUNTS_OF_WORK: [&str; 4] = ["instructions", "branches", "page-faults", "minor-faults"];
-/// A function can be due this many samples, and by chance get none.
-const MISSABLE_SAMPLES: f64 = 8.0;
+/// This many events or samples can be due, and by chance none come.
+const MISSABLE: f64 = 8.0;
 
 /// Some adjacent intervals of a recording, added up.
 #[derive(Debug, Clone)]
@@ -114,7 +114,7 @@ impl Run {
         Course {
             whole: whole.ok_or(NotCompared::NoValue),
             blocks: self.blocks.iter().filter_map(share).collect(),
-            least_margin: MISSABLE_SAMPLES / samples.max(1) as f64,
+            least_margin: MISSABLE / samples.max(1) as f64,
         }
     }
 
@@ -123,13 +123,16 @@ impl Run {
             return self.course(|stretch| source.read(&stretch.frame));
         }
         let seconds = if basis == Basis::Totals { self.whole.seconds() } else { 1.0 };
-        self.course(|stretch| {
+        let course = self.course(|stretch| {
             let count = source.read(&stretch.frame)?;
             if stretch.seconds() == 0.0 {
                 return Err(NotCompared::NoValue);
             }
             Ok(Figure { value: count.value * (seconds / stretch.seconds()), ..count })
-        })
+        });
+        let is_plain_count = source.quantity.unit == Unit::Number(String::new());
+        let missable = if is_plain_count { MISSABLE } else { 0.0 };
+        Course { least_margin: missable * seconds / self.whole.seconds(), ..course }
     }
 }
 
@@ -138,11 +141,10 @@ impl Course {
         Self { whole: Err(why), blocks: Vec::new(), least_margin: 0.0 }
     }
 
-    /// Where the true figure lies.
-    fn range(&self, value: f64, confidence: f64) -> Option<Bounds> {
+    /// How far the true figure can be from `value`.
+    fn margin(&self, value: f64, confidence: f64) -> Option<f64> {
         let margin = batch_means::margin(&self.blocks, confidence)?;
-        let margin = margin.max(self.least_margin).max(LEAST_NOISE * value);
-        Some(Bounds { low: (value - margin).max(0.0), high: value + margin })
+        Some(margin.max(self.least_margin).max(LEAST_NOISE * value))
     }
 }
 
@@ -268,15 +270,28 @@ fn row(Pair { quantity, courses, has_spread }: Pair, confidence: f64) -> Row {
     if before < 0.0 || after < 0.0 {
         return Row::unmatched(quantity, figures, NotCompared::Negative);
     }
-    let ranges = courses[0].range(before, confidence).zip(courses[1].range(after, confidence));
-    let bounds = match ranges {
+    let margins = courses[0].margin(before, confidence).zip(courses[1].margin(after, confidence));
+    let bounds = match margins {
         _ if !has_spread => Err(NotCompared::OneRunEach),
         None => Err(NotCompared::TooFewIntervals { needed: batch_means::FEWEST_VALUES }),
-        // The far ends of both ranges, which also serves where a figure is 0.
-        Some((before, after)) => {
-            Ok(Bounds { low: ratio(before.high, after.low), high: ratio(before.low, after.high) })
-        }
+        Some((own, other)) => Ok(bounds_of_ratio((before, own), (after, other))),
     };
     let ratio = Some(ratio(before, after));
     Row { quantity, before: figures[0], after: figures[1], ratio, bounds }
+}
+
+/// Fieller's interval for two figures, each with its margin. It also serves where one is near 0.
+fn bounds_of_ratio(before: (f64, f64), after: (f64, f64)) -> Bounds {
+    let product = before.0 * after.0;
+    if before.0 == 0.0 && after.0 == 0.0 {
+        return Bounds { low: 1.0, high: 1.0 };
+    }
+    // Above 0 for a figure that is surely not 0.
+    let [firm_before, firm_after] =
+        [before, after].map(|(value, margin)| value * value - margin * margin);
+    let root = product + (product * product - firm_before * firm_after).max(0.0).sqrt();
+    Bounds {
+        low: if firm_after > 0.0 { firm_after / root } else { 0.0 },
+        high: if firm_before > 0.0 { root / firm_before } else { f64::INFINITY },
+    }
 }

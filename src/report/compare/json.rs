@@ -117,11 +117,9 @@ impl<'a> RowObject<'a> {
         let (quantity, bounds) = (&row.quantity, row.bounds.as_ref());
         let detail_of = |kind| quantity.detail.as_deref().filter(|_| quantity.kind == kind);
         let unit = match &quantity.unit {
+            _ if quantity.kind == Kind::Topdown => quantity.detail.as_deref().unwrap_or("slots"),
             Unit::Nanoseconds => "ns",
             Unit::Bytes => "bytes",
-            Unit::Share if quantity.kind == Kind::Topdown => {
-                detail_of(Kind::Topdown).unwrap_or("slots")
-            }
             Unit::Share => "fraction",
             Unit::Number(label) => label,
         };

@@ -172,7 +172,8 @@ fn remarks(comparison: &Comparison) -> Vec<String> {
     let mut remarks: Vec<String> = comparison.warnings.iter().map(ToString::to_string).collect();
     for (why, absent) in reasons {
         if !absent.is_empty() {
-            remarks.push(format!("{why} ({})", absent.join(", ")));
+            let detail = why.remedy().map(|remedy| format!(" ({remedy})")).unwrap_or_default();
+            remarks.push(format!("{}: {}{detail}", absent.join(", "), why.summary()));
         } else if why.remedy().is_some() {
             remarks.push(why.to_string());
         }
