@@ -79,9 +79,10 @@ mod tests {
     }
 
     #[test]
-    fn intervals_keep_their_promise_when_neighbours_are_alike() {
-        // Taking the values for independent would miss in half of the series at 0.9.
-        for (memory, most) in [(0.0, 20), (0.5, 20), (0.9, 60)] {
+    fn intervals_allow_for_neighbours_that_are_alike() {
+        // 20 misses are due, give or take 9. At 0.9 a series holds under two independent values,
+        // which is too few to keep the promise; taking all 32 for such would miss over 1,000 times.
+        for (memory, most) in [(0.0, 29), (0.5, 29), (0.9, 150)] {
             let (misses, _) = misses_and_margin(memory);
             assert!(misses <= most, "{misses} of 2,000 at {memory}");
         }

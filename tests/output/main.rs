@@ -1,6 +1,7 @@
 //! Reports, rows, recordings and the config file, on scripted snapshots.
 
 mod codes;
+mod comparison;
 mod config;
 mod export;
 mod formats;

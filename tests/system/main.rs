@@ -5,6 +5,7 @@
 mod support;
 
 mod check;
+mod compare;
 mod cost;
 mod counting;
 mod drivers;
@@ -33,6 +34,7 @@ mod time_split;
 fn main() -> std::process::ExitCode {
     let tests = [
         check::tests(),
+        compare::tests(),
         cost::tests(),
         counting::tests(),
         drivers::tests(),
