@@ -1,6 +1,7 @@
 //! The screen, driven by scripted samples and keys. `INSTA_UPDATE=always` rewrites the snapshots.
 
 mod cost;
+mod drill;
 mod editing;
 mod functions;
 mod imports;
