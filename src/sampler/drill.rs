@@ -103,7 +103,10 @@ impl Drill {
             else {
                 continue;
             };
-            for node in method.tree.iter().filter(|_| breakdown.problem.is_none()) {
+            if breakdown.problem.is_some() {
+                continue;
+            }
+            for (node, _) in breakdown.shares.iter().chain(&breakdown.evidence) {
                 if let Some(figure) = breakdown.figure(&node.name) {
                     self.seen[core].insert(node.name.clone(), (figure, now));
                 }

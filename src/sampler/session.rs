@@ -300,7 +300,7 @@ impl Session {
     }
 
     fn open_steps(&mut self, scope: &mut Scope) {
-        self.counters.events_mut().prepare_layout();
+        self.counters.prepare_layout(scope);
         self.recovery.replan(&mut self.counters, scope, |_| ());
         if let Some(drill) = &mut self.drill {
             drill.begin_look();

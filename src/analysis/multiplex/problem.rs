@@ -53,6 +53,8 @@ pub struct Problem {
     pub doubled: bool,
     /// The most counters that a group may need, where larger ones starved for no visible reason.
     pub largest: usize,
+    /// Snapshots wait for the plan, so the search tries fewer layouts.
+    pub in_haste: bool,
     /// The user's groups that do not fit even an empty PMU, and lack `:W`. They are left out.
     pub oversized: Vec<Vec<usize>>,
     pub(super) items: Vec<Item>,
@@ -71,6 +73,7 @@ impl Problem {
             may_pin: true,
             doubled: false,
             largest: usize::MAX,
+            in_haste: false,
             oversized: Vec::new(),
             items: Vec::new(),
             bonds: Vec::new(),

@@ -23,7 +23,7 @@ impl Method {
         let mut layouts = Layouts::new(self, evaluator);
         let throughout = layouts.values(evaluator.scaled);
         let mut breakdown = Breakdown { estimate: self.approximate, ..Breakdown::default() };
-        for node in &self.tree {
+        for node in self.tree.iter().filter(|node| self.may_have_figure(node)) {
             let Some(ratio) = self.position(&node.name) else { continue };
             if node.parent().is_some_and(|parent| breakdown.share(parent).is_none()) {
                 continue;
@@ -31,7 +31,6 @@ impl Method {
             match throughout[ratio] {
                 None if node.level() == 1 => return None,
                 None => layouts.add_partly_counted(node, ratio, &mut breakdown),
-                Some(_) if self.is_paused(node) && self.last_seen(node).is_none() => {}
                 Some(figure) => breakdown.add(node, figure),
             }
         }
@@ -41,6 +40,11 @@ impl Method {
         breakdown.problem = breakdown.find_problem(total.map(|total| total.value));
         breakdown.bottleneck = self.bottleneck(&breakdown, self.followed()).cloned();
         Some(breakdown)
+    }
+
+    /// A node that was paused on the follower's way may have been counted for some of the time.
+    fn may_have_figure(&self, node: &Node) -> bool {
+        !self.is_paused(node) || self.last_seen(node).is_some()
     }
 
     /// For one thread, process or CPU. The path that is followed is the whole target's, and so is
@@ -59,13 +63,18 @@ struct Layouts<'a> {
     evaluator: &'a Evaluator<'a>,
     /// None where every node is counted all the time.
     all: Vec<Layout<'a>>,
+    /// Most ratios of a whole tree are of paused nodes, and are skipped.
+    needed: Option<Vec<bool>>,
     /// The values over some of the layouts, by their positions.
     known: BTreeMap<Vec<usize>, Values>,
 }
 
 impl<'a> Layouts<'a> {
     fn new(method: &'a Method, evaluator: &'a Evaluator<'a>) -> Self {
-        let mut layouts = Self { method, evaluator, all: Vec::new(), known: BTreeMap::new() };
+        let may_have_figure = |node: &Node| method.may_have_figure(node);
+        let needed = method.steps.is_some().then(|| method.needed_ratios(may_have_figure));
+        let mut layouts =
+            Self { method, evaluator, all: Vec::new(), needed, known: BTreeMap::new() };
         layouts.all = layouts.within(evaluator.scaled);
         layouts
     }
@@ -87,9 +96,10 @@ impl<'a> Layouts<'a> {
     fn values(&self, scaled: &ScaledCounts) -> Values {
         let (layouts, evaluator) = (self.within(scaled), Evaluator { scaled, ..*self.evaluator });
         let mut values = Vec::with_capacity(self.method.ratios.len());
-        for (_, formula) in &self.method.ratios {
+        for (position, (_, formula)) in self.method.ratios.iter().enumerate() {
             let counted_it = |layout| formula.counters().iter().all(|id| self.holds(layout, *id));
-            let is_counted = layouts.iter().all(counted_it);
+            let is_needed = self.needed.as_ref().is_none_or(|needed| needed[position]);
+            let is_counted = is_needed && layouts.iter().all(counted_it);
             values.push(if is_counted { evaluator.evaluate(formula, &values) } else { None });
         }
         values
@@ -97,7 +107,7 @@ impl<'a> Layouts<'a> {
 
     fn add_partly_counted(&mut self, node: &Arc<Node>, ratio: usize, breakdown: &mut Breakdown) {
         let method = self.method;
-        if method.is_paused(node) && (self.all.len() < 2 || method.last_seen(node).is_none()) {
+        if method.is_paused(node) && self.all.len() < 2 {
             return;
         }
         let inputs = method.inputs_of(node);

@@ -81,16 +81,17 @@ impl Method {
 
     /// That figure, if it is to be shown in place of one that `breakdown` lacks.
     pub fn stale(&self, node: &Node, breakdown: &Breakdown) -> Option<Sighting> {
-        let is_shown = self.is_open(node.parent()?) && breakdown.figure(&node.name).is_none();
-        self.last_seen(node).filter(|_| is_shown)
+        let seen = self.last_seen(node)?;
+        (self.is_open(node.parent()?) && breakdown.figure(&node.name).is_none()).then_some(seen)
     }
 
     fn position(&self, name: &str) -> Option<usize> {
         self.ratios.iter().position(|(known, _)| known == name)
     }
 
-    /// The formulas behind the nodes that `is_wanted` picks. Level 1 is checked against `total`.
-    pub fn formulas(&self, is_wanted: impl Fn(&Node) -> bool) -> Vec<&Expression> {
+    /// For each ratio, whether a node that `is_wanted` picks rests on it. Level 1 is checked
+    /// against `total`.
+    fn needed_ratios(&self, is_wanted: impl Fn(&Node) -> bool) -> Vec<bool> {
         let mut needed = vec![false; self.ratios.len()];
         for node in self.tree.iter().filter(|node| is_wanted(node)) {
             let total = if node.level() == 1 { self.position("total") } else { None };
@@ -98,12 +99,10 @@ impl Method {
                 needed[ratio] = true;
             }
         }
-        let mut formulas = Vec::new();
         for (position, (_, formula)) in self.ratios.iter().enumerate().rev() {
             if !needed[position] {
                 continue;
             }
-            formulas.push(formula);
             for input in formula.inputs() {
                 if let Input::Ratio(earlier) = input
                     && earlier < position
@@ -112,8 +111,13 @@ impl Method {
                 }
             }
         }
-        formulas.reverse();
-        formulas
+        needed
+    }
+
+    /// The formulas behind the nodes that `is_wanted` picks.
+    pub fn formulas(&self, is_wanted: impl Fn(&Node) -> bool) -> Vec<&Expression> {
+        let ratios = self.ratios.iter().zip(self.needed_ratios(is_wanted));
+        ratios.filter(|(_, is_needed)| *is_needed).map(|((_, formula), _)| formula).collect()
     }
 
     /// The counters that those formulas read.

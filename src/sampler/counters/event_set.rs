@@ -201,9 +201,11 @@ impl EventSet {
         needs_layout
     }
 
-    /// Shortens the pause of a `replan` that follows at once, and changes only the steps.
-    pub(in crate::sampler) fn prepare_layout(&mut self) {
+    /// Works the next layout out now. Gives the descriptors that it needs on each thread or CPU.
+    pub(super) fn prepare_layout(&mut self) -> usize {
         self.prepared = self.arranger.arrange_as_measured(&self.sysfs, &self.selection);
+        let groups = self.prepared.iter().flatten().flat_map(|arrangement| &arrangement.groups);
+        groups.map(|group| group.members.len()).sum()
     }
 
     /// One for each core type.

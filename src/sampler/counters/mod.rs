@@ -268,6 +268,17 @@ impl Counters {
         Ok(())
     }
 
+    /// Shortens the pause of a `replan` that follows at once, and changes only the topdown steps.
+    pub fn prepare_layout(&mut self, scope: &Scope) {
+        let sites = match &self.cpus {
+            Some(online) => online.ids().len(),
+            None => scope.tasks.registry().threads().count(),
+        };
+        let descriptors = sites * self.events.prepare_layout();
+        // Growing the table of descriptors is slow. If there is no room, the `replan` says so.
+        let _ = descriptor_limit::make_room(descriptors, "the next steps");
+    }
+
     /// For how long the sites have been enabled, added up, and how many there are.
     pub fn enabled_ns(&self) -> (u64, usize) {
         (self.sites.iter().map(SiteCounters::enabled_ns).sum(), self.sites.len())

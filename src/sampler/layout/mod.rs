@@ -121,6 +121,7 @@ impl Arranger {
             let mut situation =
                 Situation { holder, ..Situation::new(sysfs, core, selection, hardware) };
             self.restrict(&mut situation.problem, pmu);
+            situation.problem.in_haste = true;
             arrangements.push(self.lay_out(sysfs, core, selection, &situation, true));
         }
         Some(arrangements)

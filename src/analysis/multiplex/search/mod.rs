@@ -15,6 +15,7 @@ use super::{Bundle, Forecast};
 
 /// Layouts to try for each atom.
 const TRIES_PER_ATOM: usize = 50;
+const HASTY_TRIES_PER_ATOM: usize = 4;
 /// A layout takes time in proportion to its events. This bounds the product.
 const EFFORT: usize = 64_000;
 /// How many groups beyond the fewest possible a construction tries.
@@ -97,7 +98,8 @@ impl<'a> Search<'a> {
             }
         }
         let mut random = fastrand::Rng::with_seed(0);
-        for _ in 0..(TRIES_PER_ATOM * self.atoms.len()).min(EFFORT / self.descriptors.max(1)) {
+        let tries = if self.room.problem.in_haste { HASTY_TRIES_PER_ATOM } else { TRIES_PER_ATOM };
+        for _ in 0..(tries * self.atoms.len()).min(EFFORT / self.descriptors.max(1)) {
             let Some(layout) = self.change(&best.1, &mut random) else { continue };
             let score = self.score(&layout);
             if score >= best.0 && score.is_some() {

@@ -191,7 +191,7 @@ impl<'a> Columns<'a> {
             captions = units.iter().map(|unit| format!("{age} ago, {unit}")).collect();
             captions.extend([format!("{age} ago"), age]);
         }
-        let has_line = node.unit.is_fraction() && self.gauge >= CAPTION + 8;
+        let has_line = node.unit.is_fraction() && self.gauge >= CAPTION + 12;
         let line = if has_line { self.gauge - CAPTION } else { 0 };
         let room = self.gauge - line;
         let caption = captions.into_iter().find(|words| words.len() <= room).unwrap_or_default();

@@ -6,7 +6,7 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::text::Span;
 
-use super::shares;
+use super::{outline, shares};
 use crate::analysis::figures::State;
 use crate::analysis::frame::Frame;
 use crate::analysis::topdown::nodes::{Node, NodeUnit};
@@ -31,7 +31,11 @@ pub fn finding(context: &DrawContext<'_>) -> Option<String> {
     {
         words += &format!(", {} {}", format::whole_percent(figure), node.unit.words());
     }
+    // A step that opens names an old bottleneck more closely. That says nothing of when it began.
+    let before = context.latest(lasted + 1).next().and_then(|it| it.figures.bottleneck(&it.setup));
+    let was_refined = before.is_some_and(|before| node.under.contains(&before.name));
     if lasted < context.past.len()
+        && !(was_refined && outline::methods(context.setup()).any(|it| it.steps.is_some()))
         && let Some(first) = context.latest(lasted).next()
     {
         let start_ns = first.time_ns.saturating_sub(first.period.elapsed_ns);
