@@ -6,8 +6,8 @@ use super::expression::{Expression, Input};
 use super::ids::CounterId;
 use super::scaling::{ScaledCount, ScaledCounts};
 use super::setup::{Counter, Setup};
+use super::topdown::Breakdown;
 use super::topdown::nodes::Node;
-use super::topdown::{Breakdown, Method};
 use crate::events::Domain;
 use crate::message::Unavailable;
 
@@ -127,8 +127,6 @@ pub struct CoreFigures {
     pub ipc: Option<Figure>,
     /// Absent without a method, and while the target sleeps or an input is starved.
     pub topdown: Option<Breakdown>,
-    /// How many slots its shares are fractions of.
-    pub slots: Option<Figure>,
 }
 
 impl Figures {
@@ -142,13 +140,11 @@ impl Figures {
         let cores = setup.cores.iter().zip(&times).map(|(core, time)| {
             let here = Evaluator { pmu: Some(&core.pmu), ..everywhere };
             let mut ipcs = setup.metrics.iter().filter(|metric| metric.is("ipc"));
-            let slots = core.topdown.as_ref().and_then(Method::slots);
             CoreFigures {
                 time_share: (total_ns > 0.0)
                     .then(|| Figure { value: time.enabled_ns as f64 / total_ns, estimate }),
                 ipc: ipcs.find_map(|metric| here.evaluate(&metric.formula, &[])),
                 topdown: core.topdown.as_ref().and_then(|method| method.break_down(&here)),
-                slots: slots.and_then(|formula| here.evaluate(formula, &[])),
             }
         });
         Self {

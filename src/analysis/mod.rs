@@ -16,7 +16,6 @@ pub mod repeats;
 pub mod rows;
 pub mod scaling;
 pub mod setup;
-mod slots;
 pub mod snapshot;
 pub mod statistics;
 pub mod sums;

@@ -149,7 +149,6 @@ pub struct CoreSpreads {
     pub topdown: TopdownSpread,
     time_share: Spread,
     ipc: Spread,
-    slots: Spread,
 }
 
 /// It has the shape of `Figures`.
@@ -180,7 +179,6 @@ impl Spreads {
         for (spreads, core) in self.cores.iter_mut().zip(&figures.cores) {
             add_if_present(&mut spreads.time_share, core.time_share);
             add_if_present(&mut spreads.ipc, core.ipc);
-            add_if_present(&mut spreads.slots, core.slots);
             if let Some(breakdown) = &core.topdown
                 && breakdown.problem.is_none()
             {
@@ -200,7 +198,6 @@ impl Spreads {
         for (core, spreads) in figures.cores.iter_mut().zip(&self.cores) {
             core.time_share = spreads.time_share.figure(runs);
             core.ipc = spreads.ipc.figure(runs);
-            core.slots = spreads.slots.figure(runs);
             core.topdown = spreads.topdown.mean(runs);
         }
     }

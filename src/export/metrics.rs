@@ -166,7 +166,12 @@ impl Writer<'_> {
         }
         for sums in &tally.topdown {
             let (pmu, level) = (&self.setup.cores[sums.core].pmu, sums.node.level().to_string());
-            let labels = [("pmu", pmu.as_str()), ("level", &level), ("node", &sums.node.name)];
+            let labels = [
+                ("pmu", pmu.as_str()),
+                ("level", &level),
+                ("node", &sums.node.name),
+                ("unit", sums.node.unit.key()),
+            ];
             add(PART, &labels, sums.part);
             add(WHOLE, &labels, sums.whole);
         }

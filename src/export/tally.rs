@@ -6,7 +6,7 @@ use crate::analysis::figures::{Count, Figure, Figures, State};
 use crate::analysis::frame::Frame;
 use crate::analysis::time_split::{TimeSplit, TimeUse};
 use crate::analysis::topdown::Breakdown;
-use crate::analysis::topdown::nodes::Node;
+use crate::analysis::topdown::nodes::{Node, NodeUnit};
 
 pub fn seconds(ns: u64) -> f64 {
     ns as f64 / 1e9
@@ -79,18 +79,23 @@ impl Tally {
 
     pub fn add_topdown(&mut self, frame: &Frame, figures: &Figures) {
         for (core, figures) in figures.cores.iter().enumerate() {
-            let (Some(Breakdown { shares, problem: None, estimate, .. }), Some(slots)) =
-                (&figures.topdown, figures.slots)
+            let Some(breakdown @ Breakdown { problem: None, slots: Some(slots), .. }) =
+                &figures.topdown
             else {
                 continue;
             };
-            if *estimate {
-                self.mark_as_estimate(frame);
-            }
-            for (node, share) in shares {
+            for (node, share) in &breakdown.shares {
+                if breakdown.figure(&node.name).is_some_and(|figure| figure.estimate) {
+                    self.mark_as_estimate(frame);
+                }
+                // Slots go with cycles, and each retired operation took one.
+                let whole = match node.unit {
+                    NodeUnit::Uops => slots * breakdown.share("retiring").unwrap_or(0.0),
+                    _ => *slots,
+                };
                 let sums = self.node_slots(core, node);
-                sums.part += share * slots.value;
-                sums.whole += slots.value;
+                sums.part += share * whole;
+                sums.whole += whole;
             }
         }
     }

@@ -1,8 +1,6 @@
 //! Topdown on each family's sysfs. The counts are round, and each share is worked out
 //! from the vendor's formula.
 
-use std::collections::BTreeMap;
-
 use pmcwatch::analysis::setup::Target;
 use pmcwatch::analysis::topdown::Breakdown;
 use pmcwatch::events::{Host, machines};
@@ -14,9 +12,16 @@ use crate::fixture::*;
 const ANY_THREAD: u64 = 1 << 21;
 
 fn break_down(machine: &Fixture, selection: &Selection, counts: &[(u64, u64)]) -> Breakdown {
-    let (_, mut figures) = machine.figures(selection, &[BTreeMap::from_iter(counts.to_vec())]);
-    // The last core type is the smallest.
-    figures.cores.pop().unwrap().topdown.expect("a level 1 event is not among the counts")
+    let times = |factor: u64| {
+        let counts = counts.iter().map(|(code, count)| (*code, count * factor));
+        let (_, mut figures) = machine.figures(selection, &[counts.collect()]);
+        // The last core type is the smallest.
+        figures.cores.pop().unwrap().topdown.expect("a level 1 event is not among the counts")
+    };
+    let (once, twice) = (times(1), times(2));
+    // The exporter weighs intervals by their slots, so those must grow with the work.
+    assert_eq!(twice.slots.unwrap() / once.slots.unwrap(), 2.0);
+    once
 }
 
 /// `expected` lists every share, as `name percent` between commas.

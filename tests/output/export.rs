@@ -154,7 +154,7 @@ fn topdown_weighs_each_interval_by_its_slots() {
     let impossible = second(100, 300);
     assert_eq!(impossible[r#"topdown_absent{pmu="cpu",reason="impossible_share"}"#], 1.0);
     let series = second(800, 100);
-    let labels = r#"{pmu="cpu",level="1",node="frontend_bound"}"#;
+    let labels = r#"{pmu="cpu",level="1",node="frontend_bound",unit="slots"}"#;
     let sums = ["part", "whole"].map(|sum| series[&format!("topdown_{sum}_total{labels}")]);
     assert_eq!(sums, [150.0, 900.0]);
 }

@@ -17,6 +17,8 @@ pub struct Breakdown {
     pub shares: Vec<(Arc<Node>, f64)>,
     /// The rates that stand under a node in place of children.
     pub evidence: Vec<(Arc<Node>, f64)>,
+    /// How many slots there were.
+    pub slots: Option<f64>,
     /// Every figure is an estimate.
     pub estimate: bool,
     /// These are estimates even if the others are not.

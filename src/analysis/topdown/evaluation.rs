@@ -34,6 +34,8 @@ impl Method {
                 Some(figure) => breakdown.add(node, figure),
             }
         }
+        let slots = self.slots().and_then(|formula| evaluator.evaluate(formula, &throughout));
+        breakdown.slots = slots.map(|slots| slots.value);
         breakdown.drop_dead_children();
         // Formulas that divide by the parts' own sum always add up. Their `total` is the real sum.
         let total = self.position("total").and_then(|ratio| throughout[ratio]);

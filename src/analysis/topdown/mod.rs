@@ -7,6 +7,7 @@ mod evaluation;
 mod follow;
 pub mod nodes;
 mod omissions;
+mod slots;
 mod steps;
 pub mod table;
 

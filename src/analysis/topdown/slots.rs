@@ -1,11 +1,11 @@
 //! How many slots a breakdown's shares are fractions of. Shares add up over time by this weight.
 
-use super::expression::{Expression, Input, Operator};
-use super::topdown::Method;
+use super::Method;
+use crate::analysis::expression::{Expression, Input, Operator};
 
 impl Method {
     /// Every family measures the frontend directly, as some count over all the slots.
-    pub fn slots(&self) -> Option<&Expression> {
+    pub(super) fn slots(&self) -> Option<&Expression> {
         let (_, frontend) = self.ratios.iter().find(|(name, _)| name == "frontend_bound")?;
         first_divisor(frontend, &self.ratios)
     }
