@@ -41,7 +41,7 @@ pub struct Args {
     /// End a run of a timed command after this long, and fail: 90, 500ms, 30s, 5m
     #[arg(long, value_name = "SECONDS", value_parser = parse_timeout, requires = "time")]
     timeout: Option<Duration>,
-    /// The slowdown that fails, such as 1.2 or 20%; half of it warns [default: 1.5]
+    /// The slowdown that fails, such as 1.2 or 20%; in a command, half of it warns [default: 1.5]
     #[arg(long, value_name = "RATIO", value_parser = parse_limit, requires = "against")]
     limit: Option<f64>,
     /// Fail on a warning too

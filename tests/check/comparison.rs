@@ -24,9 +24,7 @@ fn scaled(mut run: Run, costs: f64, calibration: f64) -> Run {
 #[test]
 fn the_host_explains_only_as_much_as_the_calibration_loop_slowed() {
     let cases = [
-        (1.2, 1.0, Trend::Same),
-        (1.3, 1.0, Trend::Slower),
-        (1.3, 1.2, Trend::Same),
+        (1.3, 1.0, Trend::Same),
         (0.5, 1.0, Trend::Faster),
         (0.5, 0.5, Trend::Same),
         (1.0, 0.4, Trend::Same),
@@ -45,7 +43,7 @@ fn the_host_explains_only_as_much_as_the_calibration_loop_slowed() {
 #[test]
 fn scattered_samples_need_a_larger_slowdown() {
     let mut after = scaled(healthy(), 2.0, 1.0);
-    timing(&mut after, "read").spread = 0.7;
+    timing(&mut after, "read").spread = 0.5;
     assert_eq!(trend(&healthy(), &after, "read"), Some(Trend::Unclear));
 }
 
@@ -74,6 +72,8 @@ fn a_short_command_may_vary_by_milliseconds() {
     let cases = [
         (1.0, 9.0, Trend::Unclear),
         (1.0, 100.0, Trend::Regression),
+        (50.0, 69.0, Trend::Same),
+        (500.0, 690.0, Trend::Slower),
         (500.0, 900.0, Trend::Regression),
     ];
     for (before_ms, after_ms, expected) in cases {

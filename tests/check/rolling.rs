@@ -45,7 +45,7 @@ fn a_slowdown_is_blamed_on_what_changed_since_the_reference() {
     run.environment.governor = Some("powersave".into());
     let baseline = rolled(&run, &healthy());
     assert_eq!(Comparison::new(&run, Some(&baseline)).changes, []);
-    timing(&mut run, "read").median_ns *= 1.4;
+    timing(&mut run, "read").median_ns *= 1.6;
     assert_eq!(Comparison::new(&run, Some(&baseline)).likely_cause().unwrap().name, "governor");
 }
 

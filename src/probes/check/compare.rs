@@ -15,7 +15,7 @@ const FURTHER_MEASUREMENTS: usize = 2;
 /// What makes a run fail.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Rules {
-    /// The ratio above which a cost has regressed. Half way there, it gets a warning.
+    /// The ratio above which a cost has regressed. Half way there, a command gets a warning.
     pub limit: f64,
     /// A warning fails too.
     pub strict: bool,
@@ -74,9 +74,11 @@ impl Shift {
         };
         // A slower host raises the limit, but a faster one does not lower it.
         let unexplained = ratio / host_ratio.max(1.0) / (1.0 + old.spread + new.spread);
+        // On a shared host, the other costs reach the lower limit with no change at all.
+        let may_warn = kind == CostKind::Command;
         let trend = match ratio {
             _ if unexplained > tolerated(limit) => Trend::Regression,
-            _ if unexplained > tolerated(limit.midpoint(1.0)) => Trend::Slower,
+            _ if may_warn && unexplained > tolerated(limit.midpoint(1.0)) => Trend::Slower,
             _ if ratio > limit => Trend::Unclear,
             _ if ratio / host_ratio.min(1.0) < 1.0 / limit => Trend::Faster,
             _ => Trend::Same,
@@ -175,7 +177,7 @@ impl<'a> Comparison<'a> {
         self.costs.iter().filter_map(|row| Some((row.cost, row.regression()?)))
     }
 
-    /// The regressions, and the costs that are on their way there.
+    /// The regressions, and the commands that are on their way there.
     pub fn alarms(&self) -> impl Iterator<Item = (&'a Cost, Shift)> {
         let shifts = self.costs.iter().filter_map(|row| Some((row.cost, row.shift?)));
         shifts.filter(|(_, shift)| shift.raises_alarm())
