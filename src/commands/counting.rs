@@ -13,7 +13,7 @@ use crate::events::pmu::parse_ranges;
 use crate::events::syntax::{Item, parse_list};
 use crate::kernel::sysfs::MAX_CPU;
 use crate::kernel::tasks;
-use crate::sampler::{Choice, INTERVALS, Request, SampleOn, Schedule};
+use crate::sampler::{Choice, INTERVALS, Offspring, Request, SampleOn, Schedule};
 use crate::store::config;
 
 #[derive(Debug, Clone, clap::Args)]
@@ -141,7 +141,7 @@ impl CountArgs {
             per_process: self.rows.needs_processes(),
             // Its windows would reach into the times when counting is off.
             time_split: !window.switches(),
-            no_inherit: self.no_inherit,
+            offspring: if self.no_inherit { Offspring::Nobody } else { Offspring::All },
             window: Box::new(window),
             companions: Vec::new(),
             functions: (self.functions.clone())

@@ -41,7 +41,7 @@ use std::time::Duration;
 pub use control_channel::{ControlEnds, Endpoint};
 pub use counters::{EventSet, OpenError, ReadPass, SiteCounters, WholeRuns};
 pub use offspring::{Missed, OffspringWatch};
-pub use request::{Choice, INTERVALS, Request, SampleOn, Schedule};
+pub use request::{Choice, INTERVALS, Offspring, Request, SampleOn, Schedule};
 use runner::{Inbox, Runner, Sink};
 pub use window::{Delay, Window};
 

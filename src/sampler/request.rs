@@ -24,8 +24,7 @@ pub struct Request {
     pub per_process: bool,
     /// Also ask procfs where the time went, when there is no topdown.
     pub time_split: bool,
-    /// Only the threads that exist at the start are counted.
-    pub no_inherit: bool,
+    pub offspring: Offspring,
     pub window: Box<Window>,
     /// Further cgroups. Each snapshot is followed by theirs, whose setups have serials from 1.
     pub companions: Vec<Request>,
@@ -42,11 +41,22 @@ pub enum SampleOn {
     Named(String),
 }
 
+/// Who is counted with the processes of a target.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Offspring {
+    #[default]
+    All,
+    /// As in perf: children that run already are left out.
+    Future,
+    /// No children, and no new threads.
+    Nobody,
+}
+
 impl Request {
     /// Whether it counts a launched command and all its children, from start to end.
     pub(super) fn spans_command(&self) -> bool {
         self.target == Target::Command { children: true }
-            && !self.no_inherit
+            && self.offspring != Offspring::Nobody
             && *self.window == Window::default()
     }
 }

@@ -91,9 +91,7 @@ impl Runner {
         let sysfs = Arc::new(Sysfs::system());
         let launched = held.as_ref().map(Held::launched);
         let mut scope = Scope::find(request.target.clone(), launched, &sysfs)?;
-        if request.no_inherit {
-            scope.keep_to_present_threads()?;
-        }
+        scope.keep_to(request.offspring)?;
         let chosen = Chosen::new(&request, 0, &scope, &sysfs)?;
         let mut start = Start::Running;
         let mut subject = None;

@@ -6,6 +6,7 @@ use std::os::unix::fs::MetadataExt;
 
 use anyhow::{Context, bail};
 
+use super::Offspring;
 use super::tasks::{ExitWatch, Population, Tracker};
 use crate::analysis::setup::Target;
 use crate::error::UsageError;
@@ -95,15 +96,21 @@ impl Scope {
         Ok(Self { target, title, tasks, exit_watches, notes, cgroup })
     }
 
-    /// Leaves out whatever the target's processes start from now on, threads too.
-    pub fn keep_to_present_threads(&mut self) -> anyhow::Result<()> {
+    /// Before `enter`.
+    pub fn keep_to(&mut self, offspring: Offspring) -> anyhow::Result<()> {
         let Population::Family { roots, .. } = self.tasks.population() else { return Ok(()) };
-        require_own_procfs()?;
-        let mut threads = Vec::new();
-        for pid in roots {
-            threads.extend(tasks::list_threads(*pid)?);
+        match offspring {
+            Offspring::All => {}
+            Offspring::Future => self.tasks.disown_present_children()?,
+            Offspring::Nobody => {
+                require_own_procfs()?;
+                let mut threads = Vec::new();
+                for pid in roots {
+                    threads.extend(tasks::list_threads(*pid)?);
+                }
+                self.tasks = Tracker::new(Population::Threads(threads), true);
+            }
         }
-        self.tasks = Tracker::new(Population::Threads(threads), true);
         Ok(())
     }
 

@@ -7,13 +7,15 @@ use crate::analysis::setup::Target;
 use crate::commands::counting::command_without_dashes;
 use crate::commands::stat;
 use crate::error::UsageError;
-use crate::events::Host;
+use crate::events::syntax::{parse_list, parse_number};
+use crate::events::timers::Timer;
+use crate::events::{EventError, Host, Resolver, generic};
 use crate::kernel::local_time;
 use crate::kernel::sysfs::Sysfs;
 use crate::logging;
 use crate::report::stat::Format;
-use crate::sampler::Choice;
 use crate::sampler::shaping::Split;
+use crate::sampler::{Choice, Offspring};
 
 /// Count events as perf stat does. This is pmcwatch, under perf's name
 #[derive(Debug, clap::Parser)]
@@ -50,8 +52,13 @@ pub fn run(PerfStat { stat, hybrid_merge, verbose }: PerfStat) -> anyhow::Result
     if stat.for_each_cgroup.is_some() {
         request.target = Target::System;
     }
-    let defaults = default_choice(&request.target);
+    if matches!(request.target, Target::Processes { .. }) && request.offspring == Offspring::All {
+        request.offspring = Offspring::Future;
+    }
+    let sysfs = Sysfs::system();
+    let defaults = default_choice(&request.target, &sysfs);
     request.choice = stat.count.events.choice_or(defaults)?;
+    require_known_events(&request.choice, &sysfs)?;
     let split = &mut request.choice.shaping.split;
     if *split == Split::Nothing && !hybrid_merge {
         *split = Split::CoreTypes;
@@ -77,10 +84,9 @@ pub fn run(PerfStat { stat, hybrid_merge, verbose }: PerfStat) -> anyhow::Result
 }
 
 /// The events that perf counts without `-e`.
-fn default_choice(target: &Target) -> Choice {
+fn default_choice(target: &Target, sysfs: &Sysfs) -> Choice {
     let mut events = vec![if target.is_per_cpu() { "cpu-clock" } else { "task-clock" }];
     events.extend(["context-switches", "cpu-migrations", "page-faults", "cycles"]);
-    let sysfs = Sysfs::system();
     for stalls in ["stalled-cycles-frontend", "stalled-cycles-backend"] {
         if sysfs.core_pmus().iter().any(|pmu| pmu.alias(stalls).is_some()) {
             events.push(stalls);
@@ -88,6 +94,34 @@ fn default_choice(target: &Target) -> Choice {
     }
     events.extend(["instructions", "branches", "branch-misses"]);
     Choice { events: events.into_iter().map(Into::into).collect(), topdown: 0, ..Choice::default() }
+}
+
+/// Scripts find out whether a machine has an event by whether perf refuses its name.
+fn require_known_events(choice: &Choice, sysfs: &Sysfs) -> Result<(), EventError> {
+    let resolver = Resolver::new(sysfs).with_event_dir(choice.event_dir.as_deref());
+    for list in &choice.events {
+        for word in parse_list(list)?.into_iter().flat_map(|item| item.events) {
+            if is_known_everywhere(word.text()) {
+                continue;
+            }
+            // Any other mistake is reported later, with its place in the whole list.
+            let events = resolver.resolve(&[word.text()]).unwrap_or_default().events;
+            if let Some(why) = events.into_iter().find_map(|event| event.unavailable) {
+                return Err(word.error(why.to_string()));
+            }
+        }
+    }
+    Ok(())
+}
+
+fn is_known_everywhere(event: &str) -> bool {
+    let name = event.split([':', '/']).next().unwrap_or_default().trim();
+    let is_raw = name.strip_prefix('r').is_some_and(|code| u64::from_str_radix(code, 16).is_ok());
+    generic::named(name).is_some()
+        || generic::cache_named(name).is_some()
+        || Timer::named(name).is_some()
+        || parse_number(name).is_some()
+        || is_raw
 }
 
 /// perf leaves the commas to the locale, and the C locale has none.

@@ -7,8 +7,11 @@ use unicode_width::UnicodeWidthStr;
 use super::perf::Fields;
 use super::perf_lines::{Derived, Entry, Lines, Place};
 use super::{Format, Span, perf_table};
+use crate::analysis::metrics::Metric;
+use crate::analysis::setup::Setup;
 use crate::analysis::topdown::nodes::Node;
 use crate::format;
+use crate::message::Unavailable;
 use crate::text::printable;
 
 const NARROWEST_COLUMN: usize = 20;
@@ -28,16 +31,18 @@ fn columns<'a>(lines: &Lines<'a>) -> Vec<Column<'a>> {
     let (setup, mut columns) = (lines.setup(), Vec::<Column<'_>>::new());
     for (at, metric) in setup.metrics.iter().enumerate() {
         let perf_lacks_it = metric.is("cpus") || (metric.row.is_none() && !metric.is_own());
-        if !lines.is_shown(metric) || (lines.style().as_perf && perf_lacks_it) {
+        let is_left_out =
+            if lines.style().as_perf { perf_lacks_it } else { lacks_input(setup, metric) };
+        if is_left_out || !lines.is_shown(metric) {
             continue;
         }
         let label = &metric.perf_label;
         let is_ambiguous = setup.metrics.iter().filter(|it| it.perf_label == *label).count() > 1;
         let heading = match metric.row {
+            _ if is_ambiguous && !lines.style().as_perf => metric.name.clone(),
             Some(row) if is_ambiguous || label.starts_with("of all") => {
                 format!("{} {label}", lines.name(row))
             }
-            None if is_ambiguous => metric.name.clone(),
             _ => label.clone(),
         };
         columns.push(Column { heading, source: Source::Metric(at) });
@@ -49,6 +54,13 @@ fn columns<'a>(lines: &Lines<'a>) -> Vec<Column<'a>> {
         }
     }
     columns
+}
+
+/// A dead counter may come to life, and the columns must not change.
+fn lacks_input(setup: &Setup, metric: &Metric) -> bool {
+    let mut reasons =
+        metric.formula.counters().into_iter().map(|id| &setup.counters[id].unavailable);
+    reasons.any(|why| !matches!(why, None | Some(Unavailable::DeadCounter)))
 }
 
 /// The figure as text, and whether it is an estimate. The text is empty if there is none.

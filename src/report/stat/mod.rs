@@ -315,9 +315,15 @@ impl Report {
             perf::write(out, &lines, format)?;
         }
         if block.style.as_perf {
-            for remark in remarks.drain(..) {
+            for remark in &remarks {
                 log::debug!("{remark}");
             }
+            // perf too complains of an event that is forbidden, but says nothing else.
+            let refusals = reasons(lines.setup()).filter(|why| {
+                matches!(why, Unavailable::NeedsPrivilege(_) | Unavailable::NotAllowed(_))
+            });
+            let refusals: Vec<String> = refusals.map(ToString::to_string).collect();
+            remarks.retain(|remark| refusals.contains(remark));
         } else if self.options.on_stderr {
             perf::write_warnings(out, format, &std::mem::take(&mut remarks))?;
         }

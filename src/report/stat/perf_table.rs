@@ -68,8 +68,8 @@ pub(super) fn write_title(out: &mut Vec<u8>, block: &Block<'_>) -> io::Result<()
 fn write_headings(out: &mut Vec<u8>, lines: &Lines<'_>) -> io::Result<()> {
     let rows = match lines.places.first().map_or("", |place| place.key) {
         "" => String::new(),
-        "cpu" => "CPU    ".into(),
-        "thread" | "cgroup" => "            comm-pid     ".into(),
+        "cpu" => "CPU        ".into(),
+        "thread" | "cgroup" => "            comm-pid      ".into(),
         key => format!("{key:width$} cpus ", width = set_width(key) - 1),
     };
     writeln!(out, "#           time {rows}            counts unit events")

@@ -9,6 +9,7 @@ use super::tables::{INDENT, absent_counter, quantity, unit, write_without_pmu};
 use crate::analysis::figures::Figure;
 use crate::analysis::repeats::{Repeats, Spread};
 use crate::analysis::setup::Setup;
+use crate::events::Unit;
 use crate::format::percent;
 use crate::report::table::Align::{Left, Right};
 use crate::report::table::Table;
@@ -47,7 +48,14 @@ pub(super) fn write_table(
     }
     let counts = setup.counters.iter().zip(&figures.counts);
     for ((counter, count), spread) in counts.zip(&repeats.whole.counts) {
-        let show = |figure| block.style.number(quantity(counter, figure));
+        // The mean of a rare event must not round to nothing.
+        let is_rare = counter.unit == Unit::default() && spread.value.max < 100.0;
+        let show = |figure: Figure| {
+            if is_rare {
+                return format!("{}{:.2}", figure.mark(), figure.value);
+            }
+            block.style.number(quantity(counter, figure))
+        };
         match cells(spread.value, runs, show) {
             None => absent_counter(&mut table, counter, count),
             cells => add(&mut table, &counter.name, unit(counter), cells),

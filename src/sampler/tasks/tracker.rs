@@ -110,6 +110,12 @@ impl Tracker {
         self.open_records_of_threads(sysfs).err().map(no_records)
     }
 
+    /// Of the processes that run now, only the roots will belong to the family.
+    pub fn disown_present_children(&mut self) -> io::Result<()> {
+        self.strangers = tasks::list_processes()?.into_iter().collect();
+        Ok(())
+    }
+
     /// Starts from the tasks that run now. Gives a warning if there will be no records.
     pub fn follow(&mut self, sysfs: &Sysfs) -> io::Result<Option<Warning>> {
         if self.records.is_some() {

@@ -46,9 +46,7 @@ fn core_types_and_repeats_on_a_hybrid_cpu() {
     assert_near("--metric-only", number(lines("metrics")[1][0]), large.expected.ipc(), 0.02);
     let means = results["repeats"].frame();
     assert_near("mean IPC", means.metric("ipc"), large.expected.ipc(), 0.02);
-    for (node, share) in large.expected.shares(1) {
-        assert!((means.share("cpu_core", node) - share).abs() < 0.02, "{node}: {means:?}");
-    }
+    large.assert_topdown(&means, 1);
 }
 
 fn masks_cgroups_and_user_mode_on_a_server() {
@@ -63,7 +61,9 @@ fn masks_cgroups_and_user_mode_on_a_server() {
         .step("each", &format!("$stat -e faults --for-each-cgroup '^job-' {work}"))
         .step("pairs", &format!("$stat -e faults,faults,faults -G job-b,job-a {work}"))
         .user_step("user", "$stat -e faults,cycles:u,cpu/event=0xc0/ true")
+        .user_step("forbidden", "$stat -e faults:k true")
         .boot();
+    assert_contains(&results["forbidden"].stderr, "perf_event_paranoid");
     let lines = |step: &str| fields(&results[step].success().stderr);
     assert_eq!(column(&lines("mask"), 0), ["CPU2"]);
     for (step, expected) in [

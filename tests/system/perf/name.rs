@@ -14,6 +14,7 @@ pub fn tests() -> Vec<libtest_mimic::Trial> {
         a_link_prints_perfs_table_on_stderr: [KernelMode],
         it_has_perfs_exit_codes: [Counting],
         a_file_gets_perfs_first_line_and_no_warning: [Counting],
+        children_that_run_already_are_left_out: [Counting],
         list_names_what_stat_takes: [Counting],
     ]
 }
@@ -70,6 +71,17 @@ fn a_file_gets_perfs_first_line_and_no_warning() {
 
     let commas = pmcwatch(&format!("perf stat -x, -e {events} true")).run();
     assert_eq!(column(&fields(&commas.success().stderr), 2), ["task-clock:u", "software/config=2"]);
+}
+
+fn children_that_run_already_are_left_out() {
+    let threads = |stat: &str| {
+        let script = format!(
+            "sleep 600 >/dev/null 2>&1 & pmcwatch {stat} -x, -e faults --per-thread -p $$ true; kill $!"
+        );
+        let output = shell(&script).run();
+        column(&fields(&output.success().stderr), 0).iter().filter(|name| **name != "other").count()
+    };
+    assert_eq!((threads("perf stat"), threads("stat")), (1, 2));
 }
 
 fn list_names_what_stat_takes() {
