@@ -21,6 +21,8 @@ pub struct Metric {
     pub label: String,
     /// The unit in perf's CSV and JSON.
     pub perf_label: String,
+    /// What follows the figure in a row of its own, such as `MB/s`.
+    pub unit: String,
     /// A fraction that people read as a percentage.
     pub percent: bool,
     pub description: String,
@@ -36,7 +38,7 @@ impl Metric {
         self.name.split(':').next() == Some(name)
     }
 
-    /// It came from `--metric`.
+    /// It came from `--metric` or `-M`.
     pub fn is_own(&self) -> bool {
         self.row.is_none() && self.label == self.name
     }
@@ -181,6 +183,7 @@ impl Definition {
             name: self.name.clone(),
             label: self.label.clone(),
             perf_label: self.perf_label.clone(),
+            unit: String::new(),
             percent: self.percent,
             description: self.description.clone(),
             row,
@@ -229,6 +232,7 @@ pub fn parse_own(
         label: name.clone(),
         perf_label: name.clone(),
         name,
+        unit: String::new(),
         percent: false,
         description: text.into(),
         row: None,

@@ -22,3 +22,5 @@ pub mod sums;
 pub mod time_split;
 pub mod topdown;
 pub mod totals;
+pub mod vendor_metrics;
+pub mod wildcards;

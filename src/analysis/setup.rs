@@ -82,6 +82,8 @@ pub struct Counter {
     pub no_total: Option<Unavailable>,
     /// An uncore event beside a narrower target: it counts the whole machine.
     pub system_wide: bool,
+    /// The pattern that matched it, such as `sched:*`.
+    pub wildcard: Option<String>,
     /// With `-A`, perf's formats give it for each core. Recordings do not keep this.
     pub per_core: bool,
 }
@@ -102,6 +104,7 @@ impl From<&Event> for Counter {
             unavailable: event.unavailable.clone(),
             no_total: None,
             system_wide: false,
+            wildcard: event.wildcard.clone(),
             per_core: event.per_core,
         }
     }

@@ -13,6 +13,7 @@ pub enum Warning {
     UserModeOnly(Denial),
     SomeCoresOnly { event: String, pmus: Vec<String> },
     MetricLacksEvent { metric: String, event: String, why: Unavailable },
+    MetricsLeftOut { metrics: Vec<String>, why: super::MetricProblem },
     ClockCountsAllModes { event: String },
     SilentTopdownEvents { events: Vec<String> },
     SilentEvents { events: Vec<String> },
@@ -92,6 +93,7 @@ impl Message for Warning {
                 format!("the command failed in {failed} of {runs} runs"),
                 "they are part of the means, though they may not have done their work",
             ),
+            Self::MetricsLeftOut { metrics, why } => why.leaves_out(metrics),
             Self::ClockCountsAllModes { event } => Wording::new(
                 "clock_counts_all_modes",
                 format!("{event} counts all modes"),

@@ -48,6 +48,7 @@ pub fn setup() -> Setup {
             name: "ipc".into(),
             label: "IPC".into(),
             perf_label: "insn per cycle".into(),
+            unit: String::new(),
             percent: false,
             description: String::new(),
             row: Some(CounterId(3)),

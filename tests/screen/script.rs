@@ -70,6 +70,7 @@ fn metric(name: &str, label: &str, row: usize, bottom: Expression) -> Metric {
         name: name.into(),
         label: label.into(),
         perf_label: label.into(),
+        unit: String::new(),
         percent: label == "missed",
         description: format!("The meaning of {name}."),
         row: Some(CounterId(row)),

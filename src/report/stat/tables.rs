@@ -12,6 +12,7 @@ use crate::analysis::ids::CounterId;
 use crate::analysis::metrics::Metric;
 use crate::analysis::processes::ProcessSource;
 use crate::analysis::setup::{CoreType, Counter, Setup, group_label};
+use crate::analysis::wildcards::{self, Line};
 use crate::format::{self, percent};
 use crate::message::{Message, Unavailable};
 use crate::report::table::Align::{Left, Right};
@@ -132,7 +133,15 @@ fn counters(out: &mut Vec<u8>, block: &Block<'_>) -> io::Result<()> {
     let shows_counted = figures.counts.iter().any(|count| count.state == State::Scaled);
     let mut table = Table::new(&[Left, Right, Left, Right, Right]).indented(INDENT);
     table.row(["EVENT", "COUNT", "", "PER SEC", if shows_counted { "COUNTED" } else { "" }]);
-    for (id, (counter, count)) in CounterId::enumerate(setup.counters.iter().zip(&figures.counts)) {
+    for line in wildcards::lines(setup, |id| figures.counts[id].figure()) {
+        let id = match line {
+            Line::Counter(id) => id,
+            Line::Zeros(pattern, ids) => {
+                table.row([format!("{} more of {pattern}", ids.len()), "0".into()]);
+                continue;
+            }
+        };
+        let (counter, count) = (&setup.counters[id], &figures.counts[id]);
         let Some(figure) = count.figure() else {
             absent_counter(&mut table, counter, count);
             continue;
@@ -151,7 +160,9 @@ fn counters(out: &mut Vec<u8>, block: &Block<'_>) -> io::Result<()> {
         table.row_with_tail(cells, &beside(frame, id, count, counted == Some(1.0)).join(", "));
     }
     for (metric, figure) in metrics(frame).filter(|(metric, _)| metric.row.is_none()) {
-        table.row([&metric.name, &metric.number(figure)]);
+        let is_wide = metric.formula.counters().iter().any(|id| setup.counters[*id].system_wide);
+        let remarks = [metric.unit.as_str(), if is_wide { "(system-wide)" } else { "" }].join(" ");
+        table.row_with_tail([&metric.name, &metric.number(figure)], remarks.trim());
     }
     table.write(out)?;
     write_without_pmu(out, setup)

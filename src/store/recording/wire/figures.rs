@@ -18,6 +18,8 @@ pub struct StoredMetric<F> {
     name: String,
     label: String,
     perf_label: String,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    unit: String,
     percent: bool,
     description: String,
     row: Option<usize>,
@@ -82,18 +84,19 @@ stored_enum!(StoredNodeUnit for NodeUnit {
 
 impl StoredMetric<String> {
     pub fn new(metric: &Metric) -> Self {
-        let Metric { name, label, perf_label, percent, description, row, together, formula } =
+        let Metric { name, label, perf_label, unit, percent, description, row, together, formula } =
             metric.clone();
         let (row, formula) = (row.map(|row| row.0), formula::text(&formula));
-        Self { name, label, perf_label, percent, description, row, together, formula }
+        Self { name, label, perf_label, unit, percent, description, row, together, formula }
     }
 }
 
 impl<F: StoredFormula> StoredMetric<F> {
     pub fn restore(self) -> Result<Metric, Unreadable> {
-        let Self { name, label, perf_label, percent, description, row, together, formula } = self;
+        let Self { name, label, perf_label, unit, percent, description, row, together, formula } =
+            self;
         let (row, formula) = (row.map(CounterId), formula.restore()?);
-        Ok(Metric { name, label, perf_label, percent, description, row, together, formula })
+        Ok(Metric { name, label, perf_label, unit, percent, description, row, together, formula })
     }
 }
 

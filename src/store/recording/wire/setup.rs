@@ -55,6 +55,8 @@ struct StoredCounter {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     no_total: Option<StoredMessage>,
     system_wide: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    wildcard: Option<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -193,16 +195,25 @@ impl StoredTarget {
 impl StoredCounter {
     fn new(counter: &Counter) -> Self {
         let Counter {
-            name, generic, description, unit, unavailable, no_total, system_wide, ..
+            name,
+            generic,
+            description,
+            unit,
+            unavailable,
+            no_total,
+            system_wide,
+            wildcard,
+            ..
         } = counter.clone();
         let unit = StoredUnit { scale: unit.scale, label: unit.label, gauge: unit.gauge };
         let unavailable = unavailable.as_ref().map(StoredMessage::reason);
         let no_total = no_total.as_ref().map(StoredMessage::reason);
-        Self { name, generic, description, unit, unavailable, no_total, system_wide }
+        Self { name, generic, description, unit, unavailable, no_total, system_wide, wildcard }
     }
 
     fn restore(self) -> Counter {
-        let Self { name, generic, description, unit, unavailable, no_total, system_wide } = self;
+        let Self { name, generic, description, unit, unavailable, no_total, system_wide, wildcard } =
+            self;
         let unit = Unit { scale: unit.scale, label: unit.label, gauge: unit.gauge };
         let unavailable = unavailable.map(StoredMessage::into_reason);
         let no_total = no_total.map(StoredMessage::into_reason);
@@ -214,6 +225,7 @@ impl StoredCounter {
             unavailable,
             no_total,
             system_wide,
+            wildcard,
             per_core: false,
         }
     }

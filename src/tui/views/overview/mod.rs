@@ -74,7 +74,7 @@ impl View for Overview {
             }
             Action::Zoom => self.zoomed = !self.zoomed,
             Action::Move(motion) => match self.focus {
-                Pane::Counters => self.counters.go(motion, state.context()?.setup()),
+                Pane::Counters => self.counters.go(motion, &state.context()?),
                 Pane::Topdown => self.topdown.go(motion, state.context()?.frame),
                 Pane::Multiplex | Pane::ReadCost => {}
             },
@@ -111,7 +111,7 @@ impl View for Overview {
         let setup = context.setup();
         let name = match self.focus {
             Pane::Counters => {
-                let selected = self.counters.selected_counters(setup);
+                let selected = self.counters.selected_counters(&context);
                 selected.first().map(|id| setup.counters[*id].name.clone())
             }
             Pane::Topdown => self.topdown.selected(context.frame).map(|node| node.name.clone()),
@@ -146,7 +146,7 @@ impl Overview {
             return None;
         }
         Some(Edit::Remove(match self.focus {
-            Pane::Counters => self.counters.selected_counters(shown),
+            Pane::Counters => self.counters.selected_counters(&state.context()?),
             _ => Vec::new(),
         }))
     }

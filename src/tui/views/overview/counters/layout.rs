@@ -101,6 +101,11 @@ impl<'a> Layout<'a> {
                 let names = format!("{first}, {second} +{}", ids.len() - 2);
                 unavailable(&names, self.name + 2 * NUMBER, why)
             }
+            Row::Zeros(pattern, ref ids) => {
+                let words = format!("{} more of {pattern} at 0", ids.len());
+                let width = self.name + 2 * NUMBER + 2 + self.derived;
+                vec![blank(self.letters), name_cell(&words, width, theme::FAINT, selected)]
+            }
             Row::Metric(position) => self.metric_row(position, selected),
             Row::Counter(id) => match &setup.counters[id].unavailable {
                 Some(why) => unavailable(&setup.counters[id].name, self.name, why),
@@ -156,10 +161,12 @@ impl<'a> Layout<'a> {
             let number =
                 format!("{:>6} ", figure.map_or(ABSENT.into(), |figure| metric.number(figure)));
             let spare = room.saturating_sub(number.width());
-            if spare == 0 || (spare < metric.label.width() && !spans.is_empty()) {
+            // Its row starts with its name.
+            let label = if metric.is_own() { &metric.unit } else { &metric.label };
+            if spare == 0 || (spare < label.width() && !spans.is_empty()) {
                 break;
             }
-            let label = widgets::fit(&metric.label, (metric.label.width() + 1).min(spare));
+            let label = widgets::fit(label, (label.width() + 1).min(spare));
             room = spare - label.width();
             spans.extend([Span::styled(number, emphasis(figure, theme::ACCENT)), faint(label)]);
         }

@@ -30,7 +30,7 @@ pub struct CountersPane {
 }
 
 pub fn height(context: &DrawContext<'_>) -> u16 {
-    2 + rows::all(context.setup()).len().min(1000) as u16
+    2 + rows::all(context).len().min(1000) as u16
 }
 
 impl CountersPane {
@@ -43,26 +43,22 @@ impl CountersPane {
         self.cursor.or_else(instructions).unwrap_or(0).min(rows.len().saturating_sub(1))
     }
 
-    fn selected<'a>(&self, setup: &'a Setup) -> Option<Row<'a>> {
-        let rows = rows::all(setup);
-        rows.get(self.cursor(setup, &rows)).cloned()
+    fn selected<'a>(&self, context: &DrawContext<'a>) -> Option<Row<'a>> {
+        let rows = rows::all(context);
+        rows.get(self.cursor(context.setup(), &rows)).cloned()
     }
 
-    pub fn selected_counters(&self, setup: &Setup) -> Vec<CounterId> {
-        match self.selected(setup) {
-            Some(Row::Counter(id)) => vec![id],
-            Some(Row::Unavailable(ids, _)) => ids,
-            Some(Row::Metric(_)) | None => Vec::new(),
-        }
+    pub fn selected_counters(&self, context: &DrawContext<'_>) -> Vec<CounterId> {
+        self.selected(context).map(Row::counters).unwrap_or_default()
     }
 
-    pub fn go(&mut self, motion: Motion, setup: &Setup) {
-        let rows = rows::all(setup);
-        self.cursor = Some(motion.from(self.cursor(setup, &rows), rows.len()));
+    pub fn go(&mut self, motion: Motion, context: &DrawContext<'_>) {
+        let rows = rows::all(context);
+        self.cursor = Some(motion.from(self.cursor(context.setup(), &rows), rows.len()));
     }
 
     pub fn draw(&self, buffer: &mut Buffer, area: Rect, context: &DrawContext<'_>, focused: bool) {
-        let rows = rows::all(context.setup());
+        let rows = rows::all(context);
         let cursor = self.cursor(context.setup(), &rows);
         let window = widgets::window(cursor, rows.len(), area.height.saturating_sub(2));
         let place = widgets::window_note(&window, rows.len());
@@ -81,7 +77,7 @@ impl CountersPane {
 
     /// The selected event's rate and, if there is room, its ratio beside that.
     pub fn chart(&self, buffer: &mut Buffer, area: Rect, context: &DrawContext<'_>) {
-        match self.selected(context.setup()) {
+        match self.selected(context) {
             Some(Row::Counter(id)) => match rows::metrics_of(context.setup(), id).next() {
                 Some((position, _)) if area.width >= ROOM_FOR_TWO_CHARTS => {
                     let (left, right) = widgets::split_left(area, area.width / 2);
@@ -90,14 +86,16 @@ impl CountersPane {
                 }
                 _ => chart_rate(buffer, area, context, id),
             },
-            Some(Row::Unavailable(ids, _)) => chart_rate(buffer, area, context, ids[0]),
+            Some(Row::Unavailable(ids, _) | Row::Zeros(_, ids)) => {
+                chart_rate(buffer, area, context, ids[0])
+            }
             Some(Row::Metric(position)) => chart_metric(buffer, area, context, position),
             None => {}
         }
     }
 
     pub fn explain(&self, context: &DrawContext<'_>) -> Option<Explanation> {
-        Some(words::explain(context, self.selected(context.setup())?))
+        Some(words::explain(context, self.selected(context)?))
     }
 }
 

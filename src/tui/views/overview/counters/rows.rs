@@ -4,7 +4,9 @@ use crate::analysis::frame::Frame;
 use crate::analysis::ids::CounterId;
 use crate::analysis::metrics::Metric;
 use crate::analysis::setup::{Counter, Setup};
+use crate::analysis::wildcards::{self, Line};
 use crate::message::Unavailable;
+use crate::tui::context::DrawContext;
 
 /// This many neighbours that are unavailable for one reason share a row.
 const CROWD: usize = 3;
@@ -13,18 +15,41 @@ const CROWD: usize = 3;
 pub enum Row<'a> {
     Counter(CounterId),
     Unavailable(Vec<CounterId>, &'a Unavailable),
+    /// The matches of this wildcard that have counted nothing so far.
+    Zeros(&'a str, Vec<CounterId>),
     /// A position among the setup's metrics.
     Metric(usize),
 }
 
-pub fn all(setup: &Setup) -> Vec<Row<'_>> {
+impl Row<'_> {
+    pub fn counters(self) -> Vec<CounterId> {
+        match self {
+            Self::Counter(id) => vec![id],
+            Self::Unavailable(ids, _) | Self::Zeros(_, ids) => ids,
+            Self::Metric(_) => Vec::new(),
+        }
+    }
+}
+
+/// A wildcard's rows go by their totals, which change their order less often than rates would.
+pub fn all<'a>(context: &DrawContext<'a>) -> Vec<Row<'a>> {
+    let setup = context.setup();
+    let why = |line: &Line<'_>| match line {
+        Line::Counter(id) => setup.counters[*id].unavailable.as_ref(),
+        Line::Zeros(..) => None,
+    };
     let mut rows = Vec::new();
-    let counters: Vec<_> = CounterId::enumerate(setup.requested()).collect();
-    for alike in counters.chunk_by(|(_, one), (_, next)| one.unavailable == next.unavailable) {
-        let ids = alike.iter().map(|(id, _)| *id);
-        match &alike[0].1.unavailable {
-            Some(why) if alike.len() >= CROWD => rows.push(Row::Unavailable(ids.collect(), why)),
-            _ => rows.extend(ids.map(Row::Counter)),
+    let lines = wildcards::lines(setup, |id| context.total(id));
+    for alike in lines.chunk_by(|one, next| why(one) == why(next)) {
+        let apart = alike.iter().cloned().map(|line| match line {
+            Line::Counter(id) => Row::Counter(id),
+            Line::Zeros(pattern, ids) => Row::Zeros(pattern, ids),
+        });
+        match why(&alike[0]) {
+            Some(why) if alike.len() >= CROWD => {
+                rows.push(Row::Unavailable(apart.flat_map(Row::counters).collect(), why));
+            }
+            _ => rows.extend(apart),
         }
     }
     let alone = setup.metrics.iter().enumerate().filter(|(_, metric)| metric.row.is_none());

@@ -67,6 +67,12 @@ pub fn explain(context: &DrawContext<'_>, row: Row<'_>) -> Explanation {
             let title = format!("{} not counted", text::plural(ids.len(), "event"));
             Explanation { title, paragraphs }
         }
+        Row::Zeros(pattern, ids) => {
+            let names: Vec<&str> = ids.iter().map(|id| setup.counters[*id].name.as_str()).collect();
+            let rule = format!("Each match of {pattern} gets a row once it has counted something.");
+            let title = format!("{} at 0", text::plural(ids.len(), "event"));
+            Explanation { title, paragraphs: vec![rule, names.join(", ")] }
+        }
         Row::Metric(position) => Explanation {
             title: setup.metrics[position].name.clone(),
             paragraphs: vec![explain_metric(context, position)],
