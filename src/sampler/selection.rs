@@ -1,7 +1,7 @@
 //! From a choice of events to everything that must be counted for it, with its formulas.
 
 use super::Choice;
-use super::topdown_steps::TreeState;
+use super::topdown_steps::{self, TreeState};
 use crate::analysis::expression::{Expression, Input};
 use crate::analysis::ids::CounterId;
 use crate::analysis::metrics::{self, Metric};
@@ -43,7 +43,8 @@ impl Selection {
             }
             vet(event);
         };
-        let mut list = choice.shaping.apply(resolver.resolve(&choice.events)?, resolver.host())?;
+        let lists = topdown_steps::event_lists(choice, resolver.host());
+        let mut list = choice.shaping.apply(resolver.resolve(&lists)?, resolver.host())?;
         for event in &mut list.events {
             vet(event);
         }
@@ -73,7 +74,7 @@ impl Selection {
             own_metrics: choice.metrics.len(),
             methods,
             no_topdown,
-            tree: TreeState::new(recipes, first_topdown_event),
+            tree: TreeState::new(recipes, first_topdown_event, choice),
         };
         let extent = choice.topdown_extent();
         if extent.needs_whole_tree() {

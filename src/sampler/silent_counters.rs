@@ -72,6 +72,14 @@ impl SilentCounters {
         let names =
             |ids: &[CounterId]| ids.iter().map(|id| events.event(*id).name.clone()).collect();
         let mut warnings = Vec::new();
+        // A whole tree says for itself which nodes it leaves out.
+        for method in events.setup().cores.iter().flat_map(|core| &core.topdown) {
+            if method.steps.is_some() && !unproven.is_empty() {
+                let level_1 = method.inputs(|node| node.level() == 1);
+                let below = method.inputs(|node| node.level() > 1);
+                unproven.retain(|id| level_1.contains(id) || !below.contains(id));
+            }
+        }
         if !unproven.is_empty() {
             warnings.push(Warning::SilentTopdownEvents { events: names(&unproven) });
         }

@@ -2,13 +2,15 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::Choice;
 use super::selection::{Builder, Selection, Vet};
+use super::shaping::Shaping;
 use crate::analysis::expression::{Expression, Input, Operator};
 use crate::analysis::ids::CounterId;
 use crate::analysis::topdown::nodes::Node;
 use crate::analysis::topdown::table::{Recipe, Situation};
 use crate::analysis::topdown::{Extent, Method, Steps};
-use crate::events::{Domain, Event, Pmu, Resolver, Source};
+use crate::events::{Domain, Event, Host, Pmu, Resolver, Source};
 use crate::message::{TopdownWarning, Unavailable, Warning};
 
 /// What a selection keeps in order to change its steps.
@@ -18,6 +20,8 @@ pub struct TreeState {
     recipes: Vec<Option<Recipe>>,
     /// The events before this one were there before topdown.
     first_event: usize,
+    /// Events that are added later must count the same modes.
+    shaping: Option<Shaping>,
     /// The events that only topdown needs.
     own_events: BTreeSet<CounterId>,
     /// The sources of those that no open step needs. Without them, they are in no layout.
@@ -25,9 +29,24 @@ pub struct TreeState {
 }
 
 impl TreeState {
-    pub(super) fn new(recipes: Vec<Option<Recipe>>, first_event: usize) -> Self {
-        Self { recipes, first_event, ..Self::default() }
+    pub(super) fn new(recipes: Vec<Option<Recipe>>, first_event: usize, choice: &Choice) -> Self {
+        let shaping = (!choice.user_only).then(|| choice.shaping.clone());
+        Self { recipes, first_event, shaping, ..Self::default() }
     }
+}
+
+/// The lists of `choice`. A drill-down's default has no miss rates, but where there is no topdown
+/// they are all the evidence that there is.
+pub(super) fn event_lists(choice: &Choice, host: &dyn Host) -> Vec<String> {
+    let has_topdown = |pmu| {
+        let situation = Situation { pmu, smt: host.smt(), whole_cores: false };
+        situation.recipes().next().is_some()
+    };
+    let is_trimmed = choice.drill && choice.events == Choice::default_events(true);
+    if is_trimmed && !host.core_pmus().iter().any(has_topdown) {
+        return Choice::default_events(false);
+    }
+    choice.events.clone()
 }
 
 impl Selection {
@@ -39,6 +58,11 @@ impl Selection {
     /// Call `set_steps` next.
     pub(super) fn bind_whole_tree(&mut self, resolver: &Resolver<'_>, vet: &mut Vet<'_>) {
         let (host, upper_events) = (resolver.host(), self.events.len());
+        let shaping = self.tree.shaping.take().unwrap_or_default();
+        let vet: &mut Vet<'_> = &mut |event| {
+            shaping.narrow(event);
+            vet(event);
+        };
         let mut builder = Builder { resolver, vet, events: std::mem::take(&mut self.events) };
         let recipes = std::mem::take(&mut self.tree.recipes);
         for ((pmu, recipe), method) in host.core_pmus().iter().zip(recipes).zip(&mut self.methods) {

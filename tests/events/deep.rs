@@ -222,6 +222,15 @@ fn zen_shows_where_its_loads_were_served_from() {
     assert_eq!(path(&breakdown), "backend_bound memory_bound");
 }
 
+#[test]
+fn a_drill_keeps_the_miss_rates_only_where_there_is_no_topdown() {
+    let drill = Choice { events: Choice::default_events(true), drill: true, ..Choice::default() };
+    for (machine, has_misses) in [(sapphire_rapids(), false), (Fixture::amd(0x19, 0x01), true)] {
+        let events = machine.select(&drill, &PROCESS, |_| false).events;
+        assert_eq!(events.iter().any(|event| event.name == "cache-misses"), has_misses);
+    }
+}
+
 /// A slip in a table's formula or event would leave a node out without a word.
 #[test]
 fn every_node_is_in_some_tree_with_events_that_resolve() {

@@ -39,7 +39,7 @@ fn built_in_and_topdown_codes_are_those_of_perfs_tables() {
         let own = |pmu: &Pmu| built_in::definitions(&pmu.name, pmu.cpu);
         // The built-in definitions come last.
         let theirs = &all[..all.len() - pmus.iter().map(|pmu| own(pmu).len()).sum::<usize>()];
-        let topdown = machine.select(&choice("cs", 2), &PROCESS, |_| false).events;
+        let topdown = machine.select(&choice("cs", 4), &PROCESS, |_| false).events;
         for pmu in pmus {
             let named = own(pmu)
                 .into_iter()

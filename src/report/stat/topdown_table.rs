@@ -12,6 +12,8 @@ use crate::report::table::Align::{Left, Right};
 use crate::report::table::Table;
 use crate::text::{self, printable};
 
+const GO_DEEPER: &str = "`--drill` follows the bottleneck down the tree, in one run.";
+
 /// `now_ns` is the end of the time that `breakdown` covers.
 pub(super) fn write_tree(
     out: &mut Vec<u8>,
@@ -70,6 +72,7 @@ pub(super) fn write_advice(out: &mut Vec<u8>, frame: &Frame) -> io::Result<()> {
         ("It means", &node.meaning),
         ("Try", if is_diagnosis { "" } else { &node.advice }),
         ("Measure next", &node.next),
+        ("Go deeper", if method.steps.is_none() { GO_DEEPER } else { "" }),
     ];
     for (label, words) in lines.into_iter().filter(|(_, words)| !words.is_empty()) {
         writeln!(out, "  {label:<12}  {}", printable(words))?;
