@@ -121,7 +121,7 @@ impl Writer<'_> {
         let info = [
             ("version", env!("CARGO_PKG_VERSION")),
             ("target", target_kind(&self.setup.target)),
-            ("modes", if self.setup.user_only { "user" } else { "user+kernel" }),
+            ("user_only", if self.setup.user_only { "true" } else { "false" }),
         ];
         page.add(INFO, &info, 1.0);
         page.add(ELAPSED, &[], ledger.elapsed_seconds);

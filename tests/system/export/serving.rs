@@ -122,7 +122,7 @@ fn cap_perfmon_is_enough_for_the_flags_of_the_unit() {
          --ambient-caps +perfmon /proc/self/fd/3 export {flags} 2>&1 3<{PRODUCT}"
     );
     let page = Exporter::of(shell(&script).start()).scrape();
-    assert_contains(&page, "target=\"system\",modes=\"user+kernel\"");
+    assert_contains(&page, "target=\"system\",user_only=\"false\"");
     assert!(value(&page, r#"events_total{event="context-switches"}"#) > 0.0);
     assert_contains(&page, "pmcwatch_cgroup_cpu_seconds_total{");
 }
