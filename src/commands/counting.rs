@@ -102,7 +102,8 @@ pub struct EventArgs {
     /// Events in perf's syntax, separated by commas; repeatable. `pmcwatch list` shows them
     #[arg(short, long = "event", value_name = "EVENTS")]
     events: Vec<String>,
-    /// A named set of events: cache, branch, tlb, frontend, scheduler, or one from the config file
+    /// A named set of events: cache, branch, tlb, frontend, memory, scheduler, syscalls, or one
+    /// from the config file
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
     preset: Vec<String>,
     /// Add the topdown breakdown to events given with -e or --preset
@@ -114,6 +115,9 @@ pub struct EventArgs {
     /// Follow the topdown bottleneck down to level 4, counting only the steps on its way
     #[arg(long)]
     drill: bool,
+    /// perf's metrics or groups of them, such as TopdownL2; `pmcwatch list metric` shows them
+    #[arg(short = 'M', long = "metrics", value_name = "NAME|GROUP", value_delimiter = ',')]
+    named_metrics: Vec<String>,
     /// A figure of your own, such as 'cpi=cycles/instructions'; repeatable
     #[arg(long, value_name = "NAME=EXPRESSION")]
     metric: Vec<String>,
@@ -198,24 +202,34 @@ impl EventArgs {
             add_preset(&mut events, config::preset_events(name)?);
         }
         let mut topdown = 0;
-        if events.is_empty() {
+        if events.is_empty() && !self.named_metrics.is_empty() {
+            // As in perf, the default events do not compete with a metric's.
+            events.push("task-clock".into());
+        } else if events.is_empty() {
             (events, topdown) = (defaults.events, defaults.topdown);
         }
         for details in self.shaping.details() {
             add_preset(&mut events, details);
         }
-        Ok(Choice {
+        let mut choice = Choice {
             topdown: self.td_level.unwrap_or(topdown.max(u8::from(self.topdown || self.drill))),
             topdown_picks: Vec::new(),
             drill: self.drill,
             events,
             shaping: self.shaping.shaping(),
             metrics: self.metric.clone(),
+            named_metrics: Vec::new(),
             as_given: self.as_given,
             user_only: self.all_user,
             for_each_task: false,
             event_dir: self.event_dir.clone(),
-        })
+        };
+        for name in self.named_metrics.iter().map(|name| name.trim()) {
+            if !name.is_empty() {
+                choice.add_named_metric(name);
+            }
+        }
+        Ok(choice)
     }
 }
 

@@ -9,13 +9,15 @@ use super::table::{Align, Table};
 use super::write_json;
 use crate::events::catalogue::Entry;
 use crate::events::{Domain, Event, Host, Source};
-use crate::message::{ListNote, Message, Unavailable, texts_and_codes};
+use crate::message::{ListNote, Message, MetricProblem, Unavailable, texts_and_codes};
+use crate::sampler::metric_catalogue::Offer;
 use crate::text::{plural, printable};
 
 const VERSION: u32 = 1;
 
 pub struct Listing<'a> {
     pub rows: Vec<Row>,
+    pub metrics: Vec<Offer>,
     pub host: &'a dyn Host,
     pub notes: Vec<ListNote>,
 }
@@ -91,6 +93,7 @@ pub fn write_tables(out: &mut impl Write, listing: &Listing<'_>) -> io::Result<(
         table.write(out)?;
         writeln!(out)?;
     }
+    write_metrics(out, &listing.metrics)?;
     let tried = listing.rows.iter().filter(|row| row.verdict.is_some()).count();
     if tried > 0 {
         let opened = listing.rows.iter().filter_map(Row::event).count();
@@ -103,8 +106,38 @@ pub fn write_tables(out: &mut impl Write, listing: &Listing<'_>) -> io::Result<(
             writeln!(out, "{}", printable(&why.to_string()))?;
         }
     }
+    let mut problems = Vec::new();
+    for why in listing.metrics.iter().filter_map(|offer| offer.problem.as_ref()) {
+        let is_explained = matches!(why, MetricProblem::NoTopdown(why) if explained.contains(&why));
+        if !is_explained && !problems.contains(&why) {
+            problems.push(why);
+            writeln!(out, "{}", printable(&why.to_string()))?;
+        }
+    }
     for note in &listing.notes {
         writeln!(out, "{}", printable(&note.to_string()))?;
+    }
+    Ok(())
+}
+
+/// A table of what `-M` takes: the metrics, and one of their groups.
+fn write_metrics(out: &mut impl Write, offers: &[Offer]) -> io::Result<()> {
+    for offers in offers.chunk_by(|one, other| one.entry.kind == other.entry.kind) {
+        let mut table = Table::new(&[Align::Left, Align::Left]);
+        let heading = format!("{} FOR -M", offers[0].entry.kind.to_uppercase());
+        table.row_with_tail([&heading, "OPENS"], "DESCRIPTION");
+        for offer in offers {
+            let mut limits: Vec<&str> = offer.core.iter().map(String::as_str).collect();
+            limits.extend(offer.system_wide.then_some("system-wide"));
+            let status = match &offer.problem {
+                Some(why) => format!("no ({})", why.summary()),
+                None if limits.is_empty() => "yes".into(),
+                None => format!("yes ({})", limits.join(", ")),
+            };
+            table.row_with_tail([&offer.entry.name, &status], &offer.entry.description);
+        }
+        table.write(out)?;
+        writeln!(out)?;
     }
     Ok(())
 }
@@ -113,6 +146,7 @@ pub fn write_tables(out: &mut impl Write, listing: &Listing<'_>) -> io::Result<(
 struct ListObject<'a> {
     version: u32,
     events: Vec<EventObject<'a>>,
+    metrics: Vec<MetricObject<'a>>,
     notes: Vec<String>,
     /// One for each of `notes`.
     warning_codes: Vec<Cow<'static, str>>,
@@ -133,6 +167,37 @@ struct EventObject<'a> {
     unit: Option<&'a str>,
     scale: Option<f64>,
     encodings: Vec<EncodingObject<'a>>,
+}
+
+#[derive(Serialize)]
+struct MetricObject<'a> {
+    name: &'a str,
+    kind: &'a str,
+    description: &'a str,
+    groups: &'a [String],
+    pmu: Option<&'a str>,
+    source: Option<&'a str>,
+    opens: bool,
+    reason: Option<String>,
+    reason_code: Option<Cow<'static, str>>,
+    system_wide: bool,
+}
+
+impl<'a> MetricObject<'a> {
+    fn new(offer: &'a Offer) -> Self {
+        Self {
+            name: &offer.entry.name,
+            kind: &offer.entry.kind,
+            description: &offer.entry.description,
+            groups: &offer.groups,
+            pmu: offer.core.as_deref(),
+            source: offer.source.as_deref(),
+            opens: offer.problem.is_none(),
+            reason: offer.problem.as_ref().map(ToString::to_string),
+            reason_code: offer.problem.as_ref().map(Message::code),
+            system_wide: offer.system_wide,
+        }
+    }
 }
 
 /// The words are hex strings, since many JSON readers round numbers above 2^53.
@@ -163,8 +228,9 @@ pub fn write_object(out: &mut impl Write, listing: &Listing<'_>) -> io::Result<(
         encodings: row.sources().iter().map(|at| encoding_object(at, listing.host)).collect(),
     });
     let (notes, warning_codes) = texts_and_codes(&listing.notes);
-    let object = ListObject { version: VERSION, events: events.collect(), notes, warning_codes };
-    write_json(out, &object)
+    let (events, metrics) = (events.collect(), listing.metrics.iter().map(MetricObject::new));
+    let metrics = metrics.collect();
+    write_json(out, &ListObject { version: VERSION, events, metrics, notes, warning_codes })
 }
 
 fn encoding_object<'a>(source: &'a Source, host: &'a dyn Host) -> EncodingObject<'a> {

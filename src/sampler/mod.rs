@@ -9,6 +9,8 @@ mod drill;
 mod health;
 mod launch;
 pub mod layout;
+pub mod metric_catalogue;
+mod named_metrics;
 mod offspring;
 mod poller;
 mod process_scan;
@@ -55,6 +57,7 @@ pub struct OrderId(pub u64);
 
 /// An order to the sampling thread.
 #[derive(Debug)]
+#[allow(clippy::large_enum_variant, reason = "one is sent for each key, at most")]
 pub enum Control {
     SetInterval(Duration),
     /// Lays the core groups out again. Totals carry on.

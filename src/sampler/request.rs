@@ -74,6 +74,8 @@ pub struct Choice {
     pub drill: bool,
     /// Each `name=expression`.
     pub metrics: Vec<String>,
+    /// Each a metric or a group, as `-M` takes them.
+    pub named_metrics: Vec<String>,
     pub as_given: bool,
     pub user_only: bool,
     pub shaping: Shaping,
@@ -107,6 +109,7 @@ impl Default for Choice {
             topdown_picks: Vec::new(),
             drill: false,
             metrics: Vec::new(),
+            named_metrics: Vec::new(),
             as_given: false,
             user_only: false,
             shaping: Shaping::default(),

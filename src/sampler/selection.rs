@@ -21,9 +21,11 @@ pub struct Selection {
     pub requested: usize,
     /// The user's `{groups}`.
     pub groups: Vec<Vec<usize>>,
-    /// The built-in ones, then the user's.
+    /// The built-in ones, then those of `-M`, then the user's.
     pub metrics: Vec<Metric>,
     pub own_metrics: usize,
+    /// Why some metrics of `-M` are missing.
+    pub metrics_left_out: Vec<Warning>,
     /// One per core PMU of the host.
     pub methods: Vec<Option<Method>>,
     pub no_topdown: Option<Unavailable>,
@@ -73,6 +75,7 @@ impl Selection {
             metrics,
             own_metrics: choice.metrics.len(),
             methods,
+            metrics_left_out: Vec::new(),
             no_topdown,
             tree: TreeState::new(recipes, first_topdown_event, choice),
         };
@@ -81,12 +84,13 @@ impl Selection {
             selection.bind_whole_tree(resolver, vet);
             selection.set_steps(&extent, &[]);
         }
+        selection.add_named_metrics(resolver, choice, target, vet)?;
         Ok(selection)
     }
 
     /// What a reader of the figures could not tell from them.
     pub fn notes(&self) -> Vec<Warning> {
-        let mut notes = Vec::new();
+        let mut notes = self.metrics_left_out.clone();
         for event in &self.events[..self.requested] {
             let on_core = event.sources.iter().filter(|source| source.domain == Domain::Core);
             let pmus: Vec<String> = on_core.map(|source| source.pmu.clone()).collect();
@@ -259,7 +263,7 @@ impl Builder<'_, '_> {
     }
 
     /// Intel's metric events open only behind `slots`.
-    fn add_slots(&mut self) -> Result<(), EventError> {
+    pub fn add_slots(&mut self) -> Result<(), EventError> {
         for pmu in self.resolver.host().core_pmus() {
             let led = |event: &&Event| event.sources.iter().any(|source| pmu.needs_slots(source));
             let modes: Vec<_> =
@@ -273,7 +277,7 @@ impl Builder<'_, '_> {
     }
 
     /// Events that nobody asked for, but without which others cannot be scaled.
-    fn add_timekeepers(&mut self, target: &Target) -> Result<(), EventError> {
+    pub fn add_timekeepers(&mut self, target: &Target) -> Result<(), EventError> {
         let counts_on = |events: &[Event], domain: Domain| {
             events
                 .iter()

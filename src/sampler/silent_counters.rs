@@ -68,7 +68,11 @@ impl SilentCounters {
         self.withheld = withheld;
 
         let mut suspects = self.watch.suspects();
-        suspects.retain(|id| id.0 < events.setup().requested && !unproven.contains(id));
+        let is_shown = |id: &CounterId| {
+            let mut own = events.setup().metrics.iter().filter(|metric| metric.is_own());
+            id.0 < events.setup().requested || own.any(|it| it.formula.counters().contains(id))
+        };
+        suspects.retain(|id| is_shown(id) && !unproven.contains(id));
         let names =
             |ids: &[CounterId]| ids.iter().map(|id| events.event(*id).name.clone()).collect();
         let mut warnings = Vec::new();

@@ -95,6 +95,11 @@ impl Selection {
         self.tree.own_events = own;
     }
 
+    /// Keeps these events open whatever the steps, since a metric needs them.
+    pub(super) fn keep_counting(&mut self, events: &[CounterId]) {
+        self.tree.own_events.retain(|id| !events.contains(id));
+    }
+
     /// `paths` are those that are followed, by core type. Gives whether other events are needed now.
     pub(super) fn set_steps(&mut self, extent: &Extent, paths: &[&[String]]) -> bool {
         let mut needed = BTreeSet::new();
@@ -148,7 +153,9 @@ impl Selection {
         if methods.is_empty() {
             return notes;
         }
-        for name in extent.picks.iter().map(|pick| pick.name()) {
+        for name in
+            extent.picks.iter().filter(|pick| !self.has_metric_for(pick)).map(|pick| pick.name())
+        {
             if methods.iter().all(|method| method.node(name).is_none()) {
                 notes.push(Warning::Topdown(TopdownWarning::NoSuchNode { name: name.into() }));
             }

@@ -29,6 +29,9 @@ pub enum Edit {
     /// A list in perf's syntax.
     Add(String),
     Remove(Vec<CounterId>),
+    /// A name that `-M` takes.
+    AddMetric(String),
+    RemoveMetric(String),
     Preset(Preset),
     SwitchModes,
     SwitchLevel,
@@ -96,6 +99,14 @@ impl Editor {
             (Edit::Add(list), _) => {
                 request.choice.events.push(list.clone());
                 format!("added {list}")
+            }
+            (Edit::AddMetric(name), _) => {
+                request.choice.add_named_metric(name);
+                format!("added {name} to the Overview")
+            }
+            (Edit::RemoveMetric(name), _) => {
+                request.choice.remove_named_metric(name);
+                format!("removed {name}")
             }
             (Edit::Preset(preset), _) => {
                 request.choice.events = vec![preset.events.clone()];
@@ -166,9 +177,14 @@ impl Editor {
     }
 }
 
-/// A complaint about the first event that a change has added, and that cannot be counted.
+/// A complaint about the first event or metric that a change has added, and that cannot be counted.
 fn newly_unavailable(before: Option<&Setup>, after: Option<&Setup>) -> Option<String> {
-    let before = before?.requested();
+    let (notes, before) = (&before?.notes, before?.requested());
+    let is_new =
+        |note: &&Warning| matches!(note, Warning::MetricsLeftOut { .. }) && !notes.contains(note);
+    if let Some(note) = after?.notes.iter().find(is_new) {
+        return Some(note.to_string());
+    }
     for counter in after?.requested() {
         if let Some(reason) = &counter.unavailable
             && before.iter().all(|old| old.name != counter.name)

@@ -14,6 +14,7 @@ use crate::kernel::tasks;
 use crate::message::Unavailable;
 use crate::sampler::Choice;
 use crate::sampler::access::Access;
+use crate::sampler::metric_catalogue::{self, Offer};
 use crate::store::config::{self, Preset};
 
 /// Our own user, named as the rows of processes name theirs.
@@ -67,7 +68,8 @@ pub struct EventList {
     pub presets: Vec<Preset>,
     /// Each with the reason, if it does not open here.
     pub events: Vec<(Entry, Option<Unavailable>)>,
-    /// Why the user's presets are missing.
+    pub metrics: Vec<Offer>,
+    /// Why the user's presets or metrics are missing.
     pub problem: Option<String>,
 }
 
@@ -85,6 +87,12 @@ pub fn events(event_dir: Option<&Path>) -> EventList {
             _ => None,
         };
         list.events.push((entry, unavailable));
+    }
+    if let Some(access) = &mut access {
+        match metric_catalogue::all(&resolver, &mut |event| access.vet(event)) {
+            Ok(metrics) => list.metrics = metrics,
+            Err(error) => list.problem = Some(error.to_string()),
+        }
     }
     list.presets.push(Preset {
         name: "default".into(),

@@ -8,6 +8,7 @@ use crate::probes::{cost, overhead};
 use crate::sampler::{Control, OrderId};
 
 #[derive(Debug)]
+#[allow(clippy::large_enum_variant, reason = "one is sent for each key, at most")]
 pub enum Order {
     Quit,
     Suspend,

@@ -21,6 +21,7 @@ pub struct State {
 }
 
 #[derive(Debug)]
+#[allow(clippy::large_enum_variant, reason = "there is one, for the life of the screen")]
 pub enum Feed {
     Live(Live),
     Replay(Replay),

@@ -29,7 +29,7 @@ fn stocked() -> Rig {
             (entry("LLC-loads", "Reads of the last level"), None),
             (entry("cycles", "Counted already"), None),
         ],
-        problem: None,
+        ..EventList::default()
     };
     rig.press("5 1").answer("ListEvents", Reply::Events(list));
     rig
