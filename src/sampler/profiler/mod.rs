@@ -25,6 +25,8 @@ use crate::message::{Denial, SamplingWarning, Warning};
 pub struct Profiling {
     choice: Choice,
     wanted: Option<SampleOn>,
+    /// Some snapshots are dropped, so no sample may come late, with the next one.
+    is_gated: bool,
     state: State,
 }
 
@@ -54,7 +56,8 @@ impl Profiling {
     /// Where a scan of procfs stands in for counters that are forbidden, the run goes on without.
     pub fn open(request: &Request, scope: &mut Scope, start: Start) -> anyhow::Result<Self> {
         let (choice, wanted) = (request.choice.clone(), request.functions.clone());
-        let mut profiling = Self { choice, wanted, state: State::Off };
+        let is_gated = request.window.switches();
+        let mut profiling = Self { choice, wanted, is_gated, state: State::Off };
         profiling.state = match profiling.plan(scope).and_then(|plan| begin(plan, scope, start)) {
             Err(error) if error.is::<Denial>() => State::Failed(not_sampled(&error)),
             outcome => outcome?,
@@ -124,6 +127,7 @@ impl Profiling {
             State::Off => {}
             State::Failed(warning) => snapshot.warnings.push(warning.clone()),
             State::On(profiler) => {
+                let patience = if self.is_gated { None } else { patience };
                 let (profile, warnings) = profiler.reader.take(patience);
                 snapshot.warnings.extend(profiler.notes.iter().cloned());
                 snapshot.warnings.extend(warnings.into_iter().map(Warning::Sampling));

@@ -132,8 +132,8 @@ impl Sites {
                 None,
                 false,
             ) {
-                // The counters tell of threads that have exited or are not ours.
-                Err(error) if *reach != Reach::Cpus && is_about_the_task(&error) => continue,
+                // The counters meet the same, and say what to do about it.
+                Err(error) if is_about_the_subject(&error, subject) => continue,
                 opened => opened.with_context(|| {
                     format!("{} cannot be sampled on CPU {cpu}", event.description.event)
                 })?,
@@ -165,6 +165,13 @@ impl Sites {
     }
 }
 
-fn is_about_the_task(error: &std::io::Error) -> bool {
-    error.raw_os_error() == Some(libc::ESRCH) || refusal::is_denial(error)
+/// A thread that has exited or is not ours, a cgroup without the controller, or a CPU that is gone.
+fn is_about_the_subject(error: &std::io::Error, subject: Subject) -> bool {
+    match (subject, error.raw_os_error()) {
+        (Subject::Cgroup { .. }, Some(libc::ENOENT)) | (_, Some(libc::ESRCH | libc::ENODEV)) => {
+            true
+        }
+        (Subject::TaskOnCpu { .. }, _) => refusal::is_denial(error),
+        _ => false,
+    }
 }

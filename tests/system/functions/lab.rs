@@ -16,7 +16,7 @@ fn arm_samples_cycles() {
         .prepare(LET_USERS_COUNT)
         .step("shares", &format!("{stat} -- workload shares 3"))
         .user_step("user", &format!("{stat} -- workload loop 20000000"))
-        .prepare("mkdir /sys/fs/cgroup/job")
+        .prepare("mkdir /sys/fs/cgroup/job; echo +pids >/sys/fs/cgroup/cgroup.subtree_control")
         .step(
             "cgroup",
             &format!(

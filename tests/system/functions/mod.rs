@@ -11,6 +11,7 @@ use serde_json::Value;
 use tempfile::TempDir;
 
 use crate::support::*;
+use crate::terminal::pty::Pty;
 
 pub fn tests() -> Vec<libtest_mimic::Trial> {
     let own = tests![
@@ -18,6 +19,7 @@ pub fn tests() -> Vec<libtest_mimic::Trial> {
         an_attached_load_has_its_shares_beside_a_stranger: [Counting, Compiler],
         a_user_without_privileges_gets_the_shares_too: [Root, OwnTasksOnly, Compiler],
         faults_and_time_name_different_functions: [Counting, Compiler],
+        the_monitor_samples_only_while_the_view_is_open: [Counting, Compiler],
         lost_samples_are_owned_up_to: [Counting, Compiler],
         a_bad_event_is_refused_before_the_command_runs: [Counting],
     ];
@@ -82,7 +84,7 @@ fn a_launched_load_has_its_shares_and_replays_without_its_program() {
 
 fn an_attached_load_has_its_shares_beside_a_stranger() {
     let (target, _stranger) = (Workload::start("hot 100"), Workload::start("spin"));
-    let frame = summary_after(pmcwatch(&format!("{STAT} -p {}", target.pid())), 3.0);
+    let frame = summary_after(pmcwatch(&format!("{STAT} -p {}", target.pid())), 1.5);
     assert_60_30_10("attached", &frame);
 }
 
@@ -104,7 +106,7 @@ fn a_user_without_privileges_gets_the_shares_too() {
 
     let target = unprivileged("workload", "hot 100").start();
     let stat = unprivileged("pmcwatch", &format!("{STAT} -p {}", target.line()));
-    let frame = summary_after(stat, 3.0);
+    let frame = summary_after(stat, 1.5);
     assert_60_30_10("unprivileged, attached", &frame);
     assert!(!has_warning(&frame, "brief_tasks_unsampled"), "{frame:?}");
 }
@@ -116,6 +118,21 @@ fn faults_and_time_name_different_functions() {
         assert!(share(&frame, function) > 0.7, "{frame:?}");
         assert_near("the total", frame.value("page-faults"), 6000.0, 0.05);
     }
+}
+
+fn the_monitor_samples_only_while_the_view_is_open() {
+    let target = Workload::start("hot 1");
+    let mut pty = Pty::pmcwatch(&format!("-p {} -I 100 -e task-clock,page-faults", target.pid()));
+    let is_sampling = |pty: &Pty| {
+        let threads = procfs::process::Process::new(pty.pid() as i32).unwrap().tasks().unwrap();
+        threads.flatten().any(|thread| thread.stat().is_ok_and(|stat| stat.comm == "symbols"))
+    };
+    assert!(!is_sampling(pty.shows("Read cost")));
+    pty.press("f").shows("samples of cpu-clock").shows("sixty workload").shows("thirty workload");
+    assert!(is_sampling(pty.shows(&format!("-p {}", target.pid()))));
+    pty.press("n").shows("samples of page-faults").loses("sixty");
+    pty.press("1").shows("Read cost").until("the sampling ends", |pty| !is_sampling(pty));
+    pty.press("q").exits(0);
 }
 
 /// A stopped pmcwatch reads nothing, while the mappings of 400 programs fill a ring.

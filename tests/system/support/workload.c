@@ -117,12 +117,11 @@ BURNER(sixty) BURNER(thirty) BURNER(ten)
 BURNER(parse_request) BURNER(lookup_row) BURNER(render_reply) BURNER(merge_segments)
 BURNER(checksum_block) BURNER(accept_client) BURNER(format_record)
 
-/* Takes 200 ms. */
-static void share_out(void)
+static void share_out(long ms)
 {
-	sixty(120000);
-	thirty(60000);
-	ten(20000);
+	sixty(ms * 600);
+	thirty(ms * 300);
+	ten(ms * 100);
 }
 
 static void *sleep_forever(void *unused)
@@ -544,9 +543,9 @@ static void mode_service(void)
 static void mode_on_go(void) { touch_on_go((void *)amount); }
 static void mode_touch(void) { touch((void *)amount); }
 static void mode_burn(void) { burn(amount); }
-static void mode_shares(void) { for (long i = 0; i < amount; i++) share_out(); }
+static void mode_shares(void) { for (long i = 0; i < amount; i++) share_out(200); }
 static void mode_mixed(void) { for (long i = 0; i < amount; i++) { touch((void *)2000); sixty(100000); } }
-static void mode_hot(void) { start_sleepers(); for (;;) share_out(); }
+static void mode_hot(void) { start_sleepers(); for (;;) share_out(40); }
 static void mode_spin(void) { ready(); for (;;) burn(1000); }
 static void mode_sleepers(void) { start_sleepers(); sleep_forever(NULL); }
 static void mode_server(void) { start_sleepers(); tick_forever(NULL); }
@@ -572,7 +571,7 @@ static const struct { const char *name; void (*run)(void); } modes[] = {
 	{ "steady", mode_steady },	/* ten page faults every 10 ms */
 	{ "sleepers", mode_sleepers },	/* N sleeping threads, the main one included */
 	{ "server", mode_server },	/* the same, but the main one is steady */
-	{ "hot", mode_hot },		/* the same, but the main one does as `shares` for ever */
+	{ "hot", mode_hot },		/* the same, but the main one has those shares for ever */
 	{ "churn", mode_churn },	/* 2,000 threads a second, each living 2 ms, beside N sleepers */
 	{ "service", mode_service },	/* five threads of unequal load, for the demo */
 	{ "names", mode_names },	/* five steady threads with hostile names */
