@@ -130,6 +130,7 @@ fn any_run() -> impl Strategy<Value = Run> {
             median_ns,
             spread,
             calibration_ns,
+            cpu_share: None,
         });
     let text = || prop::collection::vec(any::<char>(), 0..30).prop_map(String::from_iter);
     let cost = (text(), prop::result::maybe_ok(timing, text().prop_map(NotChecked::failed)))

@@ -83,6 +83,16 @@ fn a_short_command_may_vary_by_milliseconds() {
 }
 
 #[test]
+fn load_does_not_hide_the_slowdown_of_a_command_that_waits() {
+    let run = |ms| Run { costs: vec![command("query", ms)], ..healthy() };
+    for (cpu_share, expected) in [(0.5, Trend::Unclear), (0.01, Trend::Slower)] {
+        let mut after = scaled(run(630.0), 1.0, 2.0);
+        timing(&mut after, "query").cpu_share = Some(cpu_share);
+        assert_eq!(trend(&run(315.0), &after, "query"), Some(expected));
+    }
+}
+
+#[test]
 fn an_alarm_needs_three_slow_measurements() {
     for (later, alarm, measurements) in
         [([1.0, 3.0], false, 1), ([3.0, 1.0], false, 2), ([4.0, 2.5], true, 2)]

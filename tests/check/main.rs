@@ -30,7 +30,12 @@ fn set_result(run: &mut Run, name: &str, result: Outcome, detail: &str) {
 }
 
 fn command(text: &str, milliseconds: f64) -> Cost {
-    let timing = Timing { median_ns: milliseconds * 1e6, spread: 0.02, calibration_ns: 40e3 };
+    let timing = Timing {
+        median_ns: milliseconds * 1e6,
+        spread: 0.02,
+        calibration_ns: 40e3,
+        cpu_share: None,
+    };
     Cost::new(CostKind::Command, text, "", Ok(timing))
 }
 

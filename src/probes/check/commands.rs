@@ -6,7 +6,9 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
+use nix::sys::resource::{UsageWho, getrusage};
 use nix::sys::signal::Signal;
+use nix::sys::time::TimeValLike;
 use signal_hook::iterator::Signals;
 
 use super::costs::Samples;
@@ -100,6 +102,7 @@ fn timing(text: &str, timeout: Option<Duration>) -> Result<Timing, NotChecked> {
     command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
     restore_descriptor_limit(&mut command);
     let (mut samples, mut spent) = (Samples::default(), Duration::ZERO);
+    let cpu_before_ns = children_cpu_ns();
     for _ in 0..MOST_RUNS {
         let took = time_once(&mut command, timeout)?;
         samples.add(took.as_nanos() as f64, contended_calibration_ns());
@@ -108,7 +111,13 @@ fn timing(text: &str, timeout: Option<Duration>) -> Result<Timing, NotChecked> {
             break;
         }
     }
-    samples.timing()
+    let cpu_ns = children_cpu_ns().zip(cpu_before_ns).map(|(after, before)| after - before);
+    Ok(Timing { cpu_share: cpu_ns.map(|ns| ns / spent.as_nanos() as f64), ..samples.timing()? })
+}
+
+fn children_cpu_ns() -> Option<f64> {
+    let usage = getrusage(UsageWho::RUSAGE_CHILDREN).ok()?;
+    Some((usage.user_time() + usage.system_time()).num_microseconds() as f64 * 1e3)
 }
 
 /// The calibration loop's wall time, with the waits for a CPU that a command has too. A command can

@@ -10,6 +10,8 @@ use super::run::{Check, Cost, CostKind, Outcome, Run, Timing};
 const OTHER_CPU_LIMIT: f64 = 10.0;
 /// Starting a shell varies by milliseconds, however little the command does.
 const COMMAND_SLACK_NS: f64 = 20e6;
+/// Below this share of a CPU, a command mostly waits for something else.
+const MOSTLY_WAITING: f64 = 0.05;
 const FURTHER_MEASUREMENTS: usize = 2;
 
 /// What makes a run fail.
@@ -28,11 +30,12 @@ impl Default for Rules {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+/// From best to worst.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Trend {
-    Same,
     Faster,
+    Same,
     /// Slower, but the host's speed or the noise can explain it.
     Unclear,
     /// Enough for a warning.
@@ -46,7 +49,7 @@ pub struct Shift {
     pub ratio: f64,
     /// The same for the calibration loop.
     pub host_ratio: f64,
-    /// The slowdown that neither the host nor the scatter of the samples explains.
+    /// The slowdown that the scatter of the samples does not explain, nor the host where it can.
     pub unexplained: f64,
     pub trend: Trend,
 }
@@ -72,12 +75,17 @@ impl Shift {
             };
             if other_cpu { limit.max(OTHER_CPU_LIMIT) } else { limit }
         };
+        let beyond_scatter = ratio / (1.0 + old.spread + new.spread);
         // A slower host raises the limit, but a faster one does not lower it.
-        let unexplained = ratio / host_ratio.max(1.0) / (1.0 + old.spread + new.spread);
+        let beyond_host = beyond_scatter / host_ratio.max(1.0);
+        // Load hardly slows a command that waits. It may wait for a server that load does slow,
+        // so this is enough only for a warning.
+        let waits = new.cpu_share.is_some_and(|share| share < MOSTLY_WAITING);
+        let unexplained = if waits { beyond_scatter } else { beyond_host };
         // On a shared host, the other costs reach the lower limit with no change at all.
         let may_warn = kind == CostKind::Command;
         let trend = match ratio {
-            _ if unexplained > tolerated(limit) => Trend::Regression,
+            _ if beyond_host > tolerated(limit) => Trend::Regression,
             _ if may_warn && unexplained > tolerated(limit.midpoint(1.0)) => Trend::Slower,
             _ if ratio > limit => Trend::Unclear,
             _ if ratio / host_ratio.min(1.0) < 1.0 / limit => Trend::Faster,
@@ -241,7 +249,7 @@ pub fn confirm(
                 run.costs.iter_mut().find(|cost| cost.is_same_as(&again) && is_suspect(cost));
             if let Some(cost) = suspect
                 && let (Some(first), Some(second)) = (shift(cost), shift(&again))
-                && second.unexplained < first.unexplained
+                && (second.trend, second.unexplained) < (first.trend, first.unexplained)
             {
                 *cost = again;
             }

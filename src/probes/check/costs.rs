@@ -46,7 +46,8 @@ impl Samples {
         let timing = median(&self.ns).and_then(|median_ns| {
             let deviations: Vec<f64> = self.ns.iter().map(|ns| (ns - median_ns).abs()).collect();
             let spread = median(&deviations)? / median_ns;
-            Some(Timing { median_ns, spread, calibration_ns: median(&self.calibration_ns)? })
+            let calibration_ns = median(&self.calibration_ns)?;
+            Some(Timing { median_ns, spread, calibration_ns, cpu_share: None })
         });
         timing.filter(Timing::is_possible).ok_or(NotChecked::CoarseClock)
     }

@@ -173,6 +173,9 @@ pub struct Timing {
     pub spread: f64,
     /// What the calibration loop took between the samples.
     pub calibration_ns: f64,
+    /// For a command: its CPU time over its wall time.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cpu_share: Option<f64>,
 }
 
 impl Timing {
