@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::counters::{Counters, EventSet, ReadPass};
 use crate::analysis::figures::{Figure, Figures, Period};
-use crate::analysis::ids::GroupId;
+use crate::analysis::ids::{CounterId, GroupId};
 use crate::analysis::scaling::ScaledCounts;
 use crate::analysis::snapshot::{Reading, Site};
 use crate::analysis::topdown::{Extent, Follower, Sighting};
@@ -13,7 +13,7 @@ use crate::analysis::topdown::{Extent, Follower, Sighting};
 /// How long a step is counted before the follower goes on down.
 const FIRST_LOOK: Duration = Duration::from_millis(100);
 const SHORTEST_LOOK: Duration = Duration::from_millis(25);
-/// The longest that a look waits for every group to have a turn.
+/// The longest that a look waits for every event to have a turn.
 const LONGEST_WAIT: Duration = Duration::from_secs(1);
 /// A target that has run for less than this has shown nothing yet.
 const LEAST_RUN_NS: u64 = 2_000_000;
@@ -86,9 +86,11 @@ impl Drill {
         let setup = counters.setup();
         let readings: Vec<Reading> = latest.iter().map(|latest| self.since_mark(latest)).collect();
         let scaled = ScaledCounts::of(setup, &readings, 0);
-        let counts = || setup.core_groups().map(|(id, _)| scaled.group(id));
-        let awaits_turn = counts().any(|count| count.counted() == Some(0.0));
-        if counts().all(|count| count.enabled_ns < LEAST_RUN_NS)
+        let awaits_turn = setup.core_groups().any(|(_, group)| {
+            let counted = |id: &CounterId| scaled.counter(*id, &[], Some(&group.pmu)).counted();
+            group.predicted != Some(0.0) && group.members.iter().any(|id| counted(id) == Some(0.0))
+        });
+        if setup.core_groups().all(|(id, _)| scaled.group(id).enabled_ns < LEAST_RUN_NS)
             || (awaits_turn && now - self.looked_at < LONGEST_WAIT)
         {
             return false;

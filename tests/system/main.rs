@@ -8,6 +8,7 @@ mod check;
 mod compare;
 mod cost;
 mod counting;
+mod drill;
 mod drivers;
 mod events;
 mod export;
@@ -37,6 +38,7 @@ fn main() -> std::process::ExitCode {
         compare::tests(),
         cost::tests(),
         counting::tests(),
+        drill::tests(),
         drivers::tests(),
         events::tests(),
         export::tests(),
