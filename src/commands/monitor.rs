@@ -1,10 +1,12 @@
 //! `pmcwatch` without a subcommand: the live monitor.
 
+use super::printing::tell;
 use super::stat;
 use crate::analysis::rows::Grouping;
 use crate::kernel::refusal;
 use crate::kernel::sysfs::Sysfs;
 use crate::message::Privilege;
+use crate::store::config;
 use crate::tui::keys::Tab;
 use crate::tui::live::{self, Monitor};
 use crate::tui::theme::Look;
@@ -24,13 +26,25 @@ pub struct LookArgs {
     /// Draw the screen with ASCII characters only. NO_COLOR=1 turns colours off
     #[arg(long, help_heading = "Screen")]
     ascii: bool,
+    /// Leave the mouse to the terminal, to select text
+    #[arg(long, help_heading = "Screen")]
+    no_mouse: bool,
 }
 
 impl LookArgs {
     pub fn look(self) -> Look {
         let no_colour = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
-        Look { no_colour, ascii: self.ascii }
+        Look { no_colour, ascii: self.ascii, no_mouse: self.no_mouse || !wants_mouse() }
     }
+}
+
+/// A mistake in the config file is no reason to keep the monitor from starting.
+fn wants_mouse() -> bool {
+    let config = config::of_user().unwrap_or_else(|error| {
+        tell(&format!("{error:#}"));
+        config::Config::default()
+    });
+    config.screen.mouse
 }
 
 pub fn run(args: Args) -> anyhow::Result<u8> {

@@ -1,4 +1,4 @@
-//! Presets: the built-in ones, and those of the user's config file.
+//! The user's config file, and the built-in presets.
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
@@ -24,11 +24,29 @@ pub struct Preset {
     pub events: String,
 }
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Config {
-    #[serde(default)]
+#[derive(Debug, Default, PartialEq, Eq)]
+pub struct Config {
+    pub presets: Vec<Preset>,
+    pub screen: Screen,
+}
+
+#[derive(Debug, PartialEq, Eq, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "a table such as [screen] with mouse = false")]
+pub struct Screen {
+    pub mouse: bool,
+}
+
+impl Default for Screen {
+    fn default() -> Self {
+        Self { mouse: true }
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Tables {
     presets: BTreeMap<String, Entry>,
+    screen: Screen,
 }
 
 #[derive(Deserialize)]
@@ -49,14 +67,17 @@ enum Events {
     List(Vec<String>),
 }
 
+/// The defaults, if there is no file.
+pub fn of_user() -> anyhow::Result<Config> {
+    let path = xdg::BaseDirectories::with_prefix("pmcwatch").get_config_file("config.toml");
+    let Some(path) = path else { return Ok(Config::default()) };
+    read(&path).map_err(|cause| UsageError(format!("{}: {cause:#}", path.display())).into())
+}
+
 /// By name. A user's preset replaces a built-in one of the same name.
 pub fn presets() -> anyhow::Result<Vec<Preset>> {
-    let path = xdg::BaseDirectories::with_prefix("pmcwatch").get_config_file("config.toml");
-    let mut all = parse(BUILT_IN.as_bytes())?;
-    if let Some(path) = path {
-        let unusable = |cause| UsageError(format!("{}: {cause:#}", path.display()));
-        all.extend(read(&path).map_err(unusable)?);
-    }
+    let mut all = parse(BUILT_IN.as_bytes())?.presets;
+    all.extend(of_user()?.presets);
     let by_name: BTreeMap<_, _> =
         all.into_iter().map(|preset| (preset.name.to_lowercase(), preset)).collect();
     Ok(by_name.into_values().collect())
@@ -77,9 +98,9 @@ pub fn preset_events(name: &str) -> anyhow::Result<String> {
     Err(UsageError(format!("no preset is named `{name}`; {remedy}")).into())
 }
 
-fn read(path: &Path) -> anyhow::Result<Vec<Preset>> {
+fn read(path: &Path) -> anyhow::Result<Config> {
     match fs::metadata(path) {
-        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Config::default()),
         Err(error) => bail!("{error}; make it readable, or point XDG_CONFIG_HOME elsewhere"),
         Ok(found) => ensure!(found.is_file(), "it is not a regular file; remove it"),
     }
@@ -88,10 +109,10 @@ fn read(path: &Path) -> anyhow::Result<Vec<Preset>> {
     parse(&bytes)
 }
 
-pub fn parse(bytes: &[u8]) -> anyhow::Result<Vec<Preset>> {
+pub fn parse(bytes: &[u8]) -> anyhow::Result<Config> {
     ensure!(bytes.len() <= MAX_BYTES, "a config file may hold {} MiB at most", MAX_BYTES >> 20);
     let (text, _, _) = encoding_rs::UTF_8.decode(bytes);
-    let config: Config = toml::from_str(&text)?;
+    let Tables { presets, screen } = toml::from_str(&text)?;
     let preset = |(name, Entry { description, events }): (String, Entry)| {
         let lists = match events {
             Events::Text(text) => vec![text],
@@ -107,5 +128,6 @@ pub fn parse(bytes: &[u8]) -> anyhow::Result<Vec<Preset>> {
         ensure!(!name.contains(','), "--preset splits at commas, so rename preset `{name}`");
         Ok(Preset { name, description, events })
     };
-    config.presets.into_iter().map(preset).collect()
+    let presets = presets.into_iter().map(preset).collect::<anyhow::Result<_>>()?;
+    Ok(Config { presets, screen })
 }

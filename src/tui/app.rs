@@ -1,4 +1,4 @@
-//! Passes keys, snapshots and replies to the state and the views. It does no I/O.
+//! Passes keys, clicks, snapshots and replies to the state and the views. It does no I/O.
 
 use std::sync::Arc;
 
@@ -9,6 +9,7 @@ use super::chrome::Chrome;
 use super::editing::{Edit, Editor};
 use super::inquiry::Inquiry;
 use super::keys::{self, Action, Section, Tab};
+use super::mouse::Gesture;
 use super::order::{Notice, Order, Outbox, Reply};
 use super::popup::Popup;
 use super::search::Search;
@@ -90,6 +91,7 @@ impl App {
     fn switch_to(&mut self, position: usize) {
         self.views[self.current].closed(&self.state, &mut self.outbox);
         self.current = position;
+        self.state.hotspots.clear();
         self.inquirer = None;
         self.state.typing = false;
         self.views[position].opened(&self.state, &mut self.outbox);
@@ -229,6 +231,18 @@ impl App {
         }
     }
 
+    pub fn point(&mut self, gesture: Gesture) {
+        match (gesture, &mut self.popup) {
+            (Gesture::Click(_), Some(_)) => self.popup = None,
+            (Gesture::Wheel(_, motion), Some(popup)) => popup.scroll(motion),
+            (_, None) => {
+                for action in self.state.hotspots.actions(gesture) {
+                    self.act(action);
+                }
+            }
+        }
+    }
+
     fn act(&mut self, action: Action) {
         let notice = self.outbox.notice.take();
         if let (Action::Move(motion), Some(popup)) = (action, &mut self.popup) {
@@ -312,6 +326,7 @@ impl App {
     }
 
     pub fn draw(&self, buffer: &mut Buffer) {
+        self.state.hotspots.clear();
         let current = self.view().tab();
         let offered =
             self.views.iter().filter(|view| view.tab() == current || view.is_offered(&self.state));

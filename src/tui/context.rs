@@ -3,6 +3,7 @@
 use std::rc::Rc;
 
 use super::history::Moment;
+use super::mouse::Hotspots;
 use super::theme::Look;
 use crate::analysis::figures::Figure;
 use crate::analysis::frame::Frame;
@@ -24,6 +25,7 @@ pub struct DrawContext<'a> {
     /// The figures come from a recording, perhaps of another machine.
     pub replaying: bool,
     pub look: Look,
+    pub hotspots: &'a Hotspots,
 }
 
 impl<'a> DrawContext<'a> {

@@ -5,7 +5,7 @@ use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 use unicode_width::UnicodeWidthStr;
 
-use super::keys::Tab;
+use super::keys::{Action, Tab};
 use super::spans::faint;
 use super::state::{Feed, Replay, State};
 use super::{theme, widgets};
@@ -121,7 +121,9 @@ pub fn draw_tabs(buffer: &mut Buffer, area: Rect, state: &State, tabs: &[Tab], c
         _ => (" ", " "),
     };
     let mut line = Line::default();
+    let mut spots = Vec::new();
     for tab @ Tab { key, name } in tabs {
+        let start = line.width();
         line.push_span(gap);
         if *tab == current {
             let pad = if usize::from(area.width) > tight_width { " " } else { "" };
@@ -130,7 +132,9 @@ pub fn draw_tabs(buffer: &mut Buffer, area: Rect, state: &State, tabs: &[Tab], c
             line.push_span(Span::styled(format!(" {key}"), theme::ACCENT));
             line.push_span(faint(format!(" {name}{pad}")));
         }
+        spots.push((line.width() - start, Action::Show(*tab)));
     }
+    state.hotspots.columns(area, spots);
     let room = usize::from(area.width).saturating_sub(line.width());
     widgets::line(buffer, area, 0, line);
     if let Some(replay) = state.replay() {

@@ -4,6 +4,7 @@ use crossterm::event::KeyCode::{self, Char};
 use crossterm::event::{KeyEvent, KeyModifiers};
 
 use super::order::{Benchmark, Seek};
+use crate::analysis::rows;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Action {
@@ -58,6 +59,13 @@ pub enum Action {
     Benchmarks(&'static [Benchmark]),
     NextEventCount,
     NextEvent,
+
+    // Only the mouse gives these, and the view on screen handles them.
+    /// By its position in the order of Tab.
+    FocusPane(usize),
+    /// By its position among all columns. The sorted column is inverted.
+    SortBy(usize),
+    SelectRow(rows::Key),
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -68,6 +76,7 @@ pub enum Motion {
     PageDown,
     First,
     Last,
+    To(usize),
 }
 
 impl Motion {
@@ -83,6 +92,7 @@ impl Motion {
             Self::PageDown => last.min(position + PAGE),
             Self::First => 0,
             Self::Last => last,
+            Self::To(wanted) => last.min(wanted),
         }
     }
 }

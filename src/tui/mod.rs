@@ -17,6 +17,7 @@ pub mod inquiry;
 pub mod keys;
 pub mod listing;
 pub mod live;
+pub mod mouse;
 pub mod order;
 pub mod player;
 mod popup;

@@ -85,8 +85,8 @@ impl Drop for Session {
 impl Session {
     pub fn run(self, mut app: App, source: &mut impl Source) -> anyhow::Result<Exit> {
         let sender = self.sender.clone();
-        let mut terminal =
-            Terminal::open(move |input| sender.send(Incoming::Input(input)).is_ok())?;
+        let deliver = move |input| sender.send(Incoming::Input(input)).is_ok();
+        let mut terminal = Terminal::open(!app.state.look.no_mouse, deliver)?;
         if let Some(path) = logging::file() {
             app.outbox.inform(format!("the log goes to {} as pmcwatch runs", path.display()));
         }
@@ -127,6 +127,7 @@ impl Session {
                 Incoming::Update(update) => source.receive(update, &mut app),
                 Incoming::Reply(id, reply) => app.answer(id, reply),
                 Incoming::Input(Input::Key(key)) => app.press(key),
+                Incoming::Input(Input::Mouse(gesture)) => app.point(gesture),
                 Incoming::Input(Input::Panic) => anyhow::bail!(CRASHED),
                 Incoming::Input(Input::Signal(signal)) => {
                     if let Break(exit) = handle_signal(signal, &mut terminal)? {

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use super::context::DrawContext;
 use super::history::History;
+use super::mouse::Hotspots;
 use super::theme::Look;
 use crate::analysis::setup::{Setup, Target};
 use crate::sampler::{Ending, Request};
@@ -18,6 +19,8 @@ pub struct State {
     pub ending: Option<Ending>,
     /// Keys go to the search line of the view on screen.
     pub typing: bool,
+    /// The one thing that a view adds to, as it draws.
+    pub hotspots: Hotspots,
 }
 
 #[derive(Debug)]
@@ -54,7 +57,8 @@ pub struct Replay {
 
 impl State {
     pub fn new(feed: Feed, look: Look) -> Self {
-        Self { feed, look, history: History::default(), setup: None, ending: None, typing: false }
+        let (history, hotspots) = Default::default();
+        Self { feed, look, history, setup: None, ending: None, typing: false, hotspots }
     }
 
     pub fn live(&self) -> Option<&Live> {
@@ -100,6 +104,7 @@ impl State {
             slowdown: self.history.slowdown(),
             replaying: !self.is_live(),
             look: self.look,
+            hotspots: &self.hotspots,
         })
     }
 

@@ -20,6 +20,8 @@ use signal_hook::consts::{SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP, SI
 use signal_hook::iterator::Signals;
 use signal_hook::low_level::emulate_default_handler;
 
+use super::mouse::{self, Gesture};
+
 /// How long a stalled terminal may hold up an exit.
 const PATIENCE: Duration = Duration::from_secs(2);
 /// Serial consoles report a size of 0.
@@ -35,6 +37,7 @@ pub fn is_available() -> bool {
 #[derive(Debug)]
 pub enum Input {
     Key(KeyEvent),
+    Mouse(Gesture),
     Signal(i32),
     /// Some thread has panicked, and the terminal is already restored.
     Panic,
@@ -52,15 +55,17 @@ struct Line {
     queue: Sender<Vec<u8>>,
     unwritten: Arc<AtomicUsize>,
     entered: AtomicBool,
+    reports_mouse: bool,
 }
 
 impl Terminal {
     /// `deliver` is called on other threads, and answers whether anyone still listens.
     pub fn open(
+        reports_mouse: bool,
         deliver: impl Fn(Input) -> bool + Clone + Send + Sync + 'static,
     ) -> io::Result<Self> {
         watch_signals(deliver.clone())?;
-        let line = Arc::new(Line::open()?);
+        let line = Arc::new(Line::open(reports_mouse)?);
         let (hooked, tell, report) = (line.clone(), deliver.clone(), panic::take_hook());
         panic::set_hook(Box::new(move |panic| {
             hooked.leave();
@@ -82,6 +87,9 @@ impl Terminal {
         self.line.entered.store(true, Ordering::SeqCst);
         let mut bytes = Vec::new();
         queue!(bytes, terminal::EnterAlternateScreen, terminal::DisableLineWrap, cursor::Hide)?;
+        if self.line.reports_mouse {
+            bytes.extend(mouse::START_REPORTS.bytes());
+        }
         self.line.send(bytes);
         self.forget();
         Ok(())
@@ -125,7 +133,7 @@ impl Drop for Terminal {
 }
 
 impl Line {
-    fn open() -> io::Result<Self> {
+    fn open(reports_mouse: bool) -> io::Result<Self> {
         let mut screen = File::from(io::stdout().as_fd().try_clone_to_owned()?);
         let (queue, queued) = mpsc::channel::<Vec<u8>>();
         let unwritten = Arc::new(AtomicUsize::new(0));
@@ -137,7 +145,7 @@ impl Line {
                 left.fetch_sub(1, Ordering::SeqCst);
             }
         });
-        Ok(Self { queue, unwritten, entered: AtomicBool::new(false) })
+        Ok(Self { queue, unwritten, entered: AtomicBool::new(false), reports_mouse })
     }
 
     fn send(&self, bytes: Vec<u8>) {
@@ -154,6 +162,9 @@ impl Line {
             return;
         }
         let mut bytes = Vec::new();
+        if self.reports_mouse {
+            bytes.extend(mouse::STOP_REPORTS.bytes());
+        }
         let _ =
             queue!(bytes, terminal::EnableLineWrap, terminal::LeaveAlternateScreen, cursor::Show);
         self.send(bytes);
@@ -183,8 +194,13 @@ fn watch_signals(deliver: impl Fn(Input) -> bool + Send + 'static) -> io::Result
 fn watch_keys(deliver: impl Fn(Input) -> bool + Send + 'static) {
     thread::spawn(move || {
         while let Ok(event) = event::read() {
-            if let Event::Key(key) = event
-                && !deliver(Input::Key(key))
+            let input = match event {
+                Event::Key(key) => Some(Input::Key(key)),
+                Event::Mouse(event) => Gesture::of(event).map(Input::Mouse),
+                _ => None,
+            };
+            if let Some(input) = input
+                && !deliver(input)
             {
                 return;
             }

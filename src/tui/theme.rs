@@ -50,6 +50,8 @@ pub fn node(node: &Node) -> Style {
 pub struct Look {
     pub no_colour: bool,
     pub ascii: bool,
+    /// It is not asked to report the mouse.
+    pub no_mouse: bool,
 }
 
 impl Look {

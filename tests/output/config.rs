@@ -21,7 +21,7 @@ fn complaint(text: &str) -> String {
 #[test]
 fn a_file_saved_on_windows_reads_like_a_clean_one() {
     let clean = parse(CLEAN.as_bytes()).unwrap();
-    let lists: Vec<&str> = clean.iter().map(|preset| preset.events.as_str()).collect();
+    let lists: Vec<&str> = clean.presets.iter().map(|preset| preset.events.as_str()).collect();
     assert_eq!(lists, ["major-faults,cs", "cycles,instructions,cpu/event=0x3c,umask=0/"]);
     let windows = format!("\u{feff}{}", CLEAN.replace('\n', "\r\n"));
     let wide = |bytes: fn(u16) -> [u8; 2]| windows.encode_utf16().flat_map(bytes).collect();
@@ -39,14 +39,23 @@ fn a_mistake_is_named_with_its_place_or_remedy() {
         ("[presets]\na = 'cs'", "[presets.NAME]"),
         ("[presets.a]\nevents = []", "`a` has no events"),
         ("[presets.'a,b']\nevents = 'cs'", "rename"),
+        ("mouse = false", "`screen`"),
+        ("screen = false", "[screen] with mouse = false"),
+        ("[screen]\nmouse = 'off'", "expected a boolean"),
     ] {
         assert!(complaint(text).contains(expected), "{}", complaint(text));
     }
 }
 
 #[test]
+fn the_mouse_is_on_until_the_file_turns_it_off() {
+    let mouse = |more: &str| parse(format!("{CLEAN}{more}").as_bytes()).unwrap().screen.mouse;
+    assert!(mouse("") && mouse("[screen]") && !mouse("[screen]\r\nmouse = false \r\n"));
+}
+
+#[test]
 fn size_and_nesting_are_limited() {
-    assert_eq!(parse("#".repeat(MAX_BYTES).as_bytes()).unwrap(), []);
+    assert_eq!(parse("#".repeat(MAX_BYTES).as_bytes()).unwrap().presets, []);
     assert!(complaint(&"#".repeat(MAX_BYTES + 1)).contains("1 MiB"));
     assert!(parse(format!("a = {}", "[".repeat(100_000)).as_bytes()).is_err());
 }
@@ -64,7 +73,7 @@ proptest! {
             bytes[at] = byte;
         }
         bytes.truncate(length);
-        for preset in parse(&bytes).unwrap_or_default() {
+        for preset in parse(&bytes).unwrap_or_default().presets {
             prop_assert!(!preset.events.is_empty() && !preset.events.contains('\n'));
         }
     }

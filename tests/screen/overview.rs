@@ -138,7 +138,7 @@ fn a_refusal_keeps_the_running_target() {
 #[test]
 fn no_colour_and_ascii_leave_nothing_behind() {
     for setup in [with_pmu(2, &["cpu"]), without_pmu()] {
-        let mut rig = Rig::new(setup, Look { no_colour: true, ascii: true });
+        let mut rig = Rig::new(setup, Look { no_colour: true, ascii: true, ..Look::default() });
         rig.run(30);
         for keys in ["Tab", "z", "Enter", "Esc 3", "4"] {
             for cell in rig.press(keys).buffer(120, 36).content {

@@ -1,14 +1,17 @@
-//! No size and no sequence of keys may crash the screen or trap the user.
+//! No size and no sequence of keys and clicks may crash the screen or trap the user.
 
 use std::collections::BTreeSet;
 
 use fastrand::Rng;
 use pmcwatch::analysis::setup::{Setup, Target};
 use pmcwatch::sampler::{Ending, Update};
+use pmcwatch::tui::keys::Motion;
 use pmcwatch::tui::listing::EventList;
+use pmcwatch::tui::mouse::Gesture;
 use pmcwatch::tui::order::{Benchmark, Order, Reply};
 use pmcwatch::tui::theme::Look;
 use pmcwatch::tui::views;
+use ratatui::layout::Position;
 
 use crate::cost::{reads, slowdowns};
 use crate::rig::Rig;
@@ -50,6 +53,10 @@ fn every_view_draws_at_every_size() {
     }
 }
 
+fn anywhere(random: &mut Rng) -> Position {
+    Position::new(random.u16(..100), random.u16(..30))
+}
+
 /// What the world outside might say to an order, or else a refusal.
 fn replies(order: &Order, random: &mut Rng) -> Vec<Reply> {
     match order {
@@ -75,13 +82,13 @@ fn random_keys_visit_every_view_and_escape_always_leads_back() {
     for seed in 0..12 {
         let mut random = Rng::with_seed(seed);
         let machine = |random: &mut Rng| random.choice(machines()).unwrap();
-        let look = Look { no_colour: random.bool(), ascii: false };
+        let look = Look { no_colour: random.bool(), ..Look::default() };
         let mut rig = Rig::new(machine(&mut random), look);
         rig.app.state.live_mut().unwrap().has_command = true;
         let mut open_orders = Vec::new();
         for step in 0..400 {
             open_orders.extend(rig.take_orders());
-            match random.u8(..48) {
+            match random.u8(..56) {
                 0..4 => detailed_second(&mut rig),
                 4 => _ = rig.second(|sample| sample.readings.clear()),
                 5 => rig.app.receive(Update::Ended(Ending::default())),
@@ -98,7 +105,9 @@ fn random_keys_visit_every_view_and_escape_always_leads_back() {
                     }
                 }
                 8..24 => _ = rig.press(random.choice(&named).unwrap()),
-                _ => _ = rig.press(random.choice(&letters).unwrap()),
+                24..48 => _ = rig.press(random.choice(&letters).unwrap()),
+                48..54 => rig.app.point(Gesture::Click(anywhere(&mut random))),
+                _ => rig.app.point(Gesture::Wheel(anywhere(&mut random), Motion::Down)),
             }
             let picture = rig.picture(random.u16(1..140), random.u16(1..45));
             assert!(!picture.contains('\x1b'), "seed {seed}");

@@ -227,6 +227,7 @@ impl EventsView {
                 ),
             ];
             widgets::line(buffer, list, y, spans);
+            state.hotspots.row(list, y, at);
             if at == cursor {
                 widgets::point_at(buffer, list, y, true);
             }

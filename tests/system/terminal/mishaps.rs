@@ -60,7 +60,7 @@ fn nothing_is_lost_while_the_monitor_is_stopped() {
 fn a_panic_restores_the_terminal() {
     const MARKER: &str = "--skip=inside";
     if env::args().any(|argument| argument == MARKER) {
-        let terminal = Terminal::open(|_| true).unwrap();
+        let terminal = Terminal::open(true, |_| true).unwrap();
         // Nothing is dropped, as when another thread panics.
         std::mem::forget(terminal);
         panic!("on purpose");

@@ -255,6 +255,7 @@ impl FunctionsView {
         let trends = model.trends(shown, context, columns.trend);
         for ((y, at), trend) in (1..).zip(window).zip(trends) {
             widgets::line(buffer, inner, y, columns.row(list[at], &trend, at == cursor));
+            state.hotspots.row(inner, y, at);
             if at == cursor {
                 widgets::point_at(buffer, inner, y, true);
             }

@@ -62,6 +62,7 @@ pub fn draw(
             Span::styled(widgets::sparkline(&past, 1.0, history), one.colour()),
         ]);
         widgets::line(buffer, inner, row, spans);
+        context.hotspots.row(inner, row, one.position);
         if selected {
             widgets::point_at(buffer, inner, row, true);
         }

@@ -72,6 +72,7 @@ impl View for Overview {
                 let step = if forward { 1 } else { PANES.len() - 1 };
                 self.focus = PANES[(self.focus as usize + step) % PANES.len()];
             }
+            Action::FocusPane(position) => self.focus = PANES[position],
             Action::Zoom => self.zoomed = !self.zoomed,
             Action::Move(motion) => match self.focus {
                 Pane::Counters => self.counters.go(motion, &state.context()?),
@@ -241,6 +242,7 @@ impl Overview {
 
     fn draw_pane(&self, buffer: &mut Buffer, area: Rect, pane: Pane, context: &DrawContext<'_>) {
         let focused = pane == self.focus;
+        context.hotspots.add(area, Action::FocusPane(pane as usize));
         match pane {
             Pane::Counters => self.counters.draw(buffer, area, context, focused),
             Pane::Topdown => self.topdown.draw(buffer, area, context, focused),

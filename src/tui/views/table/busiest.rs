@@ -10,7 +10,7 @@ use super::list;
 use super::model::{ModelCache, Subject, TableModel, process_source};
 use crate::analysis::processes::ProcessSource;
 use crate::analysis::rows::Grouping;
-use crate::tui::keys::Tab;
+use crate::tui::keys::{Action, Tab};
 use crate::tui::search::Search;
 use crate::tui::spans::faint;
 use crate::tui::state::State;
@@ -50,6 +50,7 @@ impl BusiestPane {
         };
         let note = widgets::join_notes([source.into(), format!("{}: all", tab.key)]);
         let inner = widgets::pane(buffer, area, title, &note, false);
+        state.hotspots.add(area, Action::Show(tab));
 
         let mut columns = cells.columns();
         // These go first, for as long as the figures that matter most do not fit.
@@ -71,6 +72,7 @@ impl BusiestPane {
         }
         for (y, listed) in (1..inner.height).zip(list) {
             widgets::line(buffer, inner, y, listed.spans(cells, &columns, false));
+            state.hotspots.line(inner, y, Action::SelectRow(listed.row.key));
         }
     }
 }

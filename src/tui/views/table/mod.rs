@@ -112,6 +112,13 @@ impl View for TableView {
                 self.sort = columns[(self.sorted_by(&columns) + step) % columns.len()];
                 (self.inverted, self.cursor) = (false, None);
             }
+            Action::SortBy(position) => {
+                let columns = self.model(state)?.cells().columns();
+                let is_sorted = position == self.sorted_by(&columns);
+                self.sort = *columns.get(position)?;
+                (self.inverted, self.cursor) = (is_sorted && !self.inverted, None);
+            }
+            Action::SelectRow(key) => self.cursor = Some(key),
             Action::Invert => (self.inverted, self.cursor) = (!self.inverted, None),
             Action::Totals => self.subject.totals = !self.subject.totals,
             Action::Regroup => self.regroup(state),
@@ -292,9 +299,15 @@ impl TableView {
         let inner = widgets::pane(buffer, area, title, &widgets::join_notes(notes), true);
         let inner = self.draw_search(buffer, inner, state);
         self.draw_headings(buffer, inner, cells, &columns, sort);
+        let heading = |column: &Column| {
+            let position = all.iter().position(|other| other == column).unwrap_or(0);
+            (cells.width(*column), Action::SortBy(position))
+        };
+        state.hotspots.columns(widgets::split_top(inner, 2).0, columns.iter().map(heading));
         let mut lines = 2..;
         for (at, y) in window.zip(&mut lines) {
             widgets::line(buffer, inner, y, list[at].spans(cells, &columns, at == cursor));
+            state.hotspots.line(inner, y, Action::SelectRow(list[at].row.key));
             if at == cursor {
                 widgets::point_at(buffer, inner, y, true);
             }

@@ -69,6 +69,7 @@ impl CountersPane {
         widgets::line(buffer, inner, 0, layout.heading());
         for (y, at) in (1..).zip(window) {
             widgets::line(buffer, inner, y, layout.row(&rows[at], at == cursor));
+            context.hotspots.row(inner, y, at);
             if at == cursor {
                 widgets::point_at(buffer, inner, y, focused);
             }

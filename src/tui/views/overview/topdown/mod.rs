@@ -171,7 +171,11 @@ impl TopdownPane {
             words::draw_units_note(buffer, under);
         }
         words::draw_verdict(buffer, widgets::below(under, has_note.into()), frame, core);
+        let all = outline.nodes();
         for (y, at) in (0..).zip(window) {
+            if let Some(position) = all.iter().position(|node| tree::is_same(node, nodes[at])) {
+                context.hotspots.row(list, y, position);
+            }
             let pointed = focused && at == cursor;
             widgets::line(buffer, list, y, columns.node(at, pointed, &outline));
             if pointed {
