@@ -148,6 +148,7 @@ impl CountArgs {
             offspring: if self.no_inherit { Offspring::Nobody } else { Offspring::All },
             window: Box::new(window),
             companions: Vec::new(),
+            samples_sparingly: false,
             functions: (self.functions.clone())
                 .map(|event| event.map_or(SampleOn::Default, SampleOn::Named)),
         })

@@ -55,6 +55,7 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
     let count = args.stat.count;
     let (mut request, schedule) = (count.request()?, count.schedule(Some(live::DEFAULT_INTERVAL))?);
     let must_choose = count.target.given().is_none() && may_count_only_processes();
+    request.samples_sparingly = true;
     request.per_thread &= !must_choose;
     let tab = if request.functions.is_some() && !must_choose {
         Tab::FUNCTIONS

@@ -29,6 +29,8 @@ pub struct Request {
     /// Further cgroups. Each snapshot is followed by theirs, whose setups have serials from 1.
     pub companions: Vec<Request>,
     pub functions: Option<SampleOn>,
+    /// The run may be left on for hours, so it takes fewer samples where each is costly.
+    pub samples_sparingly: bool,
 }
 
 /// The event by which functions are sampled.

@@ -11,18 +11,19 @@ use crate::analysis::setup::Target;
 use crate::events::cores::Vendor;
 use crate::events::{Domain, Event, Host, Modifiers, Resolver, Source};
 use crate::kernel::descriptor::{Descriptor, Member, Options, Pace, Records, Subject};
-use crate::kernel::refusal;
 use crate::kernel::sysfs::Sysfs;
+use crate::kernel::{environment, refusal};
 use crate::message::{SamplingWarning, Unavailable, Warning};
 use crate::sampler::access::Access;
 use crate::sampler::health::Verdict;
 use crate::sampler::layout::Claim;
 use crate::sampler::{Choice, SampleOn, self_test};
 
-/// Samples in a second of a busy CPU. Off the round numbers, so as not to beat with a timer.
+/// Off the round numbers, so as not to beat with a timer.
 const FREQUENCY: u64 = 997;
-/// A prime, which gives about that rate at 3 GHz.
-const CYCLES_PERIOD: u64 = 3_000_017;
+/// In a virtual machine a sample can cost the target 15 µs, where it costs 2 on bare metal.
+const SPARING_FREQUENCY: u64 = 283;
+const TYPICAL_CYCLES_PER_SECOND: u64 = 3_000_000_000;
 const MOST_PRECISE: u8 = 3;
 
 pub struct SamplingEvent {
@@ -38,6 +39,7 @@ pub struct SamplingEvent {
 impl SamplingEvent {
     pub fn choose(
         wanted: &SampleOn,
+        frequency: u64,
         choice: &Choice,
         target: &Target,
         sysfs: &Sysfs,
@@ -50,15 +52,16 @@ impl SamplingEvent {
         let mut access = Access::new(sysfs, target, choice.user_only)?;
         if let Some(asked) = asked {
             let (name, may_fall_back) = (asked.event.name.clone(), is_hardware(&asked.event));
-            match Self::new(asked, &mut access, sysfs) {
+            match Self::new(asked, frequency, &mut access, sysfs) {
                 Ok(chosen) => return Ok(chosen),
                 Err(why) if may_fall_back => refusal = Some((name, why)),
                 Err(why) => bail!("{name} cannot be sampled: {why}"),
             }
         }
         let clock = Candidate::event(CLOCK, &resolver)?;
-        let chosen = Self::new(Candidate::event("cycles", &resolver)?, &mut access, sysfs)
-            .or_else(|_| Self::new(clock, &mut access, sysfs));
+        let chosen =
+            Self::new(Candidate::event("cycles", &resolver)?, frequency, &mut access, sysfs)
+                .or_else(|_| Self::new(clock, frequency, &mut access, sysfs));
         let mut chosen = chosen.or_else(|why| bail!("{CLOCK} cannot be sampled: {why}"))?;
         let sampled = chosen.description.event.clone();
         let note = match (refusal, wanted) {
@@ -74,6 +77,7 @@ impl SamplingEvent {
 
     fn new(
         Candidate { mut event, spelling, stands_for }: Candidate,
+        frequency: u64,
         access: &mut Access<'_>,
         sysfs: &Sysfs,
     ) -> Result<Self, Unavailable> {
@@ -85,7 +89,7 @@ impl SamplingEvent {
         if is_hardware(&event) && self_test::judge(&event, sysfs) == Verdict::Dead {
             return Err(Unavailable::DeadCounter);
         }
-        let pace = pace(&event, sysfs);
+        let pace = pace(&event, frequency);
         let mut precisions = Vec::new();
         for source in &event.sources {
             let precision = best_precision(source, event.modifiers, pace, sysfs);
@@ -142,14 +146,20 @@ fn is_hardware(event: &Event) -> bool {
         || event.sources.iter().any(|source| source.domain == Domain::Core)
 }
 
+/// Samples in a second of a busy CPU.
+pub fn frequency(sparingly: bool, sysfs: &Sysfs) -> u64 {
+    let is_costly = sparingly && environment::hypervisor(sysfs).is_some();
+    let wanted = if is_costly { SPARING_FREQUENCY } else { FREQUENCY };
+    let allowed = sysfs.sysctl("perf_event_max_sample_rate").map_or(wanted, |most| most as u64);
+    wanted.min(allowed).max(1)
+}
+
 /// A fixed period gives all samples one weight, but only time and cycles have a rate that is known
 /// beforehand. For other events the kernel finds the period.
-fn pace(event: &Event, sysfs: &Sysfs) -> Pace {
-    let allowed = sysfs.sysctl("perf_event_max_sample_rate").map_or(FREQUENCY, |most| most as u64);
-    let frequency = FREQUENCY.min(allowed).max(1);
+fn pace(event: &Event, frequency: u64) -> Pace {
     match event.generic {
         Some(CLOCK) => Pace::Period(1_000_000_000 / frequency),
-        Some("cycles") => Pace::Period(CYCLES_PERIOD),
+        Some("cycles") => Pace::Period((TYPICAL_CYCLES_PER_SECOND / frequency) | 1),
         _ => Pace::Frequency(frequency),
     }
 }

@@ -27,6 +27,7 @@ pub struct Profiling {
     wanted: Option<SampleOn>,
     /// Some snapshots are dropped, so no sample may come late, with the next one.
     is_gated: bool,
+    sparingly: bool,
     state: State,
 }
 
@@ -56,8 +57,8 @@ impl Profiling {
     /// Where a scan of procfs stands in for counters that are forbidden, the run goes on without.
     pub fn open(request: &Request, scope: &mut Scope, start: Start) -> anyhow::Result<Self> {
         let (choice, wanted) = (request.choice.clone(), request.functions.clone());
-        let is_gated = request.window.switches();
-        let mut profiling = Self { choice, wanted, is_gated, state: State::Off };
+        let (is_gated, sparingly) = (request.window.switches(), request.samples_sparingly);
+        let mut profiling = Self { choice, wanted, is_gated, sparingly, state: State::Off };
         profiling.state = match profiling.plan(scope).and_then(|plan| begin(plan, scope, start)) {
             Err(error) if error.is::<Denial>() => State::Failed(not_sampled(&error)),
             outcome => outcome?,
@@ -68,7 +69,8 @@ impl Profiling {
     fn plan(&self, scope: &mut Scope) -> anyhow::Result<Option<Plan>> {
         let Some(wanted) = &self.wanted else { return Ok(None) };
         let sysfs = Sysfs::system();
-        let event = SamplingEvent::choose(wanted, &self.choice, &scope.target, &sysfs)?;
+        let frequency = event::frequency(self.sparingly, &sysfs);
+        let event = SamplingEvent::choose(wanted, frequency, &self.choice, &scope.target, &sysfs)?;
         let reach = Reach::choose(&event, scope, &sysfs)?;
         Ok(Some(Plan { event, reach, sysfs }))
     }
