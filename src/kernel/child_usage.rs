@@ -18,6 +18,10 @@ pub fn of_exited(pid: u32) -> Option<CommandTimes> {
         }
         usage
     };
+    Some(times(&usage))
+}
+
+pub(super) fn times(usage: &libc::rusage) -> CommandTimes {
     let ns = |time: libc::timeval| time.tv_sec as u64 * 1_000_000_000 + time.tv_usec as u64 * 1000;
-    Some(CommandTimes { user_ns: ns(usage.ru_utime), system_ns: ns(usage.ru_stime) })
+    CommandTimes { user_ns: ns(usage.ru_utime), system_ns: ns(usage.ru_stime) }
 }

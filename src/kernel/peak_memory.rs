@@ -7,11 +7,23 @@ use std::process::{Child, Command, ExitStatus};
 
 use nix::sys::resource::{UsageWho, getrusage};
 
+use super::child_usage;
+use crate::analysis::snapshot::CommandTimes;
+
 /// For the code that leads up to an exec, and for what our data grows by meanwhile.
 const FORK_MARGIN_BYTES: u64 = 384 << 10;
 
-/// Waits for it. Gives the largest resident size that it or a child that it waited for had.
-pub fn reap(child: Child) -> io::Result<(ExitStatus, u64)> {
+/// The figures include the children that it waited for.
+#[derive(Debug, Clone, Copy)]
+pub struct Reaped {
+    pub status: ExitStatus,
+    /// The largest resident size of any one process.
+    pub peak_bytes: u64,
+    pub times: CommandTimes,
+}
+
+/// Waits for it.
+pub fn reap(child: Child) -> io::Result<Reaped> {
     let mut status = 0;
     // SAFETY: all zeroes is a valid rusage.
     let mut usage: libc::rusage = unsafe { std::mem::zeroed() };
@@ -22,7 +34,8 @@ pub fn reap(child: Child) -> io::Result<(ExitStatus, u64)> {
             return Err(error);
         }
     }
-    Ok((ExitStatus::from_raw(status), usage.ru_maxrss as u64 * 1024))
+    let (status, peak_bytes) = (ExitStatus::from_raw(status), usage.ru_maxrss as u64 * 1024);
+    Ok(Reaped { status, peak_bytes, times: child_usage::times(&usage) })
 }
 
 /// Makes `command` start by a fork.
@@ -36,7 +49,7 @@ pub fn floor_after_fork() -> io::Result<u64> {
     let mut never_runs = Command::new("");
     // SAFETY: _exit is async-signal-safe.
     unsafe { never_runs.pre_exec(|| libc::_exit(0)) };
-    Ok(reap(never_runs.spawn()?)?.1 + FORK_MARGIN_BYTES)
+    Ok(reap(never_runs.spawn()?)?.peak_bytes + FORK_MARGIN_BYTES)
 }
 
 /// The same for every vfork so far.

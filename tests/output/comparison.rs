@@ -131,7 +131,7 @@ fn the_sentence_names_only_what_can_account_for_the_change() {
     for (script, expected) in [
         (FEWER_MISPREDICTS, "B is 12% faster: the same instructions, 60% fewer mispredicts."),
         (
-            &[time(3.0), ("instructions", 1e9, 3.0), ("cache-misses", 100.0, 3.0)],
+            &[time(3.0), ("instructions", 1e9, 3.0), ("cache-misses", 1e7, 3.0)],
             "B takes 3.00× as long: 3.00× the instructions.",
         ),
         (

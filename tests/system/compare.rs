@@ -64,9 +64,10 @@ fn five_percent_more_faults_are_found() {
 fn every_round_runs_each_command_once_in_a_new_order() {
     let folder = TempDir::new().unwrap();
     let commands = ["printf a >>log", "printf b >>log", "printf c >>log"];
-    let mut command = compare("--json -e task-clock -r 20 -w 2", &commands, &folder);
+    let mut command = compare("--json -e duration_time -r 20 -w 2", &commands, &folder);
     let report = command.args(["--prepare", "printf - >>log"]).run().success().json();
     assert_eq!((&report["rounds"], &report["shell"]), (&20.into(), &true.into()));
+    assert_eq!(row(&report, "duration_time")["after"], row(&report, "wall-time")["after"]);
     let log = fs::read_to_string(folder.path().join("log")).unwrap();
     let mut rounds: Vec<&[u8]> = log.as_bytes().chunks(6).collect();
     assert_eq!(rounds.len(), 22);
@@ -185,7 +186,8 @@ fn arm_shows_one_percent_more_instructions_and_scales_nothing() {
         .boot();
 
     let report = results["default"].exits(1).json();
-    assert_near("more instructions", growth(&report, "instructions"), 100_000.0, 0.1);
+    // One timer tick more or less is 0.3% of these instructions.
+    assert_near("the change", number(&report, "instructions", "ratio") - 1.0, 0.01, 0.4);
     assert_eq!(row(&report, "instructions")["verdict"], "higher");
     assert_contains(report["summary"].as_str().unwrap(), "more instructions");
     show(&format!("arm, 1% more instructions: {}", row(&report, "instructions")));
@@ -209,16 +211,17 @@ fn arm_shows_one_percent_more_instructions_and_scales_nothing() {
 }
 
 fn a_hybrid_cpu_counts_each_event_in_one_run() {
-    let [large, small] = [0, 1].map(|cpu| format!("'taskset -c {cpu} workload burn 100'"));
-    let step = format!("pmcwatch compare --json -w 0 -r 1 {large} {small}");
-    let results = Guest::new("alderlake").icount(3).step("compare", &step).boot();
+    // B does the work of A on the large core, and then as much on the small one.
+    let step = "taskset -c 0 pmcwatch compare -j -w 0 -r 1 'workload burn 100' 'workload hop 100'";
+    let results = Guest::new("alderlake").icount(3).step("compare", step).boot();
     let report = results["compare"].success().json();
     assert!(report["turns"].as_u64().unwrap() > 1, "{report}");
-    for (core, side) in LabMachine::named("alderlake").cores.iter().zip(["before", "after"]) {
-        let microseconds = number(&report, "task-clock", side) / 1000.0;
-        for event in ["cycles", "instructions", "branches", "branch-misses", "cache-misses"] {
-            let expected = core.rate(event) * microseconds;
-            assert_near(event, number(&report, event, side), expected, 0.15);
-        }
+    let cores = LabMachine::named("alderlake").cores;
+    let large_us = number(&report, "task-clock", "before") / 1000.0;
+    for event in ["cycles", "instructions", "branches", "branch-misses", "cache-misses"] {
+        assert_eq!(row(&report, event)["estimate"], false);
+        let on_large = cores[0].rate(event) * large_us;
+        assert_near(event, number(&report, event, "before"), on_large, 0.04);
+        assert_near(event, growth(&report, event), cores[1].rate(event) * 100_000.0, 0.15);
     }
 }

@@ -142,10 +142,14 @@ fn causes<'a>(candidate: &'a Candidate, headline: &Row, slower: bool) -> Vec<Fin
 }
 
 fn costly_events(candidate: &Candidate, change_ns: f64, slower: bool) -> Vec<Finding<'_>> {
+    // Misses that merely follow the amount of work say nothing new.
+    let work = find(candidate, "instructions").filter(|row| has_grown(row) == Some(slower));
+    let work = work.and_then(|row| row.ratio).unwrap_or(1.0);
     let mut found = Vec::new();
     for (name, noun, cost_ns) in COSTS {
         let Some(row) = find(candidate, name) else { continue };
-        let part = row.difference().unwrap_or(0.0) * cost_ns / change_ns;
+        let (Some(before), Some(after)) = (row.before, row.after) else { continue };
+        let part = (after.value - before.value * work) * cost_ns / change_ns;
         if has_grown(row) == Some(slower) && part >= SMALLEST_PART {
             found.push((part, Finding::Changed { noun, row }));
         }

@@ -47,12 +47,16 @@ pub fn compare(
         if rounds >= rounds_needed(intervals) { CONFIDENCE } else { LOWEST_CONFIDENCE };
     let each = confidence_of_each(confidence, intervals);
     let rows_of = |candidate: &Vec<Series>| {
-        baseline.iter().zip(candidate).map(|(before, after)| row(before, after, each)).collect()
+        baseline
+            .iter()
+            .zip(candidate)
+            .map(|(before, after)| row(before, after, each, rounds))
+            .collect()
     };
     (candidates.iter().map(rows_of).collect(), confidence)
 }
 
-fn row(before: &Series, after: &Series, confidence: f64) -> Row {
+fn row(before: &Series, after: &Series, confidence: f64, rounds: usize) -> Row {
     let (quantity, medians) = (before.quantity.clone(), [before.median(), after.median()]);
     if before.figures().chain(after.figures()).any(|figure| figure.value < 0.0) {
         return Row::unmatched(quantity, medians, NotCompared::Negative);
@@ -71,7 +75,8 @@ fn row(before: &Series, after: &Series, confidence: f64) -> Row {
     let bounds = match Interval::of_median(&ratios, confidence) {
         Some(Interval { low, high, .. }) => Ok(Bounds { low, high }),
         None => Err(NotCompared::TooFewRounds {
-            rounds: ratios.len(),
+            // The wall time has a value for each run, and a round may have several.
+            rounds: ratios.len().min(rounds),
             needed: fewest_for_median(confidence) as u32,
         }),
     };

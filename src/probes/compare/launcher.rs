@@ -16,8 +16,9 @@ use nix::sys::memfd::{MFdFlags, memfd_create};
 use nix::sys::signal::Signal;
 
 use super::program::Program;
+use crate::analysis::snapshot::CommandTimes;
 use crate::error::{CommandFailed, LaunchError};
-use crate::kernel::peak_memory;
+use crate::kernel::peak_memory::{self, Reaped};
 use crate::kernel::process::{self, ProcessHandle};
 use crate::probes::descendants;
 use crate::sampler::OffspringWatch;
@@ -34,6 +35,7 @@ const MOST_SAVED_BYTES: u64 = 64 << 10;
 pub struct Usage {
     pub wall_ns: u64,
     pub peak_bytes: u64,
+    pub times: CommandTimes,
     pub forked: bool,
 }
 
@@ -89,7 +91,8 @@ impl Launcher {
                 self.trim_output(MOST_SAVED_BYTES)?;
             }
         }
-        let (status, peak_bytes) = peak_memory::reap(child).context("cannot wait for a command")?;
+        let Reaped { status, peak_bytes, times } =
+            peak_memory::reap(child).context("cannot wait for a command")?;
         let wall_ns = started.elapsed().as_nanos() as u64;
         // Ctrl-C reaches the command too, whose end is then no failure.
         if go_on().is_break() {
@@ -101,7 +104,7 @@ impl Launcher {
             bail!(CommandFailed { program: program.text.clone(), code: code as u8, last_words });
         }
         self.trim_output(MOST_SAVED_BYTES)?;
-        Ok(Some(Usage { wall_ns, peak_bytes, forked: self.forks }))
+        Ok(Some(Usage { wall_ns, peak_bytes, times, forked: self.forks }))
     }
 
     fn start(&mut self, program: &Program) -> anyhow::Result<(Child, Instant)> {

@@ -8,10 +8,10 @@ use crate::analysis::comparison::rounds::{self, Series};
 use crate::analysis::comparison::{Candidate, Comparison, Method, label};
 use crate::analysis::frame::Frame;
 use crate::analysis::setup::Setup;
-use crate::analysis::snapshot::{Reading, Snapshot};
+use crate::analysis::snapshot::Reading;
 use crate::format::exact;
 use crate::message::{ComparisonWarning, Message, NotCompared, Warning};
-use crate::sampler::Missed;
+use crate::sampler::{Missed, WholeRuns};
 
 /// Everything that one command did.
 #[derive(Debug)]
@@ -77,9 +77,8 @@ impl Record {
         let empty = |source: &Source| Series { quantity: source.quantity.clone(), values: vec![] };
         let mut counted: Vec<Series> = sources.iter().map(empty).collect();
         for round in &self.rounds {
-            // The first turn gives the clocks, so its length is the one that goes with them.
-            let (interval_ns, readings) = (round.runs[0].wall_ns, round.readings.clone());
-            let snapshot = Snapshot { interval_ns, readings, ..Snapshot::default() };
+            let Usage { wall_ns, times, .. } = round.runs[0];
+            let snapshot = WholeRuns::snapshot(setup, round.readings.clone(), wall_ns, times);
             let frame = Frame::new(setup.clone(), &snapshot);
             for (series, source) in counted.iter_mut().zip(&sources) {
                 series.values.push(match (source.read(&frame), &self.missed.detached) {
@@ -99,14 +98,13 @@ impl Record {
 
 pub fn comparison(
     records: Vec<Record>,
-    setup: Setup,
+    setup: Arc<Setup>,
     doubts: Vec<Warning>,
     floors: Floors,
     method: Method,
 ) -> Comparison {
     let mut general = [setup.notes.clone(), doubts].concat();
     general.extend(records.iter().find_map(|record| record.missed.doubt.clone()));
-    let setup = Arc::new(setup);
     let series: Vec<Vec<Series>> =
         records.iter().map(|record| record.series(&setup, floors, &mut general)).collect();
     let (rows, confidence) = rounds::compare(&series[0], &series[1..], records[0].rounds.len());

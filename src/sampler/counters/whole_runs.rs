@@ -13,7 +13,7 @@ use super::open_group::ReadPass;
 use super::site::{OpenError, SiteCounters};
 use crate::analysis::ids::CounterId;
 use crate::analysis::setup::{Setup, Target};
-use crate::analysis::snapshot::{Reading, Site};
+use crate::analysis::snapshot::{CommandTimes, Reading, Site, Snapshot};
 use crate::events::Domain;
 use crate::kernel::descriptor::{Inherit, Options, Subject};
 use crate::kernel::sysfs::Sysfs;
@@ -22,6 +22,7 @@ use crate::sampler::Choice;
 use crate::sampler::access::Access;
 use crate::sampler::layout::Style;
 use crate::sampler::silent_counters::SilentCounters;
+use crate::sampler::timers::{self, Timers};
 
 pub struct WholeRuns<'a> {
     events: EventSet,
@@ -90,9 +91,25 @@ impl<'a> WholeRuns<'a> {
     }
 
     /// For the readings so far, with the warnings about zeroes among them that are in doubt.
-    pub fn setup(&mut self) -> (Setup, Vec<Warning>) {
+    pub fn setup(&mut self) -> (Arc<Setup>, Vec<Warning>) {
         let warnings = self.silent.withhold(&mut self.events);
-        (Setup { counters: self.events.setup().counters.clone(), ..self.setup.clone() }, warnings)
+        let setup = Setup { counters: self.events.setup().counters.clone(), ..self.setup.clone() };
+        (Timers::new(true).describe(setup.into()), warnings)
+    }
+
+    /// Joins the readings of one run in each turn. The first turn gives the clocks, so the times
+    /// are those of its run.
+    pub fn snapshot(
+        setup: &Setup,
+        readings: Vec<Reading>,
+        wall_ns: u64,
+        times: CommandTimes,
+    ) -> Snapshot {
+        let command_times = Some(times);
+        let mut snapshot =
+            Snapshot { interval_ns: wall_ns, readings, command_times, ..Snapshot::default() };
+        timers::read(setup, &mut snapshot);
+        snapshot
     }
 }
 
