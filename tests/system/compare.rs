@@ -12,6 +12,7 @@ use crate::support::*;
 pub fn tests() -> Vec<libtest_mimic::Trial> {
     tests![
         five_percent_more_faults_are_found: [Counting, Compiler],
+        peak_memory_is_that_of_the_command_or_absent: [Counting],
         every_round_runs_each_command_once_in_a_new_order: [Counting],
         commands_keep_our_limit_on_descriptors: [Counting],
         a_failing_command_stops_it_with_its_output: [Counting],
@@ -61,6 +62,18 @@ fn five_percent_more_faults_are_found() {
     assert_contains(&output.stderr, "B EXCEEDS the limit page-faults=2%");
 }
 
+fn peak_memory_is_that_of_the_command_or_absent() {
+    let buffer = |mib| format!("dd if=/dev/zero of=/dev/null bs={mib}M count=1");
+    let mut command = pmcwatch("compare --json -r 18");
+    let report = command.args([buffer(20), buffer(40), "true".into()]).run().success().json();
+    assert_near("more memory", growth(&report, "peak-memory"), f64::from(20 << 20), 0.05);
+    // A child that shared pmcwatch's memory until its exec is billed for all of it.
+    let all = ["rows", "absent"].into_iter().flat_map(|key| report[key].as_array().unwrap());
+    let of_true: Vec<_> =
+        all.filter(|row| row["name"] == "peak-memory" && row["label"] == "C").collect();
+    assert!(of_true[0]["after"].as_f64().is_none_or(|bytes| bytes < 3e6), "{report}");
+}
+
 fn every_round_runs_each_command_once_in_a_new_order() {
     let folder = TempDir::new().unwrap();
     let commands = ["printf a >>log", "printf b >>log", "printf c >>log"];
@@ -80,10 +93,11 @@ fn every_round_runs_each_command_once_in_a_new_order() {
     assert!(rounds.len() > 5, "{log}");
 }
 
-/// The first rounds fork, and the later ones do not.
+/// The first rounds fork, and the later ones do not. Neither may need SIGCHLD as it was inherited.
 fn commands_keep_our_limit_on_descriptors() {
     let check = "'test $(ulimit -n) = 200'";
-    shell(&format!("ulimit -Sn 200; pmcwatch compare -r 20 {check} {check}")).run().success();
+    let compare = format!("env --ignore-signal=CHLD pmcwatch compare -r 20 {check} {check}");
+    shell(&format!("ulimit -Sn 200; {compare}")).run().success();
 }
 
 fn a_failing_command_stops_it_with_its_output() {
@@ -180,7 +194,6 @@ fn arm_shows_one_percent_more_instructions_and_scales_nothing() {
             &format!("pmcwatch compare --json -r 12 --limit instructions=0.5% {loops}"),
         )
         .step("crowded", &format!("pmcwatch compare --json -r 2 -e {crowd} {loops}"))
-        .step("memory", "pmcwatch compare --json -r 2 'workload touch 4000' 'workload touch 6000'")
         .prepare("sysctl kernel.perf_event_paranoid=2; cp workload /tmp/suid; chmod 4755 /tmp/suid")
         .user_step("setuid", "pmcwatch compare --json -r 2 'workload touch 9' '/tmp/suid touch 9'")
         .boot();
@@ -199,9 +212,6 @@ fn arm_shows_one_percent_more_instructions_and_scales_nothing() {
         assert_near(name, number(&report, name, "before"), 10e6, 0.005);
         assert_near(name, growth(&report, name), 100_000.0, 0.01);
     }
-
-    let report = results["memory"].success().json();
-    assert_near("more memory", growth(&report, "peak-memory"), 2000.0 * 4096.0, 0.05);
 
     let report = results["setuid"].success().json();
     let absent = report["absent"].as_array().unwrap();

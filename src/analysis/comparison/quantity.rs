@@ -102,7 +102,7 @@ impl Source {
             if !metric.is_own() && !metric.formula.counters().iter().all(is_counted) {
                 continue;
             }
-            let unit = if metric.percent { Unit::Share } else { Unit::Number(String::new()) };
+            let unit = if metric.percent { Unit::Share } else { Unit::Number(metric.unit.clone()) };
             let generic = metric.name.split(':').next().map(String::from);
             let quantity = Quantity { generic, ..Quantity::new(Kind::Metric, &metric.name, unit) };
             add(quantity, Place::Metric(position));

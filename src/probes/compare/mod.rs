@@ -8,14 +8,16 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use signal_hook::consts::SIGCHLD;
+
 use self::launcher::Launcher;
 use self::program::Program;
 use self::results::{Floors, Record};
 use crate::analysis::comparison::quantity::{Quantity, Source};
 use crate::analysis::comparison::rounds::rounds_needed;
 use crate::analysis::comparison::{Comparison, Method};
-use crate::kernel::peak_memory;
 use crate::kernel::sysfs::Sysfs;
+use crate::kernel::{peak_memory, signals};
 use crate::message::Unavailable;
 use crate::sampler::{Choice, OffspringWatch, WholeRuns};
 
@@ -59,6 +61,10 @@ pub struct Bench<'a> {
 impl<'a> Bench<'a> {
     /// Runs nothing yet.
     pub fn new(options: &'a Options, sysfs: &'a Arc<Sysfs>) -> anyhow::Result<Self> {
+        // If our parent left it ignored, the kernel would reap the commands before we could.
+        if signals::is_ignored(SIGCHLD) {
+            signal_hook::flag::register(SIGCHLD, Arc::default())?;
+        }
         let texts = options.commands.iter().map(String::as_str);
         // A shell for one command alone would be billed to that one.
         let direct: Option<Vec<Program>> = texts.clone().map(Program::direct).collect();

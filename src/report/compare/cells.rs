@@ -44,13 +44,14 @@ fn amount(quantity: &Quantity, figure: Figure) -> String {
         Unit::Share => return format::percent(figure),
         Unit::Nanoseconds => nanoseconds(value),
         Unit::Bytes => format!("{}B", compact(value)),
-        Unit::Number(_) if quantity.kind != Kind::Count && value != 0.0 && value.abs() < 0.01 => {
-            format!("{value:.2e}")
+        Unit::Number(label) => {
+            let digits = match value.abs() {
+                size if size >= 1000.0 || quantity.kind == Kind::Count => compact(value),
+                size if size > 0.0 && size < 0.01 => format!("{value:.2e}"),
+                _ => significant(value),
+            };
+            format!("{digits} {label}").trim_end().into()
         }
-        Unit::Number(_) if quantity.kind != Kind::Count && value.abs() < 1000.0 => {
-            significant(value)
-        }
-        Unit::Number(label) => format!("{} {label}", compact(value)).trim_end().into(),
     };
     format!("{}{number}{}", figure.mark(), if quantity.per_second { "/s" } else { "" })
 }
