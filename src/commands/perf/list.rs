@@ -13,6 +13,7 @@ use crate::events::{Event, Host, Resolver};
 use crate::kernel::sysfs::Sysfs;
 use crate::report::perf_list::{self, Kind, Listed};
 use crate::sampler::access::Access;
+use crate::sampler::metric_catalogue::{self, GROUP, Offer};
 
 /// List events as perf list does. This is pmcwatch, under perf's name
 #[derive(Debug, clap::Parser)]
@@ -30,7 +31,7 @@ pub struct PerfList {
     /// Write here, and not to stdout
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
-    /// Leave out the descriptions of the vendors' events
+    /// Leave out the descriptions of the vendors' events and of metrics
     #[arg(long, overrides_with = "desc")]
     no_desc: bool,
     /// Print them, as is the default
@@ -87,16 +88,38 @@ fn events(resolver: &Resolver<'_>, sysfs: &Sysfs) -> anyhow::Result<Vec<Listed>>
             _ => true,
         };
         if is_here {
-            let alias = entry.aliases().first().copied();
-            all.push(Listed { kind, alias, name: entry.name, description: entry.description });
+            let (name, alias) = names(&entry, kind, sysfs);
+            let description = entry.description;
+            all.push(Listed { kind, name, alias, groups: Vec::new(), description });
         }
     }
     for timer in Timer::ALL {
         let (name, description) = (timer.name().into(), timer.description().into());
-        all.push(Listed { kind: Kind::Tool, alias: None, name, description });
+        all.push(Listed { kind: Kind::Tool, name, alias: None, groups: Vec::new(), description });
+    }
+    for Offer { entry, groups, problem, .. } in metric_catalogue::all(resolver, &mut vet)? {
+        let kind = if entry.kind == GROUP { Kind::MetricGroup } else { Kind::Metric };
+        let Entry { name, description, .. } = entry;
+        if problem.is_none() {
+            all.push(Listed { kind, name, alias: None, groups, description });
+        }
     }
     all.sort_by(|one, other| (one.kind, &one.name).cmp(&(other.kind, &other.name)));
     Ok(all)
+}
+
+/// As in `cpu-cycles OR cycles`, and `slots OR cpu/slots/`.
+fn names(entry: &Entry, kind: Kind, sysfs: &Sysfs) -> (String, Option<String>) {
+    let name = entry.name.clone();
+    if kind == Kind::Pmu {
+        let pmu = sysfs.core_pmus().iter().find(|pmu| pmu.alias(&name).is_some());
+        let spelled_out = pmu.map(|pmu| format!("{}/{name}/", pmu.name));
+        return (name, spelled_out);
+    }
+    match entry.aliases().first() {
+        Some(alias) if alias.len() > name.len() => (alias.to_string(), Some(name)),
+        alias => (name, alias.map(ToString::to_string)),
+    }
 }
 
 fn kind_of(entry: &Entry) -> Kind {

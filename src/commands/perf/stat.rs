@@ -13,6 +13,7 @@ use crate::events::{EventError, Host, Resolver, generic};
 use crate::kernel::local_time;
 use crate::kernel::sysfs::Sysfs;
 use crate::logging;
+use crate::message::Unavailable;
 use crate::report::stat::Format;
 use crate::sampler::shaping::Split;
 use crate::sampler::{Choice, Offspring};
@@ -56,8 +57,15 @@ pub fn run(PerfStat { stat, hybrid_merge, verbose }: PerfStat) -> anyhow::Result
         request.offspring = Offspring::Future;
     }
     let sysfs = Sysfs::system();
-    let defaults = default_choice(&request.target, &sysfs);
-    request.choice = stat.count.events.choice_or(defaults)?;
+    let no_defaults = Choice { events: Vec::new(), topdown: 0, ..Choice::default() };
+    request.choice = stat.count.events.choice_or(no_defaults)?;
+    // With nothing else asked for, perf prints just the shares, side by side.
+    let only_topdown = request.choice.events.is_empty() && request.choice.topdown > 0;
+    if !only_topdown {
+        request.choice = stat.count.events.choice_or(default_choice(&request.target, &sysfs))?;
+    } else if sysfs.core_pmus().is_empty() {
+        anyhow::bail!("topdown cannot be counted: {}", Unavailable::NoPmu);
+    }
     require_known_events(&request.choice, &sysfs)?;
     let split = &mut request.choice.shaping.split;
     if *split == Split::Nothing && !hybrid_merge {
@@ -71,6 +79,7 @@ pub fn run(PerfStat { stat, hybrid_merge, verbose }: PerfStat) -> anyhow::Result
     for options in &mut job.options {
         let style = Arc::make_mut(&mut options.style);
         style.as_perf = true;
+        style.metric_only |= only_topdown;
         style.plain_numbers |= !locale_groups_digits();
         style.lists_runs = stat.printing.table;
         style.cgroup = style.cgroup.take().or(only_cgroup.clone());
@@ -87,13 +96,16 @@ pub fn run(PerfStat { stat, hybrid_merge, verbose }: PerfStat) -> anyhow::Result
 fn default_choice(target: &Target, sysfs: &Sysfs) -> Choice {
     let mut events = vec![if target.is_per_cpu() { "cpu-clock" } else { "task-clock" }];
     events.extend(["context-switches", "cpu-migrations", "page-faults", "cycles"]);
+    let has = |event| sysfs.core_pmus().iter().any(|pmu| pmu.alias(event).is_some());
     for stalls in ["stalled-cycles-frontend", "stalled-cycles-backend"] {
-        if sysfs.core_pmus().iter().any(|pmu| pmu.alias(stalls).is_some()) {
+        if has(stalls) {
             events.push(stalls);
         }
     }
     events.extend(["instructions", "branches", "branch-misses"]);
-    Choice { events: events.into_iter().map(Into::into).collect(), topdown: 0, ..Choice::default() }
+    // Intel's PERF_METRICS gives level 1 without a general counter.
+    let topdown = u8::from(has("slots"));
+    Choice { events: events.into_iter().map(Into::into).collect(), topdown, ..Choice::default() }
 }
 
 /// Scripts find out whether a machine has an event by whether perf refuses its name.

@@ -27,6 +27,8 @@ fn core_types_and_repeats_on_a_hybrid_cpu() {
             "repeats",
             "taskset 1 pmcwatch stat --frames -r 2 -e cycles,instructions --topdown $spin",
         )
+        .step("topdown", "taskset 1 $stat --topdown $spin")
+        .step("groups", "pmcwatch perf list --raw-dump metricgroups")
         .boot();
     let lines = |step: &str| fields(&results[step].success().stderr);
     let both = |event| [format!("cpu_core/{event}/"), format!("cpu_atom/{event}/")];
@@ -47,6 +49,12 @@ fn core_types_and_repeats_on_a_hybrid_cpu() {
     let means = results["repeats"].frame();
     assert_near("mean IPC", means.metric("ipc"), large.expected.ipc(), 0.02);
     large.assert_topdown(&means, 1);
+    let [names, shares] = &lines("topdown")[..] else { panic!("{:?}", results["topdown"]) };
+    for (node, percent) in large.expected.shares(1) {
+        let at = names.iter().position(|name| *name == format!("%  tma_{node} (cpu_core)"));
+        assert!((number(shares[at.unwrap()]) - percent).abs() < 1.0, "{names:?} {shares:?}");
+    }
+    assert_contains(&results["groups"].success().stdout, "TopdownL1 ");
 }
 
 fn masks_cgroups_and_user_mode_on_a_server() {
