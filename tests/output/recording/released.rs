@@ -21,7 +21,9 @@ fn replayed_frames(name: &str) -> Vec<Value> {
     assert_eq!(recording.warning(), None);
     let run = contents(&mut recording);
     let per_cpu = run[0].0.target.is_per_cpu();
-    let options = Options { intervals: true, summary: true, per_cpu, ..options(Format::Frames) };
+    let host = Some(recording.origin().host.clone());
+    let options =
+        Options { intervals: true, summary: true, per_cpu, host, ..options(Format::Frames) };
     let (mut report, mut frames) = (Report::new(options), Vec::new());
     for (setup, snapshot) in run {
         let text = report.interval(setup, &snapshot).unwrap().text;
@@ -94,6 +96,13 @@ fn version_2_gives_the_frames_of_the_live_run() {
 fn version_2_gives_the_processes_of_the_live_run() {
     assert_eq!(changes("scan-2"), [""; 0]);
     assert!(released_frames("scan-2").iter().all(|frame| frame["processes"].is_array()));
+}
+
+/// From the workload's `shares` mode, with `--functions` on a machine without a PMU.
+#[test]
+fn version_2_gives_the_functions_of_the_live_run() {
+    assert_eq!(changes("functions-2"), [""; 0]);
+    assert_eq!(released_frames("functions-2").last().unwrap()["functions"][0]["name"], "sixty");
 }
 
 #[test]
