@@ -10,7 +10,7 @@ use tempfile::TempDir;
 
 use crate::fixture::*;
 
-fn folder(files: &[(&str, String)]) -> TempDir {
+pub fn folder(files: &[(&str, String)]) -> TempDir {
     let folder = TempDir::new().unwrap();
     for (path, text) in files {
         let path = folder.path().join(path);

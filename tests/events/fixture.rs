@@ -96,6 +96,10 @@ impl Fixture {
         self
     }
 
+    pub fn with_tsc(self, hz: fn() -> Option<f64>) -> Self {
+        Self { sysfs: self.sysfs.with_tsc(hz), ..self }
+    }
+
     pub fn resolver(&self) -> Resolver<'_> {
         Resolver::new(&self.sysfs)
     }

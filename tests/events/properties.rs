@@ -2,6 +2,7 @@
 
 use pmcwatch::analysis::expression::Expression;
 use pmcwatch::events::EventError;
+use pmcwatch::events::vendor::PerfList;
 use pmcwatch::sampler::Choice;
 use pmcwatch::sampler::selection::Selection;
 use proptest::prelude::*;
@@ -9,6 +10,7 @@ use proptest::sample::select;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
 
 use crate::fixture::*;
+use crate::metric_files;
 use crate::syntax::server;
 
 fn for_all<S: Strategy>(strategy: S, test: impl Fn(S::Value)) {
@@ -43,7 +45,7 @@ fn assert_points_into(error: &EventError, text: &str) {
 fn any_list_gives_events_or_a_place() {
     let machine = server();
     let resolver = machine.resolver();
-    let pieces = "cs|cycles|LLC|-loads|r3c|cpu|cpu/|msr/|imc/|tsc|event=|umask|name=|0x|1|\
+    let pieces = "cs|cycles|LLC|[|]|percore|-loads|r3c|cpu|cpu/|msr/|imc/|tsc|event=|umask|name=|0x|1|\
         99999999999999999999|mem:|sched:|*|,|,|:|/|{|}|=| |u|w|'|\u{1b}|\u{2003}";
     for_all(jumble(pieces), |list| match resolver.resolve(&[&list]) {
         Ok(resolved) => {
@@ -117,6 +119,32 @@ fn any_metric_gives_a_finite_figure_none_or_a_place() {
             }
             Err(error) => assert_points_into(&error, &text),
         }
+    });
+}
+
+#[test]
+fn any_formula_in_a_file_gives_a_finite_figure_none_or_a_warning() {
+    let machine = server();
+    let pieces = "A|B|m|TSC|duration_time|#smt_on|#|0|1|1e308|NaN| if | else |+|-|*|/|<|> =|&|^|\
+        (|)|,|min(|d_ratio(|has_event(|source_count(|cpu@|@|\\|:|R| |é";
+    for_all(jumble(pieces), |formula| {
+        let files = metric_files::files(&[metric_files::metric("m", &format!("1 + {formula}"))]);
+        let selection = metric_files::select(&machine, &files, "m", &PROCESS).unwrap();
+        let is_bound = selection.metrics.iter().any(|metric| metric.name == "m");
+        assert_eq!(is_bound, selection.metrics_left_out.is_empty());
+        let values = metric_files::values(&machine, &selection, &[[(0x11, u64::MAX)].into()]);
+        assert!(values.values().all(|value| value.is_finite()));
+    });
+}
+
+#[test]
+fn any_listing_of_perf_gives_entries_with_a_name() {
+    let machine = server();
+    let pieces = "\n|\n  a|\n       [|\n       [b]|\n        cpu/event=1/|]|G:|Unit: |/| |é";
+    for_all(jumble(pieces), |text| {
+        let list = PerfList::from_text(&text, &machine.sysfs);
+        assert!(list.events.iter().all(|event| event.contains_key("EventName")));
+        assert!(list.metrics.iter().all(|metric| metric.contains_key("MetricName")));
     });
 }
 

@@ -3,8 +3,10 @@
 use crate::analysis::expression::Operator;
 use crate::message::MetricProblem;
 
-/// The most operations, or brackets, between a result and an input. A recording takes 128.
+/// The most operations between a result and an input. A recording takes 128.
 pub const MAX_DEPTH: usize = 120;
+/// The most brackets around one, which keeps the parser's recursion within a thread's stack.
+const MAX_NESTING: usize = 48;
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Formula {
@@ -145,7 +147,7 @@ impl Parser<'_> {
     /// `A if CONDITION else B`, which nests to the right.
     fn conditional(&mut self) -> Result<Tree, MetricProblem> {
         self.depth += 1;
-        if self.depth > MAX_DEPTH {
+        if self.depth > MAX_NESTING {
             return Err(MetricProblem::TooLarge);
         }
         let mut tree = self.binary(0)?;
@@ -158,13 +160,18 @@ impl Parser<'_> {
         tree.within_limit()
     }
 
-    fn binary(&mut self, level: usize) -> Result<Tree, MetricProblem> {
-        let Some(signs) = SIGNS.get(level) else { return self.signed() };
-        let mut left = self.binary(level + 1)?;
-        while let Some(sign) = signs.iter().find(|sign| self.take(sign)) {
+    /// Operands that are joined by signs of this level of `SIGNS`, or of a later one.
+    fn binary(&mut self, loosest: usize) -> Result<Tree, MetricProblem> {
+        let mut left = self.signed()?;
+        while let Some((level, sign)) = self.sign(loosest) {
             left = Tree::join(sign, left, self.binary(level + 1)?).within_limit()?;
         }
         Ok(left)
+    }
+
+    fn sign(&mut self, loosest: usize) -> Option<(usize, &'static str)> {
+        let mut levels = SIGNS.iter().enumerate().skip(loosest);
+        levels.find_map(|(level, signs)| Some((level, *signs.iter().find(|sign| self.take(sign))?)))
     }
 
     fn signed(&mut self) -> Result<Tree, MetricProblem> {
