@@ -98,11 +98,15 @@ pub(super) fn warnings_about_formulas(setup: &Setup, figures: &Figures) -> Vec<W
     let opened = |counter: &CounterId| {
         setup.counters[*counter].unavailable.is_none() && setup.no_totals().is_none()
     };
+    let mut undefined = Vec::new();
     for (metric, figure) in setup.metrics.iter().zip(&figures.metrics) {
         // The setup's notes already cover an input that did not open.
         if metric.is_own() && figure.is_none() && metric.formula.counters().iter().all(opened) {
-            warn(Warning::MetricUndefined { metric: metric.name.clone() });
+            undefined.push(metric.name.clone());
         }
+    }
+    if !undefined.is_empty() {
+        warn(Warning::MetricUndefined { metrics: undefined });
     }
     warnings
 }

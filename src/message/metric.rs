@@ -79,13 +79,17 @@ impl Message for MetricProblem {
 impl MetricProblem {
     /// The warning about the metrics that it costs.
     pub(super) fn leaves_out(&self, metrics: &[String]) -> Wording {
-        const NAMED: usize = 4;
-        let mut names = metrics[..metrics.len().min(NAMED)].join(", ");
-        if metrics.len() > NAMED {
-            names += &format!(" and {} more", metrics.len() - NAMED);
-        }
         let Wording { summary, remedy, .. } = self.wording();
-        let summary = format!("left out {names} ({summary})");
+        let summary = format!("left out {} ({summary})", some_of(metrics));
         Wording { remedy, ..Wording::brief("metrics_left_out", summary) }
+    }
+}
+
+/// A group can have hundreds.
+pub(super) fn some_of(metrics: &[String]) -> String {
+    const NAMED: usize = 4;
+    match metrics.split_at_checked(NAMED) {
+        Some((first, rest @ [_, ..])) => format!("{} and {} more", first.join(", "), rest.len()),
+        _ => metrics.join(", "),
     }
 }

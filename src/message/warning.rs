@@ -54,7 +54,7 @@ pub enum Warning {
     ImpossibleTopdown(ImpossibleTopdown),
     TopdownLevelMissing { level: usize, under: Vec<String> },
     Topdown(super::TopdownWarning),
-    MetricUndefined { metric: String },
+    MetricUndefined { metrics: Vec<String> },
     TooFewRotations { groups: usize, rotation_ms: u64 },
     BenchmarkRan,
 
@@ -260,9 +260,12 @@ impl Message for Warning {
                 "its events were starved, or read 0 as when a hypervisor filters them",
             ),
             Self::Topdown(warning) => warning.wording(),
-            Self::MetricUndefined { metric } => Wording::new(
+            Self::MetricUndefined { metrics } => Wording::new(
                 "metric_undefined",
-                format!("metric {metric} has no value"),
+                match &metrics[..] {
+                    [metric] => format!("metric {metric} has no value"),
+                    _ => format!("metrics {} have no value", super::metric::some_of(metrics)),
+                },
                 "it divides by 0, or an input was starved",
             ),
             Self::TooFewRotations { groups, rotation_ms } => Wording::new(

@@ -106,11 +106,12 @@ pub fn write_tables(out: &mut impl Write, listing: &Listing<'_>) -> io::Result<(
             writeln!(out, "{}", printable(&why.to_string()))?;
         }
     }
-    let mut problems = Vec::new();
+    // A metric's row names what it lacks, so each remedy is given once.
+    let mut remedies = Vec::new();
     for why in listing.metrics.iter().filter_map(|offer| offer.problem.as_ref()) {
         let is_explained = matches!(why, MetricProblem::NoTopdown(why) if explained.contains(&why));
-        if !is_explained && !problems.contains(&why) {
-            problems.push(why);
+        if !is_explained && !remedies.contains(&why.remedy()) {
+            remedies.push(why.remedy());
             writeln!(out, "{}", printable(&why.to_string()))?;
         }
     }

@@ -1,6 +1,6 @@
 //! The files that users keep: recordings, baselines and the config.
 
-mod atomic_file;
+pub mod atomic_file;
 pub mod baseline;
 pub mod config;
 pub mod difference;

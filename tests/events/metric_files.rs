@@ -5,7 +5,6 @@ use std::path::Path;
 
 use pmcwatch::analysis::setup::Target;
 use pmcwatch::events::EventError;
-use pmcwatch::sampler::Choice;
 use pmcwatch::sampler::selection::Selection;
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -36,8 +35,11 @@ pub fn select(
     target: &Target,
 ) -> Result<Selection, EventError> {
     let resolver = machine.resolver().with_event_dir(Some(files.as_ref()));
-    let named_metrics = names.split(',').map(Into::into).collect();
-    Selection::new(&resolver, &Choice { named_metrics, ..choice("cs", 0) }, target, &mut |_| {})
+    let mut choice = choice("cs", 0);
+    for name in names.split(',') {
+        choice.add_named_metric(name);
+    }
+    Selection::new(&resolver, &choice, target, &mut |_| {})
 }
 
 /// The metrics that have a value after one second with these counts, by raw code.

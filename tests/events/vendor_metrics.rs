@@ -313,3 +313,45 @@ fn a_listed_metric_of_an_unknown_core_type_is_not_saved() {
     let selection = select(&machine, saved(&machine, &list), "all", &PROCESS).unwrap();
     assert_eq!(names(&selection), ["known:cpu_atom"]);
 }
+
+/// The nodes that the first core type counts, below level 1.
+fn counted_nodes(selection: &Selection) -> Vec<&str> {
+    let method = selection.methods[0].as_ref().unwrap();
+    let nodes = method.tree.iter().filter(|node| node.level() > 1 && !method.is_paused(node));
+    nodes.map(|node| node.name.as_str()).collect()
+}
+
+#[test]
+fn topdowns_usual_names_need_no_file() {
+    let (intel, amd) = (Fixture::intel(0x8F, "frontend metrics level-2"), Fixture::amd(0x19, 0x11));
+    let select = |machine: &Fixture, name: &str| {
+        let mut choice = choice("cs", 0);
+        choice.add_named_metric(name);
+        Selection::new(&machine.resolver(), &choice, &PROCESS, &mut |_| {})
+    };
+    let cases: [(_, _, &[&str]); 5] = [
+        (&intel, "topdownl1", &[]),
+        (&intel, "TMA_L3_BOUND", &["memory_bound", "l3_bound"]),
+        (&intel, "tma_backend_bound_group", &["memory_bound", "core_bound"]),
+        (&amd, "PipelineL1", &[]),
+        (&amd, "backend_bound_cpu", &["core_bound"]),
+    ];
+    for (machine, name, nodes) in cases {
+        assert_eq!(counted_nodes(&select(machine, name).unwrap()), nodes, "{name}");
+    }
+    assert!(counted_nodes(&select(&amd, "PipelineL2").unwrap()).contains(&"microcode"));
+    assert!(counted_nodes(&select(&intel, "TopdownL4").unwrap()).contains(&"mem_latency"));
+    let mistake = |name| select(&intel, name).unwrap_err();
+    assert_contains(mistake("tma_dram_bund"), "did you mean `tma_dram_bound`?");
+    assert_contains(mistake("TopdownL5"), "--import-perf");
+    assert_contains(mistake("TopdownL1:u"), "--all-user");
+}
+
+#[test]
+fn a_file_adds_only_the_nodes_that_the_tree_lacks() {
+    let node = |name| json!({"MetricName": name, "MetricExpr": "A", "MetricGroup": "TopdownL4"});
+    let files = files(&[node("tma_mem_latency"), node("tma_l3_hit_latency")]);
+    let machine = Fixture::intel(0x8F, "frontend metrics level-2");
+    let selection = select(&machine, &files, "TopdownL4", &PROCESS).unwrap();
+    assert_eq!(names(&selection), ["tma_l3_hit_latency"]);
+}

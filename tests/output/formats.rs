@@ -1,5 +1,5 @@
 use pmcwatch::analysis::ids::CounterId;
-use pmcwatch::analysis::setup::{Group, Setup};
+use pmcwatch::analysis::setup::{Counter, Group, Setup};
 use pmcwatch::analysis::snapshot::{Site, Snapshot, Thread, ThreadState};
 use pmcwatch::events::Domain;
 use pmcwatch::message::{Unavailable, Warning, Wording};
@@ -32,6 +32,26 @@ fn csv_has_perfs_fields_and_rates_per_second_of_wall_time() {
 2.000000000,<not supported>,,branches,0,100.00,,
 ";
     assert_eq!(text, expected);
+}
+
+#[test]
+fn only_the_table_sorts_a_wildcards_rows_and_folds_its_zeros() {
+    let counter = |name: &str| Counter {
+        name: name.into(),
+        wildcard: name.starts_with("s:").then(|| "s:*".into()),
+        ..Counter::default()
+    };
+    let counters = ["idle", "s:a", "s:b", "s:c", "s:d", "busy"].map(counter).into();
+    let mut setup = Setup { counters, requested: 6, ..Setup::default() };
+    setup.add_group(Group::new("software", Domain::Software, (0..6).map(CounterId).collect()));
+    let run = [second(1, vec![reading(TASK, 0, (500, 500), &[0, 0, 7, 0, 30, 900])])];
+    let table = printed(options(Format::Table), setup.clone(), &run);
+    let rows = table.lines().skip_while(|line| !line.contains("EVENT")).skip(1).take(5);
+    let names: Vec<&str> = rows.map(|row| row.trim().split("  ").next().unwrap()).collect();
+    assert_eq!(names, ["idle", "s:d", "s:b", "2 more of s:*", "busy"]);
+    let lines = printed(csv(), setup, &run);
+    let names: Vec<&str> = lines.lines().map(|line| line.split(',').nth(2).unwrap()).collect();
+    assert_eq!(names, ["idle", "s:a", "s:b", "s:c", "s:d", "busy"]);
 }
 
 #[test]

@@ -2,7 +2,8 @@
 
 use insta::assert_snapshot;
 use pmcwatch::events::catalogue::Entry;
-use pmcwatch::message::Unavailable;
+use pmcwatch::message::{MetricProblem, Unavailable};
+use pmcwatch::sampler::metric_catalogue::Offer;
 use pmcwatch::sampler::{Ending, Update};
 use pmcwatch::store::config::Preset;
 use pmcwatch::tui::listing::EventList;
@@ -55,6 +56,45 @@ fn a_description_finds_an_event_and_one_that_cannot_open_is_refused() {
         "[]"
     );
     assert_eq!(rig.press("a tlb Enter").grant().choice.events, ["a,b"]);
+}
+
+#[test]
+fn a_metric_is_found_added_and_removed_like_an_event() {
+    let offer = |name: &str, description: &str, problem| Offer {
+        entry: Entry { name: name.into(), kind: "metric".into(), description: description.into() },
+        groups: Vec::new(),
+        core: None,
+        source: None,
+        system_wide: false,
+        problem,
+    };
+    let metrics = vec![
+        offer("tma_l3_bound", "Loads waited for the last cache", None),
+        offer("tma_sampled", "", Some(MetricProblem::NeedsRetireLatency)),
+    ];
+    let mut rig = Rig::running(with_pmu(1, &["cpu"]));
+    let list = EventList { metrics, ..EventList::default() };
+    rig.press("5 1").answer("ListEvents", Reply::Events(list));
+    assert_eq!(rig.press("a tma_sampled Enter").shows("needs retire latency").orders(), "[]");
+    let added = rig.press("a loads Space waited Enter").grant().choice;
+    assert_eq!((added.named_metrics, added.topdown_picks.len()), (vec!["tma_l3_bound".into()], 1));
+    let removed = rig.press("a tma_l3_bound Enter").grant().choice;
+    assert!(removed.named_metrics.is_empty() && removed.topdown_picks.is_empty());
+}
+
+#[test]
+fn a_wildcards_rows_go_by_count_and_its_zeros_are_removed_together() {
+    let mut setup = without_pmu();
+    for counter in &mut setup.counters[1..4] {
+        counter.wildcard = Some("s:*".into());
+    }
+    let mut rig = Rig::new(setup, Default::default());
+    rig.second(|snapshot| snapshot.readings[0].values[1..].copy_from_slice(&[0, 0, 5]));
+    let picture = rig.lacks("context-switches").picture(120, 36);
+    let place = |words| picture.find(words).unwrap_or_else(|| panic!("{picture}"));
+    assert!(place("page-faults") < place("2 more of s:* at 0"));
+    let events = rig.press("Down Down x").grant().choice.events;
+    assert_eq!(events[..3], ["task-clock", "page-faults", "cycles"]);
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::fs;
+use std::os::unix::fs::PermissionsExt;
 
 use pmcwatch::events::machines::Machine;
 use pmcwatch::events::vendor::{Definition, built_in};
@@ -17,8 +18,10 @@ pub fn tests() -> Vec<libtest_mimic::Trial> {
         list_takes_patterns: [],
         event_files_come_from_a_flag_or_the_data_directory: [],
         own_metrics_follow_their_counts: [Counting],
+        a_files_metric_follows_its_counts_and_replays: [Counting],
+        an_import_that_fails_keeps_the_saved_list: [],
         alder_lake_counts_on_both_core_types: [Lab],
-        own_metrics_take_vendor_events: [Lab],
+        metrics_take_vendor_events_and_come_from_perf: [Lab],
         skylake_has_topdown_without_privilege: [Lab],
         built_in_codes_are_those_that_perf_opens: [Lab],
     ]
@@ -224,15 +227,74 @@ fn assert_list_knows_each_core_type(results: &Results) {
     assert_contains(&refusal(&events, "power/energy-pkg/"), "forbids counting whole CPUs");
 }
 
-/// One input is in the list, and the other is opened for the formula.
-fn own_metrics_take_vendor_events() {
+fn a_files_metric_follows_its_counts_and_replays() {
+    let folder = TempDir::new().unwrap();
+    let formula = "minor\\-faults / faults if faults > 0 else 1 / 0";
+    let metrics = json!([
+        {"MetricName": "Minor", "MetricExpr": formula, "MetricGroup": "G", "ScaleUnit": "4kB"},
+        {"MetricName": "odd", "MetricExpr": "#odd", "MetricGroup": "G"},
+    ]);
+    fs::write(folder.path().join("mine.json"), metrics.to_string()).unwrap();
+    let with_files = |words: &str| {
+        let mut command = pmcwatch(words);
+        command.arg("--event-dir").arg(folder.path());
+        command
+    };
+    let recording = folder.path().join("run.pmc");
+    let mut record = with_files("record --frames -e faults,minor-faults -M g");
+    let live = record.arg("-o").arg(&recording).args(["--", "true"]).run().frame();
+    let expected = 4.0 * live.value("minor-faults") / live.value("faults");
+    assert_near("Minor", live.metric("Minor"), expected, 1e-9);
+    assert_contains(&live.warnings(), "left out odd");
+    let replayed = pmcwatch("replay --frames").arg(&recording).run().frame();
+    assert_eq!(replayed["metrics"], live["metrics"]);
+
+    let listed = with_files("list --json g").run().success().json();
+    let offers = listed["metrics"].as_array().unwrap().iter().filter(|one| one["groups"][0] == "G");
+    let verdicts: Vec<_> = offers.map(|one| json!([one["name"], one["reason_code"]])).collect();
+    assert_eq!(verdicts, [json!(["Minor", null]), json!(["odd", "metric_unreadable"])]);
+}
+
+fn an_import_that_fails_keeps_the_saved_list() {
+    let folder = TempDir::new().unwrap();
+    let (perf, events) = (folder.path().join("perf"), folder.path().join("events"));
+    let import = |list: &str| {
+        let script = format!("#!/bin/sh\n[ $1 = --version ] && exec echo perf 9\n{list}\n");
+        fs::write(&perf, script).unwrap();
+        fs::set_permissions(&perf, fs::Permissions::from_mode(0o755)).unwrap();
+        pmcwatch("list --import-perf").arg(&perf).arg("--event-dir").arg(&events).run()
+    };
+    let saved = import(r#"echo '[{"MetricName": "kept", "MetricExpr": "1"}]'"#);
+    assert_contains(&saved.success().stdout, "0 events and 1 metric of perf 9");
+    assert_contains(&import("echo '[]'").exits(1).stderr, "nothing is saved");
+    assert_contains(&import("echo '[{'").exits(1).stderr, "broken JSON");
+    assert_contains(&import("echo no kernel >&2; false").exits(1).stderr, "no kernel");
+    let listed = pmcwatch("list --json kept --event-dir").arg(&events).run();
+    assert_eq!(listed.success().json()["metrics"][0]["name"], "kept");
+}
+
+/// One input of `own` is in the list, and the other is opened for the formula.
+fn metrics_take_vendor_events_and_come_from_perf() {
     let formula = "frontend_retired.latency_ge_2 / topdown-retiring";
     let stat = format!("pmcwatch stat --frames -e topdown-retiring --metric 'own={formula}'");
     let guest = Guest::new("sapphirerapids").icount(2);
-    let results = guest.step("own", &format!("{stat} -- workload burn 100")).boot();
+    let named = "pmcwatch stat --frames -M CPI,Average_Frequency";
+    let results = guest
+        .step("own", &format!("{stat} -- workload burn 100"))
+        .prepare("pmcwatch list --import-perf")
+        .step("command", &format!("{named} -- workload burn 100"))
+        .step("system", &format!("{named} -a -- workload burn 100"))
+        .boot();
     let core = LabCore::of("sapphirerapids");
     let expected = core.rate("frontend_retired") / core.rate("topdown-retiring");
     assert_near(formula, results["own"].frame().metric("own"), expected, 0.02);
+    // With `icount`, QEMU's time-stamp counter ticks at 1 GHz. perf would double that under -a.
+    let ghz = core.rate("cycles") / core.rate("ref-cycles");
+    for target in ["command", "system"] {
+        let frame = results[target].frame();
+        assert_near("CPI", frame.metric("CPI"), 1.0 / core.expected.ipc(), 0.02);
+        assert_near("GHz", frame.metric("Average_Frequency"), ghz, 0.02);
+    }
 }
 
 /// SMT is on, and the any-thread events need privilege.

@@ -43,8 +43,8 @@ static AMD: LazyLock<Vec<Block>> =
 static ARM: LazyLock<Vec<Block>> =
     LazyLock::new(|| parse_blocks(include_str!("../../../assets/topdown-deep/arm.toml")));
 
-pub(super) fn has_node(name: &str) -> bool {
-    ENTRIES.node.iter().any(|entry| entry.name == name)
+pub(super) fn node_names() -> impl Iterator<Item = &'static str> {
+    ENTRIES.node.iter().map(|entry| entry.name.as_str())
 }
 
 /// The recipe with every deep block that suits.

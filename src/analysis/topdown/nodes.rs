@@ -89,7 +89,13 @@ pub fn built_in() -> &'static [Arc<Node>] {
 
 /// Whether some CPU family has a node of this name, at any level.
 pub fn is_known(name: &str) -> bool {
-    built_in().iter().any(|node| node.name == name) || super::deep::has_node(name)
+    built_in().iter().any(|node| node.name == name)
+        || super::deep::node_names().any(|known| known == name)
+}
+
+/// Those of every CPU family, at every level.
+pub fn names() -> impl Iterator<Item = &'static str> {
+    built_in().iter().map(|node| node.name.as_str()).chain(super::deep::node_names())
 }
 
 impl Node {

@@ -69,11 +69,8 @@ pub fn groups_of(node: &Node) -> Vec<String> {
 pub fn all() -> Vec<String> {
     let mut names = vec!["PipelineL1".into(), "PipelineL2".into()];
     names.extend((1..=LEVELS).map(|level| format!("TopdownL{level}")));
-    names.extend(
-        nodes::built_in()
-            .iter()
-            .map(|node| &node.name)
-            .flat_map(|name| [format!("tma_{name}"), format!("tma_{name}_group")]),
-    );
+    for node in nodes::names() {
+        names.extend([format!("tma_{node}"), format!("tma_{node}_group")]);
+    }
     names
 }

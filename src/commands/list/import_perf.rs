@@ -3,7 +3,6 @@
 use std::ffi::OsStr;
 use std::fs;
 use std::io::{self, Write};
-use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
@@ -13,6 +12,7 @@ use crate::error::LaunchError;
 use crate::events::Host;
 use crate::events::vendor::{self, PerfList};
 use crate::kernel::sysfs::Sysfs;
+use crate::store::atomic_file::{AtomicFile, Durability};
 use crate::text::{plural, printable};
 
 pub fn run(perf: &OsStr, event_dir: Option<&Path>) -> anyhow::Result<u8> {
@@ -33,11 +33,13 @@ pub fn run(perf: &OsStr, event_dir: Option<&Path>) -> anyhow::Result<u8> {
     ensure!(
         !list.events.is_empty() || !list.metrics.is_empty(),
         "{release} lists no vendor's events or metrics for this CPU ({}), so nothing is saved; it \
-         needs a PMU, and a perf that is newer than the CPU, which --import-perf=PATH can name",
+         needs a PMU, and a perf that is newer than the CPU, which --import-perf PATH can name",
         sysfs.cpu()
     );
     let path = directory.join(PerfList::file_name(&sysfs));
-    save(&directory, &path, &list.to_json(&release)?)
+    let text = list.to_json(&release)?;
+    fs::create_dir_all(&directory)
+        .and_then(|()| AtomicFile::new(&path).replace(text.as_bytes(), Durability::SurvivesCrash))
         .with_context(|| format!("cannot write {}; give another --event-dir", path.display()))?;
 
     let mut out = io::stdout().lock();
@@ -62,19 +64,9 @@ fn output_of(perf: &OsStr, arguments: &[&str]) -> anyhow::Result<String> {
     let complaint = String::from_utf8_lossy(&run.stderr);
     ensure!(
         run.status.success(),
-        "`{program} {}` failed, so nothing is saved; name a working perf with --import-perf=PATH\n{}",
+        "`{program} {}` failed, so nothing is saved; name another with --import-perf PATH\n{}",
         arguments.join(" "),
         complaint.trim_end()
     );
     Ok(String::from_utf8_lossy(&run.stdout).into_owned())
-}
-
-/// An earlier file stays until the new one is whole.
-fn save(directory: &Path, path: &Path, text: &str) -> io::Result<()> {
-    fs::create_dir_all(directory)?;
-    let readable = fs::Permissions::from_mode(0o666);
-    let mut file = tempfile::Builder::new().permissions(readable).tempfile_in(directory)?;
-    file.write_all(text.as_bytes())?;
-    file.persist(path)?;
-    Ok(())
 }
