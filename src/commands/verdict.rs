@@ -12,8 +12,8 @@ use crate::report::compare;
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Output")]
 pub struct VerdictArgs {
-    /// Exit with 1 if this figure has surely grown by more: 'instructions=2%'. With a minus sign, if
-    /// it has fallen by more: 'ipc=-5%'. Repeatable
+    /// Exit with 1 if this figure has surely grown by more: 'instructions=2%'. With a minus sign,
+    /// if it has fallen by more: 'ipc=-5%'. Repeatable
     #[arg(long = "limit", value_name = "NAME=PERCENT")]
     pub limits: Vec<Limit>,
     /// Print one JSON object

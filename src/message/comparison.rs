@@ -114,7 +114,7 @@ impl Message for ComparisonWarning {
             Self::LeavesProcesses { label } => Wording::new(
                 "leaves_processes",
                 format!("{label} leaves processes running"),
-                "their work is not counted, and may slow later runs; make the command wait for them",
+                "their work is not counted, and may slow later runs; have it wait for them",
             ),
             Self::MachinesDiffer { machines: [before, after] } => Wording::new(
                 "machines_differ",

@@ -191,7 +191,7 @@ fn arm_shows_one_percent_more_instructions_and_scales_nothing() {
         .append("maxcpus=1")
         .step(
             "default",
-            &format!("pmcwatch compare --json -r 12 --limit instructions=0.5% {loops}"),
+            &format!("pmcwatch compare --json -r 12 --limit instructions=0.1% {loops}"),
         )
         .step("crowded", &format!("pmcwatch compare --json -r 2 -e {crowd} {loops}"))
         .prepare("sysctl kernel.perf_event_paranoid=2; cp workload /tmp/suid; chmod 4755 /tmp/suid")
