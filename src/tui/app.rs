@@ -95,6 +95,7 @@ impl App {
         self.inquirer = None;
         self.state.typing = false;
         self.views[position].opened(&self.state, &mut self.outbox);
+        self.disturbed |= self.view().runs_benchmark();
     }
 
     pub fn receive(&mut self, update: Update) {
@@ -126,7 +127,7 @@ impl App {
 
     pub fn add_snapshot(&mut self, setup: Arc<Setup>, snapshot: Snapshot) {
         let mut frame = Frame::new(setup.clone(), &snapshot);
-        if self.disturbed {
+        if self.disturbed && self.state.is_live() {
             frame.warnings.push(Warning::BenchmarkRan);
         }
         self.disturbed = self.views.iter().any(|view| view.runs_benchmark());

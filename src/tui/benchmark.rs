@@ -9,6 +9,8 @@ use crate::probes::{cost, overhead};
 
 /// Each reply costs a picture, which competes with the benchmark.
 const REPLY_GAP: Duration = Duration::from_millis(200);
+/// For how long `Benchmark::QuickReads` goes on after its first round.
+const QUICK: Duration = Duration::from_millis(200);
 
 /// Delivers a reply from a worker thread.
 pub type Post<'a> = dyn Fn(Reply) + Sync + 'a;
@@ -28,6 +30,17 @@ pub fn run(benchmark: Benchmark, stop: &AtomicBool, post: &Post<'_>) -> anyhow::
         }
     };
     post(match benchmark {
+        Benchmark::QuickReads => {
+            let mut first_round = None;
+            let mut watch = |so_far: &cost::Report| {
+                if first_round.get_or_insert_with(Instant::now).elapsed() >= QUICK {
+                    return ControlFlow::Break(());
+                }
+                progress(&|| Reply::Reads(so_far.clone().into()))
+            };
+            let report = cost::measure(&Default::default(), &mut watch)?;
+            Reply::Reads(cost::Report { progress: 1.0, ..report }.into())
+        }
         Benchmark::Reads => {
             let mut watch =
                 |so_far: &cost::Report| progress(&|| Reply::Reads(so_far.clone().into()));

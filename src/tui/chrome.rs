@@ -51,7 +51,7 @@ impl Chrome<'_> {
         let width = usize::from(area.width.saturating_sub(4)).max(1);
         let Some(News { mark, words, style, more }) = self.news(width) else { return area };
         let most_rows = if self.notice.is_some() { NOTICE_ROWS } else { 1 };
-        let rows = textwrap::wrap(&words, width).len().clamp(1, most_rows);
+        let rows = widgets::wrap(&words, width as u16).len().clamp(1, most_rows);
         let (above, area) = widgets::split_bottom(area, rows as u16);
         widgets::line(buffer, area, 0, Span::styled(mark, style.bold()));
         let room = width.saturating_sub(more.len()) as u16;

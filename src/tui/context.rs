@@ -5,6 +5,7 @@ use std::rc::Rc;
 use super::history::Moment;
 use super::mouse::Hotspots;
 use super::theme::Look;
+use super::widgets;
 use crate::analysis::figures::Figure;
 use crate::analysis::frame::Frame;
 use crate::analysis::ids::CounterId;
@@ -42,9 +43,10 @@ impl<'a> DrawContext<'a> {
         self.past[self.past.len().saturating_sub(count)..].iter().map(|moment| &moment.frame)
     }
 
-    /// One figure over at most `count` of the latest intervals, for a sparkline or a chart.
-    pub fn series(&self, count: usize, figure: impl Fn(&Frame) -> Option<f64>) -> Vec<Option<f64>> {
-        self.latest(count).map(figure).collect()
+    /// One figure over the latest intervals, as at most `width` columns of a sparkline or a chart.
+    pub fn series(&self, width: usize, figure: impl Fn(&Frame) -> Option<f64>) -> Vec<Option<f64>> {
+        let values: Vec<_> = self.latest(width).map(figure).collect();
+        widgets::stretch(&values, width).copied().collect()
     }
 }
 

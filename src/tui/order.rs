@@ -38,6 +38,8 @@ pub enum Seek {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Benchmark {
+    /// The reads, for so short a time that nobody needs to ask for it.
+    QuickReads,
     Reads,
     Overhead,
 }

@@ -93,7 +93,7 @@ fn wrap(paragraphs: &[String], width: u16) -> Vec<Line<'static>> {
             lines.push(Line::default());
         }
         for part in paragraph.lines().map(text::printable) {
-            let rows = textwrap::wrap(&part, usize::from(width).max(1));
+            let rows = widgets::wrap_whole(&part, width);
             lines.extend(rows.into_iter().map(|row| Line::from(row.into_owned())));
         }
     }

@@ -50,7 +50,7 @@ pub fn bar(parts: &Parts, width: usize, look: Look) -> Vec<Span<'static>> {
     (0..width).map(cell).collect()
 }
 
-/// A column for each interval, first part at the bottom. One without parts is a gap.
+/// The latest intervals as columns, first part at the bottom. One without parts is a gap.
 pub fn chart(
     buffer: &mut Buffer,
     area: Rect,
@@ -60,9 +60,11 @@ pub fn chart(
 ) {
     let (inner, count) = chart::frame(buffer, area, context, title);
     let plot = widgets::axis(buffer, inner, 1.0, |share| format!("{:.0}%", share * 100.0));
-    let columns: Vec<Parts> = context.latest(count.min(plot.width.into())).map(parts).collect();
+    let width = count.min(plot.width.into());
+    let intervals: Vec<Parts> = context.latest(width).map(parts).collect();
+    let columns = widgets::stretch(&intervals, width);
     chart::floor(buffer, plot, columns.len());
-    for (x, parts) in (plot.right() - columns.len() as u16..).zip(&columns) {
+    for (x, parts) in (plot.right() - columns.len() as u16..).zip(columns) {
         if parts.is_empty() {
             continue;
         }
@@ -76,11 +78,16 @@ pub fn chart(
                 continue;
             }
             // A cell has two colours: the lower part's is the ink, and the upper part's the paper.
-            let (lower, upper, height) = two_largest(std::array::from_fn(at));
+            let (lower, upper, height) = match (at(0), at(7)) {
+                (bottom, top) if bottom == top => (bottom, top, 8),
+                _ => two_largest(std::array::from_fn(at)),
+            };
             let colour = |part: usize| parts[part].1.fg.unwrap_or(Color::Reset);
             match parts[lower].1.fg {
                 Some(ink) => cell.set_char(EIGHTHS[height]).set_fg(ink).set_bg(colour(upper)),
-                None => cell.set_char('·').set_style(parts[lower].1),
+                // Sleep and idle time have no colour, and stay blank above a faint floor.
+                None if row == 0 => cell.set_char(EIGHTHS[1]).set_style(parts[lower].1),
+                None => cell,
             };
         }
     }

@@ -34,6 +34,15 @@ pub fn counted(share: Option<f64>, exact: bool) -> Style {
     }
 }
 
+/// For the share of its CPUs that something keeps busy.
+pub fn load(share: f64) -> Style {
+    match share {
+        0.9.. => BAD,
+        0.7.. => CAUTION,
+        _ => GOOD,
+    }
+}
+
 /// A topdown node has the colour of its level 1 ancestor.
 pub fn node(node: &Node) -> Style {
     match node.top() {
@@ -80,7 +89,7 @@ fn to_ascii(symbol: char) -> char {
         '█' | '▇' | '■' => '#',
         '▓' => '%',
         '▆' | '●' | '•' | '✓' => '*',
-        '▃' | '░' => ':',
+        '▃' | '░' | '▪' => ':',
         '▂' | '·' | '…' => '.',
         '▁' => '_',
         '▶' | '→' | '≥' | '›' => '>',

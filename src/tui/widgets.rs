@@ -1,9 +1,12 @@
 //! The pieces that panes are drawn from. Each clips to its area, however small.
 
+use std::borrow::Cow;
+
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
+use textwrap::WordSplitter;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 use super::theme;
@@ -13,6 +16,7 @@ use crate::text;
 pub const EIGHTHS: [char; 9] = [' ', '▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
 /// Room for a chart's scale, such as ` 1.50µs ┤`.
 pub const AXIS_WIDTH: u16 = 9;
+const TALL_PLOT: u16 = 5;
 
 /// Writes one row of `area`, from its left edge.
 pub fn line<'a>(buffer: &mut Buffer, area: Rect, row: u16, line: impl Into<Line<'a>>) {
@@ -42,7 +46,7 @@ pub fn line<'a>(buffer: &mut Buffer, area: Rect, row: u16, line: impl Into<Line<
 
 /// ASCII, and what rules, gauges and charts are made of.
 fn fills_one_cell(symbol: char) -> bool {
-    matches!(symbol, ' '..='~' | '·' | '─'..='■')
+    matches!(symbol, ' '..='~' | '·' | '─'..='▪')
 }
 
 /// Writes one row of `area`, ending at its right edge.
@@ -52,9 +56,28 @@ pub fn line_right<'a>(buffer: &mut Buffer, area: Rect, row: u16, content: impl I
     line(buffer, right_of(area, spare as u16), row, content);
 }
 
+/// Breaks text only at spaces, so that `cache-misses` stays whole. A word that is wider than a row
+/// is cut with an ellipsis.
+pub fn wrap(text: &str, width: u16) -> Vec<Cow<'_, str>> {
+    let width = usize::from(width).max(1);
+    let options =
+        textwrap::Options::new(width).word_splitter(WordSplitter::NoHyphenation).break_words(false);
+    let mut rows = textwrap::wrap(text, options);
+    for row in rows.iter_mut().filter(|row| row.width() > width) {
+        *row = fit(row, width).into();
+    }
+    rows
+}
+
+/// The same, but a word that is wider than a row, such as a path, goes on in the next.
+pub fn wrap_whole(text: &str, width: u16) -> Vec<Cow<'_, str>> {
+    let options = textwrap::Options::new(usize::from(width).max(1));
+    textwrap::wrap(text, options.word_splitter(WordSplitter::NoHyphenation))
+}
+
 /// Wraps text, and returns the rows that it took.
 pub fn paragraph(buffer: &mut Buffer, area: Rect, text: &str, style: Style) -> u16 {
-    let rows = textwrap::wrap(text, usize::from(area.width).max(1));
+    let rows = wrap_whole(text, area.width);
     for (row, text) in (0..area.height).zip(&rows) {
         line(buffer, area, row, Span::styled(text.as_ref(), style));
     }
@@ -114,17 +137,19 @@ pub fn pane(buffer: &mut Buffer, area: Rect, title: &str, note: &str, focused: b
     Rect { width: inner.width.saturating_sub(1), ..inner }
 }
 
-/// A gauge of `width` cells. Only nothing is empty, and only everything is full.
+/// A gauge of `width` cells, in steps of half a cell. Only nothing is empty, and only everything is
+/// full.
 pub fn bar(fraction: f64, width: usize, style: Style) -> [Span<'static>; 2] {
-    let filled = match (fraction * width as f64).round() as usize {
+    let steps = 2 * width;
+    let halves = match (fraction * steps as f64).round() as usize {
         0 if fraction >= 0.005 => 1,
-        cells if cells >= width && fraction < 1.0 => width.saturating_sub(1),
-        cells => cells,
+        halves if halves >= steps && fraction < 1.0 => steps.saturating_sub(1),
+        halves => halves,
     };
-    let filled = filled.min(width);
+    let halves = halves.min(steps);
     [
-        Span::styled("■".repeat(filled), style),
-        Span::styled("·".repeat(width - filled), theme::FAINT),
+        Span::styled("■".repeat(halves / 2) + &"▪".repeat(halves % 2), style),
+        Span::styled("·".repeat(width - halves.div_ceil(2)), theme::FAINT),
     ]
 }
 
@@ -135,6 +160,15 @@ pub fn peak(values: &[Option<f64>]) -> f64 {
 
 fn last<T>(values: &[T], count: usize) -> &[T] {
     &values[values.len().saturating_sub(count)..]
+}
+
+/// A value for each of up to `width` columns: those of a short history are repeated to fill them.
+/// The very first leave some room, or one interval would look like a long and steady run.
+pub fn stretch<T>(values: &[T], width: usize) -> impl ExactSizeIterator<Item = &T> {
+    const FEWEST_INTERVALS: usize = 6;
+    let values = last(values, width);
+    let filled = values.len() * width / values.len().max(FEWEST_INTERVALS.min(width)).max(1);
+    (0..filled).map(move |column| &values[column * values.len() / filled])
 }
 
 /// The latest values on a scale from 0 to `top`, ending at the right. An absent one is a gap.
@@ -148,7 +182,7 @@ pub fn sparkline(values: &[Option<f64>], top: f64, width: usize) -> String {
 }
 
 /// A column for each of the latest values, ending at the right. An absent one is a gap, and 0 a
-/// faint floor.
+/// faint floor. Tall columns are bright only at the top, where the figure is read.
 pub fn columns(buffer: &mut Buffer, area: Rect, values: &[Option<f64>], top: f64, style: Style) {
     let values = last(values, area.width.into());
     for (x, value) in (area.right() - values.len() as u16..).zip(values) {
@@ -157,6 +191,8 @@ pub fn columns(buffer: &mut Buffer, area: Rect, values: &[Option<f64>], top: f64
         let mut eighths = ((value / top * f64::from(area.height) * 8.0).round() as usize).max(1);
         for y in (area.top()..area.bottom()).rev() {
             if eighths > 0 {
+                let is_body = eighths > 8 && area.height >= TALL_PLOT;
+                let style = if is_body { style.patch(theme::FAINT) } else { style };
                 buffer[(x, y)].set_char(EIGHTHS[eighths.min(8)]).set_style(style);
             }
             eighths = eighths.saturating_sub(8);
@@ -270,11 +306,46 @@ pub fn split_left(area: Rect, columns: u16) -> (Rect, Rect) {
 /// Wraps text, and ends with an ellipsis where it does not fit.
 pub fn excerpt(buffer: &mut Buffer, area: Rect, text: &str, style: Style) {
     let width = usize::from(area.width).max(1);
-    let rows = textwrap::wrap(text, width);
+    let rows = wrap(text, area.width);
     for (y, row) in (0..area.height).zip(&rows) {
         let is_last = y + 1 == area.height;
         let row =
             if is_last { fit(&rows[usize::from(y)..].join(" "), width) } else { row.to_string() };
         line(buffer, area, y, Span::styled(row, style));
+    }
+}
+
+/// What a pane's figures come to, in a sentence behind a mark of this colour.
+pub fn conclusion(buffer: &mut Buffer, area: Rect, words: &str, mark: Style) {
+    line(buffer, area, 0, Span::styled("›", mark.bold()));
+    excerpt(buffer, right_of(area, 2), words, theme::STRONG);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_gauge_of_four_cells_tells_small_shares_from_large() {
+        let drawn = |share| bar(share, 4, theme::PLAIN).map(|span| span.content).concat();
+        let gauges = [0.0, 0.06, 0.25, 0.44, 0.99, 1.0].map(drawn);
+        assert_eq!(gauges, ["····", "▪···", "■···", "■■··", "■■■▪", "■■■■"]);
+    }
+
+    #[test]
+    fn a_stretched_history_keeps_every_interval_in_order() {
+        for (intervals, width) in (0..40).flat_map(|count| (0..40).map(move |at| (count, at))) {
+            let values: Vec<usize> = (0..intervals).collect();
+            let mut columns: Vec<usize> = stretch(&values, width).copied().collect();
+            assert!(columns.len() == width || (intervals < 6 && columns.len() < width));
+            columns.dedup();
+            assert_eq!(columns, values[intervals.saturating_sub(width)..]);
+        }
+    }
+
+    #[test]
+    fn the_name_of_an_event_is_not_broken() {
+        assert_eq!(wrap("count cache-misses", 14), ["count", "cache-misses"]);
+        assert_eq!(wrap("L1-dcache-load-misses waits", 14), ["L1-dcache-loa…", "waits"]);
     }
 }

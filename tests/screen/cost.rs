@@ -69,9 +69,17 @@ pub fn slowdowns(rounds: u32) -> overhead::Report {
     }
 }
 
-fn idle() -> Rig {
+/// The first look has begun, and has no figures yet.
+fn opening() -> Rig {
     let mut rig = Rig::running(with_pmu(1, &["cpu"]));
     rig.press("4");
+    rig
+}
+
+/// After the first look, and the interval that it disturbed.
+fn idle() -> Rig {
+    let mut rig = opening();
+    rig.answer("QuickReads", Reply::Reads(reads().into())).answer("QuickReads", Reply::Done).run(2);
     rig
 }
 
@@ -88,6 +96,7 @@ fn snapshots() {
     let mut rig = measured();
     assert_snapshot!("reads_120x36", rig.picture(120, 36));
     assert_snapshot!("reads_80x24", rig.picture(80, 24));
+    assert_snapshot!("reads_200x55", rig.picture(200, 55));
     rig.press("End kkkkkkkkk");
     assert_snapshot!("overhead_120x36", rig.picture(120, 36));
     assert_snapshot!("overhead_80x24", rig.picture(80, 24));
@@ -118,11 +127,44 @@ fn the_commands_print_the_same_results() {
 #[test]
 fn the_figures_are_those_of_the_samples() {
     let mut rig = measured();
-    rig.shows("self-measured").shows("group read() 140ns").shows("rdpmc 10ns");
-    rig.shows("rdpmc, cold 240ns").shows("14.0×").shows("240ns, with 2");
-    rig.press("n").shows("4 events").shows("group read() 180ns").press("n").shows("1 event ");
+    rig.shows("self-measured").shows("of the group 140ns").shows("no system call 10ns");
+    rig.shows("first read 240ns").shows("14.0×").shows("240ns, with 2").shows("open 4.01µs");
+    rig.press("n").shows("4 events").shows("of the group 180ns").press("n").shows("1 event ");
     rig.shows("attached 1.52× 1.50–1.54").shows("none (control) 1.00× 0.98–1.02 within noise");
-    rig.press("End kkkkkkkkk").shows("+1040ns a switch");
+    rig.press("End kkkkkkkkk").shows("+1040ns for each context switch");
+    rig.shows("slows pipe by 52% (attached), or 1.04µs").shows("hackbench and compute is lost");
+}
+
+#[test]
+fn the_smallest_screen_hides_no_row_even_under_a_warning() {
+    let picture = measured().run(1).picture(80, 24);
+    for words in ["benchmark of", "each event", "empty system call", "reset", "1.52×", "compute  "]
+    {
+        assert!(picture.contains(words), "no {words:?} in\n{picture}");
+    }
+}
+
+#[test]
+fn the_view_takes_one_first_look_and_marks_its_interval() {
+    let mut rig = opening();
+    assert_eq!(rig.orders(), "[Benchmark(QuickReads)]");
+    rig.answer("QuickReads", Reply::Reads(reads().into())).answer("QuickReads", Reply::Done);
+    rig.shows("a first look").run(1).shows("A benchmark of the Cost view ran");
+    assert_eq!(rig.press("1 4").run(1).lacks("benchmark of").orders(), "[]");
+}
+
+#[test]
+fn a_key_during_the_first_look_is_obeyed_after_it() {
+    let mut rig = opening();
+    assert_eq!(rig.press("o").orders(), "[Benchmark(QuickReads)]");
+    assert_eq!(rig.answer("QuickReads", Reply::Done).orders(), "[Benchmark(Overhead)]");
+}
+
+#[test]
+fn nothing_runs_unasked_during_a_recording() {
+    let mut rig = Rig::running(with_pmu(1, &["cpu"]));
+    rig.app.state.live_mut().unwrap().recording = true;
+    assert_eq!(rig.press("4").shows("press c").orders(), "[]");
 }
 
 #[test]
@@ -141,8 +183,8 @@ fn a_refusal_shows_its_cause_and_its_remedy() {
         row.reason = Some(NotMeasured::UserSpace(NoUserSpaceRead::ArmSwitchedOff));
     }
     rig.press("b").answer("Reads", Reply::Reads(report.into())).answer("Reads", Reply::Done);
-    rig.refuse("Overhead", "counting is forbidden").press("Up Down");
-    rig.shows("rdpmc switched off").lacks("sudo sysctl").shows("Counting is forbidden.");
+    rig.refuse("Overhead", "counting is forbidden").press("Down Down");
+    rig.shows("no system call switched off").lacks("sudo sysctl").shows("Counting is forbidden.");
     rig.press("Down").shows("Switched off: run `sudo sysctl");
 }
 
@@ -157,15 +199,15 @@ fn intervals_with_a_benchmark_are_marked_and_later_ones_leave_it_out() {
 
 #[test]
 fn every_row_draws_and_explains_itself_at_any_size() {
-    for mut rig in [idle(), measured()] {
+    for (mut rig, last) in [(opening(), "empty system call"), (measured(), "system-wide")] {
         rig.press("Home");
-        for _ in 0..26 {
+        for _ in 0..20 {
             for (width, height) in [(0, 0), (1, 9), (9, 5), (40, 12), (79, 23), (100, 60)] {
                 rig.buffer(width, height);
             }
             rig.press("Enter").shows("shuffled").press("Esc Down");
         }
-        assert!(rig.row("▶").contains("system-wide"));
+        assert!(rig.picture(120, 36).lines().any(|row| row.starts_with('▶') && row.contains(last)));
     }
 }
 

@@ -64,7 +64,7 @@ fn an_estimate_is_never_said_to_be_counted_100_percent() {
             reading.partial = true;
         }
     });
-    rig.shows("Counted ~100%").lacks(" 100%").press("3").shows("cycles ~100%");
+    rig.shows("Counted ~100%").lacks("■ 100%").press("3").shows("cycles ~100%");
 }
 
 #[test]

@@ -25,6 +25,7 @@ fn snapshots() {
         assert_snapshot!(format!("{name}_80x24"), rig.picture(80, 24));
         assert_snapshot!(format!("{name}_120x36"), rig.picture(120, 36));
     }
+    assert_snapshot!("pmu_200x55", plain().picture(200, 55));
     assert_snapshot!(
         "zoomed_topdown",
         Rig::running(with_pmu(2, &["cpu"])).press("Tab z").picture(120, 36)
@@ -93,7 +94,7 @@ fn enter_explains_each_pane() {
     rig.press("Esc End Enter").shows("counted for 50%");
     rig.press("Esc Tab Enter").shows("60.0% of all slots, above the 20%").shows("What to try");
     rig.press("Esc Tab Enter").shows("6 events share 2 counters");
-    rig.press("Esc Tab Enter").shows("A tick had 20 reads");
+    rig.press("Esc Tab Enter").shows("An interval had 20 reads");
     Rig::running(without_pmu())
         .press("End Enter")
         .shows("No hardware counters here: no PMU.")

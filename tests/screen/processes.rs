@@ -9,6 +9,7 @@ use pmcwatch::sampler::{Ending, Update};
 use pmcwatch::tui::order::Reply;
 use pmcwatch::tui::state::{Feed, Replay};
 use pmcwatch::tui::theme::Look;
+use ratatui::style::Color;
 
 use crate::rig::Rig;
 use crate::script::{self, SECOND, TURN, process, with_pmu, without_pmu};
@@ -64,6 +65,7 @@ fn snapshots() {
         assert_snapshot!(format!("overview_{name}_80x24"), rig.picture(80, 24));
         assert_snapshot!(format!("overview_{name}_120x36"), rig.picture(120, 36));
     }
+    assert_snapshot!("overview_200x55", busy(with_pmu(2, &["cpu"])).picture(200, 55));
     assert_snapshot!("processes_80x24", listed().picture(80, 24));
     assert_snapshot!("cgroups_120x36", listed().press("ccc").picture(120, 36));
 }
@@ -240,4 +242,18 @@ fn the_history_drops_the_processes_of_old_intervals() {
     second(&mut rig, many(), |_| {});
     second(&mut rig, many(), |_| {});
     rig.shows("xxxx").press("Left").shows("no longer kept");
+}
+
+#[test]
+fn saturated_cpus_are_red_and_free_ones_green() {
+    // The workload keeps five CPUs busy.
+    for (online, colour) in [(5, Color::Red), (6, Color::Yellow), (16, Color::Green)] {
+        let mut setup = whole_system(with_pmu(1, &["cpu"]));
+        setup.cpus.truncate(online);
+        let mut rig = Rig::new(setup, Look::default());
+        second(&mut rig, workload(), |_| {});
+        let headline = rig.picture(80, 24).lines().nth(2).unwrap().to_owned();
+        let column = headline.split_once(&format!(" of {online}")).unwrap().0.chars().count();
+        assert_eq!(rig.buffer(80, 24)[(column as u16 - 1, 2)].fg, colour, "{headline}");
+    }
 }

@@ -64,7 +64,9 @@ fn replies(order: &Order, random: &mut Rng) -> Vec<Reply> {
         Order::FindProcesses(_) => vec![Reply::Found(Target::Cpus(vec![0]))],
         Order::ListEvents { .. } => vec![Reply::Events(EventList::default())],
         Order::FollowOutput(true) => vec![Reply::Output("界\x1b[31m\r\t\x1b[\n".repeat(50))],
-        Order::Benchmark(Benchmark::Reads) => vec![Reply::Reads(reads().into()), Reply::Done],
+        Order::Benchmark(Benchmark::QuickReads | Benchmark::Reads) => {
+            vec![Reply::Reads(reads().into()), Reply::Done]
+        }
         Order::Benchmark(Benchmark::Overhead) => {
             vec![Reply::Overhead(slowdowns(random.u32(..20)).into()), Reply::Done]
         }

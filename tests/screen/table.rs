@@ -51,7 +51,7 @@ fn the_rows_and_other_add_up_to_the_total() {
         .shows("2 writer 90.0% – 0.75 Backend 900ms 135 0 810")
         .shows("other 50.0%")
         .shows("total 200% – 0.75 Backend 2.00s 300 0 1.80k")
-        .shows("60 descriptors and 45.0µs a tick");
+        .shows("60 descriptors and 45.0µs an interval");
 }
 
 #[test]
@@ -74,7 +74,7 @@ fn threads_are_sorted_and_filtered() {
     rig.press("/READ Enter").shows("reader").lacks("writer").press("Esc").shows("writer");
     // The last column does not fit until it is the sorted one.
     assert!(!rig.picture(80, 24).contains("misses"));
-    assert!(rig.press("S").picture(80, 24).contains("▼misses"));
+    assert!(rig.press("S").picture(80, 24).contains("▼cache-misses"));
 }
 
 #[test]

@@ -57,14 +57,20 @@ pub fn own_cpu_share(frame: &Frame) -> Option<String> {
     Some(format::percent(format::exact(frame.own_cpu_share()?)))
 }
 
-pub fn draw(buffer: &mut Buffer, area: Rect, context: &DrawContext<'_>, focused: bool) {
+pub fn draw(
+    buffer: &mut Buffer,
+    area: Rect,
+    context: &DrawContext<'_>,
+    title: &str,
+    focused: bool,
+) {
     let cost = RecentReads::of(context);
     let note = format!("last {}", format::span(cost.elapsed_ns));
-    let inner = widgets::pane(buffer, area, "Read cost", &note, focused);
+    let inner = widgets::pane(buffer, area, title, &note, focused);
     let reads = &cost.reads;
     let quantiles =
         [("p50 ", reads.quantile(0.5)), ("  p99 ", reads.quantile(0.99)), ("  max ", reads.max())];
-    let quantiles = quantiles.into_iter().take(if inner.width >= 34 { 3 } else { 2 });
+    let quantiles = quantiles.into_iter().take((usize::from(inner.width + 2) / 12).max(1));
     let spans: Vec<_> =
         quantiles.flat_map(|(label, ns)| [faint(label), strong(duration(ns))]).collect();
     widgets::line(buffer, inner, 0, spans);
@@ -79,11 +85,16 @@ pub fn draw(buffer: &mut Buffer, area: Rect, context: &DrawContext<'_>, focused:
     }
     let (count, time) = cost.average_tick();
     let share = own_cpu_share(context.frame).unwrap_or(ABSENT.into());
-    let tick = if time.len() + count.len() + 8 > under.width.into() { "/tick" } else { " a tick" };
-    widgets::line(buffer, under, 0, vec![strong(time), faint(format!("{tick}, {count}"))]);
     let over = format::span(context.frame.period.elapsed_ns);
-    let scope = if under.width >= 32 { "CPU in all, over" } else { "CPU over" };
-    widgets::line(buffer, under, 1, vec![strong(share), faint(format!(" {scope} {over}"))]);
+    let in_reads =
+        [format!(" for {count}, each interval"), format!(" for {count}"), " in all".into()];
+    let in_all = [format!(" CPU in all, over {over}"), format!(" CPU over {over}"), " CPU".into()];
+    for (y, (figure, wordings)) in (0..).zip([(time, in_reads), (share, in_all)]) {
+        // A figure that lost the end of its unit would be a wrong one.
+        let room = usize::from(under.width).saturating_sub(figure.chars().count());
+        let words = wordings.into_iter().find(|words| words.len() <= room).unwrap_or_default();
+        widgets::line(buffer, under, y, vec![strong(figure), faint(words)]);
+    }
 }
 
 pub fn chart(buffer: &mut Buffer, area: Rect, context: &DrawContext<'_>) {
@@ -92,7 +103,7 @@ pub fn chart(buffer: &mut Buffer, area: Rect, context: &DrawContext<'_>) {
         buffer,
         area,
         context,
-        ("Median read", theme::series(1)),
+        ("The monitor's median read", theme::series(1)),
         median,
         text::nanoseconds,
     );
@@ -103,13 +114,13 @@ pub fn explain(context: &DrawContext<'_>) -> Explanation {
     let (count, time) = cost.average_tick();
     let share = own_cpu_share(context.frame).unwrap_or(ABSENT.into());
     let mut paragraphs = vec![
-        "At each tick pmcwatch reads every group of counters with one read() call, and times \
+        "In each interval pmcwatch reads every group of counters with one read() call, and times \
          that call."
             .into(),
         format!(
             "Over the last {}, half of the reads took at most {} (p50), and 99 in 100 at most {} \
-             (p99). The histogram shows them on a logarithmic scale. A tick had {count}, which \
-             took {time}.",
+             (p99). The histogram shows them on a logarithmic scale. An interval had {count}, \
+             which took {time}.",
             format::span(cost.elapsed_ns),
             duration(cost.reads.quantile(0.5)),
             duration(cost.reads.quantile(0.99)),
@@ -119,7 +130,7 @@ pub fn explain(context: &DrawContext<'_>) -> Explanation {
              interval lowers that.",
             format::span(context.frame.period.elapsed_ns),
         ),
-        "A read is slower when caches have gone cold between ticks, and when it must interrupt \
+        "A read is slower when caches have gone cold since the last, and when it must interrupt \
          another CPU on which the target runs. The Cost view measures the ways of reading side by \
          side."
             .into(),

@@ -5,21 +5,25 @@ mod reads;
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
-use ratatui::style::Style;
 
 use super::read_cost;
 use crate::probes::overhead::{Mode, Workload};
 use crate::sampler::OrderId;
+use crate::tui::context::DrawContext;
 use crate::tui::editing::Edit;
 use crate::tui::keys::{self, Action, Section, Tab};
 use crate::tui::order::{Benchmark, Order, Outbox, Reply};
 use crate::tui::state::State;
-use crate::tui::view::{self, Explanation, View};
+use crate::tui::view::{Explanation, View};
+use crate::tui::widgets::{below, split_left, split_top};
 use crate::tui::{theme, widgets};
 use crate::{format, probes, text};
 
-/// Where the cursor starts: on the group read, which is what the monitor does.
-const USUAL_READ: usize = 1;
+/// From this width on, the histograms have a column of their own.
+const ROOM_FOR_SIDE: u16 = 110;
+/// From this height on, blank rows set the groups of bars apart.
+const ROOM_FOR_AIR: u16 = 42;
+const SMALLEST_CHART: u16 = 6;
 
 #[derive(Debug)]
 pub struct CostView {
@@ -33,6 +37,8 @@ pub struct CostView {
     running: Option<(OrderId, Benchmark)>,
     /// Each starts when the one before it has ended.
     waiting: &'static [Benchmark],
+    /// The benchmark of reads that was ordered last.
+    latest_reads: Option<Benchmark>,
 }
 
 enum Selected<'a> {
@@ -47,15 +53,20 @@ impl Default for CostView {
             overhead: blank_overhead(),
             failures: Vec::new(),
             event_count: 2,
-            cursor: USUAL_READ,
+            cursor: reads::USUAL,
             running: None,
             waiting: &[],
+            latest_reads: None,
         }
     }
 }
 
 fn blank_overhead() -> probes::overhead::Report {
     probes::overhead::Report::blank(&Workload::BUILT_IN, &Mode::ALL)
+}
+
+fn full_form(benchmark: Benchmark) -> Benchmark {
+    if benchmark == Benchmark::QuickReads { Benchmark::Reads } else { benchmark }
 }
 
 impl View for CostView {
@@ -69,16 +80,13 @@ impl View for CostView {
 
     fn act(&mut self, action: Action, _: &State, outbox: &mut Outbox) -> Option<Edit> {
         match action {
-            Action::Move(motion) => {
-                let rows = self.read_rows().len() + self.overhead.rows.len();
-                self.cursor = motion.from(self.cursor, rows);
-            }
+            Action::Move(motion) => self.cursor = motion.from(self.cursor(), self.row_count()),
             Action::NextEventCount => {
                 let counts = &self.reads.widths;
                 let next = counts.iter().find(|count| **count > self.event_count);
                 self.event_count = *next.unwrap_or(&counts[0]);
             }
-            Action::Benchmarks(_) if self.running.is_some() => {
+            Action::Benchmarks(_) if self.runs_on_request() => {
                 self.waiting = &[];
                 outbox.order(Order::StopBenchmark);
             }
@@ -86,6 +94,14 @@ impl View for CostView {
             _ => {}
         }
         None
+    }
+
+    /// A recording would not say which of its intervals a benchmark disturbed.
+    fn opened(&mut self, state: &State, outbox: &mut Outbox) {
+        let is_recording = state.live().is_some_and(|live| live.recording);
+        if self.latest_reads.is_none() && self.running.is_none() && !is_recording {
+            self.start(&[Benchmark::QuickReads], outbox);
+        }
     }
 
     fn receive(&mut self, id: OrderId, reply: &Reply, outbox: &mut Outbox) {
@@ -101,7 +117,7 @@ impl View for CostView {
             }
             Reply::Overhead(report) => self.overhead.clone_from(report),
             Reply::Refused(reason) => {
-                self.failures.push((benchmark, reason.clone()));
+                self.failures.push((full_form(benchmark), reason.clone()));
                 self.order_next(outbox);
             }
             Reply::Done => self.order_next(outbox),
@@ -137,39 +153,35 @@ impl View for CostView {
     }
 
     fn draw(&self, buffer: &mut Buffer, area: Rect, state: &State) {
-        let Some(context) = state.context() else {
-            return view::draw_no_interval(buffer, area, state);
-        };
-        let area = widgets::below(area, u16::from(area.height > 30));
-        let (lists, side) = widgets::split_left(area, area.width - (area.width / 3).min(60));
-        let (rows, selected) = (self.read_rows(), self.selected());
-        // Each list has a rule and headings above it.
-        let (for_reads, for_overhead) =
-            (rows.len() as u16 + 2, self.overhead.rows.len() as u16 + 2);
-        let top = match (lists.height.checked_sub(for_reads + for_overhead), &selected) {
-            (Some(spare), _) => for_reads + spare.div_ceil(2),
-            (None, Selected::Read(_)) => (lists.height * 2 / 3).min(for_reads),
-            (None, _) => lists.height.saturating_sub(for_overhead).max(lists.height / 4),
-        };
-        let (upper, lower) = widgets::split_top(lists, top);
-        self.draw_reads(buffer, upper, &rows);
-        self.draw_overhead(buffer, lower, self.cursor.checked_sub(rows.len()));
+        let area = below(area, u16::from(area.height > 30));
+        let (has_side, is_airy) = (area.width >= ROOM_FOR_SIDE, area.height >= ROOM_FOR_AIR);
+        let (for_reads, for_overhead) = (reads::height(is_airy), overhead::height(is_airy));
+        let spare = area.height.saturating_sub(for_reads + for_overhead);
+        let side_width = if has_side { (area.width / 3).min(60) } else { 0 };
+        let (lists, side) = split_left(area, area.width - side_width);
+        let (upper, lower) = split_top(lists, for_reads + spare.min(5));
+        let (lower, rest) = split_top(lower, for_overhead + 1);
+        self.draw_reads(buffer, upper, state, (is_airy, !has_side));
+        self.draw_overhead(buffer, lower, state, is_airy);
 
-        let (detail, own) =
-            widgets::split_top(side, top.max(side.height * 3 / 5).min(side.height * 2 / 3));
-        match selected {
+        let (detail, own) = split_top(side, upper.height);
+        let detail = split_top(detail, detail.height.saturating_sub(1)).0;
+        match self.selected() {
             Selected::Read(row) => reads::detail(buffer, detail, &self.reads, row),
             Selected::Overhead(row) => overhead::detail(buffer, detail, &self.overhead, row),
         }
-        read_cost::draw(buffer, own, &context, false);
-        buffer.set_style(widgets::split_top(own, 1).0, Style::reset());
-        let (title, note) = if state.is_live() {
-            ("The monitor's reads", "live")
-        } else {
-            ("The recorder's reads", "")
-        };
-        widgets::pane(buffer, own, title, note, false);
+        if let Some(context) = state.context() {
+            draw_own_reads(buffer, split_top(own, for_overhead).0, &context);
+            if rest.height >= SMALLEST_CHART {
+                read_cost::chart(buffer, Rect { width: area.width, ..rest }, &context);
+            }
+        }
     }
+}
+
+fn draw_own_reads(buffer: &mut Buffer, area: Rect, context: &DrawContext<'_>) {
+    let title = if context.replaying { "The recorder's reads" } else { "The monitor's reads" };
+    read_cost::draw(buffer, area, context, title, false);
 }
 
 impl CostView {
@@ -180,37 +192,56 @@ impl CostView {
         if benchmarks.contains(&Benchmark::Overhead) {
             self.overhead = blank_overhead();
         }
-        // On a short screen, only the list that has the cursor shows all its rows.
-        self.cursor = match (benchmarks[0], self.selected()) {
-            (Benchmark::Reads, Selected::Overhead(_)) => USUAL_READ,
-            (Benchmark::Overhead, Selected::Read(_)) => {
-                self.read_rows().len() + Mode::Attach as usize
-            }
+        // The histogram is that of the row under the cursor.
+        self.cursor = match (benchmarks[0], self.cursor < reads::ROWS) {
+            (Benchmark::Reads, false) => reads::USUAL,
+            (Benchmark::Overhead, true) => reads::ROWS + Mode::Attach as usize,
             _ => self.cursor,
         };
         self.failures.retain(|(failed, _)| !benchmarks.contains(failed));
         self.waiting = benchmarks;
-        self.order_next(outbox);
+        if self.running.is_none() {
+            self.order_next(outbox);
+        }
+    }
+
+    fn runs_on_request(&self) -> bool {
+        let runs = self.running.is_some_and(|(_, running)| running != Benchmark::QuickReads);
+        runs || !self.waiting.is_empty()
     }
 
     fn order_next(&mut self, outbox: &mut Outbox) {
         self.running = None;
         if let Some(next) = self.waiting.split_off_first() {
             self.running = Some((outbox.order(Order::Benchmark(*next)), *next));
+            if *next != Benchmark::Overhead {
+                self.latest_reads = Some(*next);
+            }
         }
     }
 
-    fn read_rows(&self) -> Vec<&probes::cost::Row> {
-        let mut rows: Vec<_> = self.reads.rows_of(self.event_count).collect();
-        rows.sort_by_key(|row| !reads::has_bar(row));
-        rows
+    fn is_pending(&self, benchmark: Benchmark) -> bool {
+        self.running.is_some_and(|(_, running)| full_form(running) == benchmark)
+            || self.waiting.contains(&benchmark)
+    }
+
+    /// Until then, the lower half has no rows.
+    fn has_overhead(&self) -> bool {
+        self.overhead.progress > 0.0 || self.is_pending(Benchmark::Overhead)
+    }
+
+    fn row_count(&self) -> usize {
+        reads::ROWS + if self.has_overhead() { self.overhead.rows.len() } else { 0 }
+    }
+
+    fn cursor(&self) -> usize {
+        if self.cursor < self.row_count() { self.cursor } else { reads::USUAL }
     }
 
     fn selected(&self) -> Selected<'_> {
-        let reads = self.read_rows();
-        match reads.get(self.cursor) {
+        match reads::rows(&self.reads, self.event_count).get(self.cursor()) {
             Some(row) => Selected::Read(row),
-            None => Selected::Overhead(&self.overhead.rows[self.cursor - reads.len()]),
+            None => Selected::Overhead(&self.overhead.rows[self.cursor() - reads::ROWS]),
         }
     }
 
@@ -221,8 +252,7 @@ impl CostView {
 
     /// For a pane's rule: how far its benchmark is, or else `settled`.
     fn status(&self, benchmark: Benchmark, progress: f64, settled: String) -> String {
-        let pending = self.running.is_some_and(|(_, running)| running == benchmark)
-            || self.waiting.contains(&benchmark);
+        let pending = self.is_pending(benchmark);
         match progress {
             1.0.. => settled,
             _ if self.failure(benchmark).is_some() => "failed".into(),
@@ -233,29 +263,47 @@ impl CostView {
         }
     }
 
-    fn draw_reads(&self, buffer: &mut Buffer, area: Rect, rows: &[&probes::cost::Row]) {
+    fn draw_reads(
+        &self,
+        buffer: &mut Buffer,
+        area: Rect,
+        state: &State,
+        (is_airy, with_histogram): (bool, bool),
+    ) {
         let report = &self.reads;
         let title = format!("Read cost, {}", text::plural(self.event_count, "event"));
-        let settled =
-            if report.hardware { format!("CPU {}", report.cpu) } else { "software".into() };
-        let status = self.status(Benchmark::Reads, report.progress, settled);
-        let cursor = (self.cursor < rows.len()).then_some(self.cursor);
-        let note = format!("self-measured · {status}");
+        let settled = match self.latest_reads {
+            Some(Benchmark::QuickReads) => "a first look".into(),
+            _ => text::plural(report.rounds as usize, "round"),
+        };
+        let events = if report.rounds > 0 && !report.hardware { "software events" } else { "" };
+        let note = widgets::join_notes([
+            if state.is_live() { "self-measured" } else { "this machine" }.into(),
+            events.into(),
+            self.status(Benchmark::Reads, report.progress, settled),
+        ]);
+        let cursor = Some(self.cursor()).filter(|cursor| *cursor < reads::ROWS);
         let inner = widgets::pane(buffer, area, &title, &note, cursor.is_some());
-        match self.failure(Benchmark::Reads) {
-            Some(why) => widgets::excerpt(buffer, inner, &format::sentence(why), theme::BAD),
-            None => reads::draw(buffer, inner, report, rows, self.event_count, cursor),
+        if let Some(why) = self.failure(Benchmark::Reads) {
+            return widgets::excerpt(buffer, inner, &format::sentence(why), theme::BAD);
         }
+        let (event_count, hotspots) = (self.event_count, &state.hotspots);
+        reads::Bars { report, event_count, cursor, is_airy, with_histogram, hotspots }
+            .draw(buffer, inner);
     }
 
-    fn draw_overhead(&self, buffer: &mut Buffer, area: Rect, cursor: Option<usize>) {
-        let report = &self.overhead;
+    fn draw_overhead(&self, buffer: &mut Buffer, area: Rect, state: &State, is_airy: bool) {
+        let (report, cursor) = (&self.overhead, self.cursor().checked_sub(reads::ROWS));
         let settled = text::plural(report.rounds as usize, "round");
         let note = self.status(Benchmark::Overhead, report.progress, settled);
         let inner = widgets::pane(buffer, area, "Slowdown from counting", &note, cursor.is_some());
-        match self.failure(Benchmark::Overhead) {
-            Some(why) => widgets::excerpt(buffer, inner, &format::sentence(why), theme::BAD),
-            None => overhead::draw(buffer, inner, report, cursor),
+        if let Some(why) = self.failure(Benchmark::Overhead) {
+            widgets::excerpt(buffer, inner, &format::sentence(why), theme::BAD);
+        } else if self.has_overhead() {
+            let hotspots = &state.hotspots;
+            overhead::Bars { report, cursor, is_airy, hotspots }.draw(buffer, inner);
+        } else {
+            overhead::draw_invitation(buffer, inner, report, state.context());
         }
     }
 }

@@ -67,8 +67,9 @@ impl Columns {
             Key::Thread(_) => false,
         };
         let colour = if in_kernel { theme::series(1) } else { theme::ACCENT };
+        let trend: Vec<_> = widgets::stretch(trend, self.trend).copied().collect();
         // A floor to the scale keeps the noise of a small share from looking like a change.
-        let trend = widgets::sparkline(trend, widgets::peak(trend).max(0.1), self.trend);
+        let trend = widgets::sparkline(&trend, widgets::peak(&trend).max(0.1), self.trend);
         let samples = match row.samples {
             ..1_000_000 => text::thousands(row.samples as f64, 0),
             many => text::compact(many as f64),

@@ -7,9 +7,9 @@ use crate::analysis::frame::Frame;
 use crate::analysis::setup::{CoreType, Setup};
 use crate::format::sentence;
 use crate::text;
-use crate::tui::theme;
 use crate::tui::view::Explanation;
 use crate::tui::views::groups::{CoreGroup, busy_cores, contention, member_names};
+use crate::tui::{theme, widgets};
 
 /// A share this far from its prediction has a cause that the model does not know.
 const SURPRISE: f64 = 0.1;
@@ -40,7 +40,7 @@ pub fn without_groups(setup: &Setup) -> Vec<String> {
 pub fn lines(frame: &Frame, groups: &[CoreGroup<'_>], width: u16) -> Vec<Line<'static>> {
     let mut lines = Vec::new();
     let mut say = |words: &str, style: Style| {
-        for row in textwrap::wrap(&text::printable(words), usize::from(width).max(1)) {
+        for row in widgets::wrap(&text::printable(words), width) {
             lines.push(Line::styled(row.into_owned(), style));
         }
     };

@@ -111,23 +111,30 @@ fn metric<'a>(
     Some(Tile { label, value, style, trend })
 }
 
+/// Its colour says how full the CPUs are, where their number is known.
 fn cpus<'a>(context: &DrawContext<'a>) -> Option<Tile<'a>> {
-    if context.setup().no_totals().is_some() {
-        let busy = |frame: &Frame| {
-            Some(frame.period.busy_ns? as f64 / frame.period.elapsed_ns.max(1) as f64)
-        };
-        let value = busy(context.frame).map(|cpus| format::ratio(format::estimate(cpus)));
-        let trend = Trend::Line(Box::new(busy), 0.0);
-        return Some(Tile { label: "CPUs", value, style: theme::GOOD, trend });
+    let (setup, frame) = (context.setup(), context.frame);
+    let has_totals = setup.no_totals().is_none();
+    let metric = countable_metric(setup, "cpus");
+    if has_totals && metric.is_none() {
+        return None;
     }
-    let mut tile = metric(context, "CPUs", "cpus", theme::GOOD)?;
-    let online = context.setup().cpus.iter().filter(|cpu| cpu.online).count();
-    if let Some(value) = &mut tile.value
-        && online > 0
-    {
+    let busy = move |frame: &Frame| {
+        if has_totals {
+            return frame.figures.metric(&frame.setup, "cpus");
+        }
+        Some(format::estimate(frame.period.busy_ns? as f64 / frame.period.elapsed_ns.max(1) as f64))
+    };
+    let online = setup.cpus.iter().filter(|cpu| cpu.online).count();
+    let mut value =
+        busy(frame).map(|cpus| metric.map_or(format::ratio(cpus), |it| it.number(cpus)));
+    let mut style = theme::series(2);
+    if let (Some(value), Some(cpus), 1..) = (&mut value, busy(frame), online) {
         *value += &format!(" of {online}");
+        style = theme::load(cpus.value / online as f64);
     }
-    Some(tile)
+    let trend = Trend::Line(Box::new(move |frame| Some(busy(frame)?.value)), 0.0);
+    Some(Tile { label: "CPUs", value, style, trend })
 }
 
 fn rate<'a>(

@@ -1,5 +1,6 @@
-//! The Overview: a headline, the diagnosis, the panes, and a chart of what is selected.
+//! The Overview: a headline, the diagnosis, the panes, and charts.
 
+mod charts;
 mod counters;
 mod diagnosis;
 mod group_shares;
@@ -10,6 +11,7 @@ mod topdown;
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 
+use self::charts::Chart;
 use self::counters::CountersPane;
 use self::topdown::TopdownPane;
 use super::read_cost;
@@ -31,6 +33,8 @@ const STRIP: u16 = 3;
 const SMALLEST_BUSIEST: u16 = 7;
 const SMALLEST_CHART: u16 = 4;
 const TALL_CHART: u16 = 7;
+/// From this width on, Multiplex and Read cost stand beside Busiest, and not under it.
+const ROOM_BESIDE_BUSIEST: u16 = 100;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 enum Pane {
@@ -163,9 +167,8 @@ impl Overview {
         let (top, area) = split_top(area, if roomy { 3 } else { 1 });
         headline::draw(buffer, below(top, roomy.into()), context);
         let has_busiest = self.busiest.has_rows(state);
-        let is_full = counters::height(context) + SMALL_PANE + 2 > area.height;
-        let (top, area) = split_top(area, if is_full && !roomy { 1 } else { 2 });
-        diagnosis::draw(buffer, top, context);
+        let area = diagnosis::draw(buffer, area, context);
+        let mut charts = self.charts(context);
         if self.zoomed {
             let wanted = match self.focus {
                 Pane::Counters => counters::height(context),
@@ -176,7 +179,7 @@ impl Overview {
             let room = area.height.saturating_sub(SMALLEST_CHART + 1);
             let (pane, rest) = split_top(area, wanted.min(room));
             self.draw_pane(buffer, pane, self.focus, context);
-            return self.draw_chart(buffer, below(rest, roomy.into()), context);
+            return charts::draw(buffer, below(rest, roomy.into()), context, &mut charts);
         }
 
         let least = if has_busiest { SMALLEST_BUSIEST + STRIP } else { SMALL_PANE };
@@ -188,42 +191,79 @@ impl Overview {
         self.draw_pane(buffer, top, Pane::Counters, context);
         let gap = u16::from(rest.height >= small + 8);
         let rest = below(rest, gap);
-        // More of the busiest are worth more than a very tall chart.
-        let small =
-            if has_busiest { small.max(rest.height.saturating_sub(TALL_CHART)) } else { small };
-
-        let share = match (self.topdown.is_wide(context.frame), context.setup().is_hybrid()) {
-            (true, true) => 60,
-            (true, false) => 50,
-            (false, true) => 44,
-            (false, false) => 39,
-        };
-        let (mut left, right) = split_left(rest, (u32::from(rest.width) * share / 100) as u16);
         let strip = self.strip_height(context, has_busiest);
-        let has_room_under = rest.height >= small + gap + SMALLEST_CHART + 2 * gap;
-        let has_room_beside = !has_busiest && small >= strip + SMALLEST_CHART + 3;
-        let (right, chart) = if has_room_under && !has_room_beside {
-            left = split_top(left, small).0;
-            (split_top(right, small).0, below(rest, small + gap))
-        } else if !has_busiest && rest.height >= strip + SMALLEST_CHART + 2 {
-            // A tall tree keeps its column, and the chart goes beside it.
-            (split_top(right, strip).0, below(right, strip + 1))
-        } else {
-            (right, below(rest, rest.height))
-        };
-        self.draw_pane(buffer, left, Pane::Topdown, context);
-        self.draw_chart(buffer, chart, context);
-        let mut small_panes = split_top(right, SMALL_PANE.max(strip)).0;
+        let (left, right) = split_left(rest, self.topdown.width(context.frame, rest.width));
+        let mut band = small;
         if has_busiest {
-            let spare = right.height.saturating_sub(SMALLEST_BUSIEST).max(STRIP);
-            let has_focus = matches!(self.focus, Pane::Multiplex | Pane::ReadCost);
-            let busiest;
-            (busiest, small_panes) =
-                split_bottom(right, if has_focus { strip } else { strip.min(spare) });
-            self.busiest.draw(buffer, busiest, state);
+            // More of the busiest are worth more than very tall charts.
+            let spare = rest.height.saturating_sub(TALL_CHART.max(rest.height / 5 * 2));
+            let under = if right.width >= ROOM_BESIDE_BUSIEST { 0 } else { strip };
+            band = band.max(spare.min(self.busiest.height(state) + under));
         }
-        let (middle, right) = split_left(small_panes, small_panes.width * 9 / 20);
-        self.draw_pane(buffer, middle, Pane::Multiplex, context);
+        // A tall tree keeps its column, and charts go beside it.
+        let has_room_beside = !has_busiest && band >= strip + SMALLEST_CHART + 3;
+        let least_under = if has_room_beside { TALL_CHART } else { SMALLEST_CHART + 2 * gap };
+        if rest.height < band + gap + least_under {
+            band = rest.height;
+        }
+        let (left, right) = (split_top(left, band).0, split_top(right, band).0);
+        self.draw_topdown(buffer, left, context, &mut charts);
+        if has_busiest {
+            self.draw_with_busiest(buffer, right, context, state);
+        } else if band >= strip + SMALLEST_CHART + 2 {
+            self.draw_strip(buffer, split_top(right, strip).0, context);
+            charts::draw(buffer, below(right, strip + 1), context, &mut charts);
+        } else {
+            self.draw_strip(buffer, split_top(right, SMALL_PANE).0, context);
+        }
+        charts::draw(buffer, below(rest, band + gap), context, &mut charts);
+    }
+
+    /// What the pane leaves of `area` goes to the chart of its shares.
+    fn draw_topdown(
+        &self,
+        buffer: &mut Buffer,
+        area: Rect,
+        context: &DrawContext<'_>,
+        charts: &mut Vec<Chart>,
+    ) {
+        let (pane, spare) = split_top(area, self.topdown.height(context, false) + 1);
+        match charts.iter().position(|chart| chart.is_breakdown()) {
+            Some(position) if spare.height >= TALL_CHART => {
+                self.draw_pane(buffer, pane, Pane::Topdown, context);
+                charts::draw(buffer, spare, context, &mut vec![charts.remove(position)]);
+            }
+            _ => self.draw_pane(buffer, area, Pane::Topdown, context),
+        }
+    }
+
+    fn draw_with_busiest(
+        &self,
+        buffer: &mut Buffer,
+        area: Rect,
+        context: &DrawContext<'_>,
+        state: &State,
+    ) {
+        if area.width >= ROOM_BESIDE_BUSIEST {
+            let (busiest, side) = split_left(area, area.width - (area.width / 3).max(28));
+            let (upper, lower) =
+                split_top(side, group_shares::height(context).min(side.height / 2));
+            self.busiest.draw(buffer, busiest, state);
+            self.draw_pane(buffer, upper, Pane::Multiplex, context);
+            return self.draw_pane(buffer, lower, Pane::ReadCost, context);
+        }
+        let mut strip = self.strip_height(context, true);
+        if !matches!(self.focus, Pane::Multiplex | Pane::ReadCost) {
+            strip = strip.min(area.height.saturating_sub(SMALLEST_BUSIEST).max(STRIP));
+        }
+        let (busiest, strip) = split_bottom(area, strip);
+        self.busiest.draw(buffer, busiest, state);
+        self.draw_strip(buffer, strip, context);
+    }
+
+    fn draw_strip(&self, buffer: &mut Buffer, area: Rect, context: &DrawContext<'_>) {
+        let (left, right) = split_left(area, area.width * 9 / 20);
+        self.draw_pane(buffer, left, Pane::Multiplex, context);
         self.draw_pane(buffer, right, Pane::ReadCost, context);
     }
 
@@ -247,22 +287,28 @@ impl Overview {
             Pane::Counters => self.counters.draw(buffer, area, context, focused),
             Pane::Topdown => self.topdown.draw(buffer, area, context, focused),
             Pane::Multiplex => group_shares::draw(buffer, area, context, focused),
-            Pane::ReadCost => read_cost::draw(buffer, area, context, focused),
+            Pane::ReadCost => read_cost::draw(buffer, area, context, "Read cost", focused),
         }
     }
 
-    fn draw_chart(&self, buffer: &mut Buffer, area: Rect, context: &DrawContext<'_>) {
-        if area.height == 0 {
-            return;
-        }
-        match self.focus {
-            Pane::Counters | Pane::Topdown if context.setup().no_totals().is_some() => {
-                time_split::chart(buffer, area, context);
+    /// Those of the pane that has the focus and, unless that has the whole screen, others.
+    fn charts(&self, context: &DrawContext<'_>) -> Vec<Chart> {
+        let setup = context.setup();
+        let mut charts = match self.focus {
+            Pane::Counters if setup.no_totals().is_none() => {
+                self.counters.plots(context).into_iter().map(Chart::Counter).collect()
             }
-            Pane::Counters => self.counters.chart(buffer, area, context),
-            Pane::Topdown => topdown::chart(buffer, area, context),
-            Pane::Multiplex => group_shares::chart(buffer, area, context),
-            Pane::ReadCost => read_cost::chart(buffer, area, context),
+            Pane::Counters | Pane::Topdown => charts::breakdowns(setup),
+            Pane::Multiplex => vec![Chart::LeastCounted],
+            Pane::ReadCost => vec![Chart::MedianRead],
+        };
+        if !self.zoomed {
+            // An event's rate has its history in its row.
+            if self.focus == Pane::Counters {
+                charts.truncate(1);
+            }
+            charts::add_others(&mut charts, context);
         }
+        charts
     }
 }

@@ -20,13 +20,14 @@ const LABEL: usize = 16;
 /// A split is taken about once a second, and less often with very many threads.
 const SHELF_LIFE_NS: u64 = 30_000_000_000;
 
+/// None is green, which would make a saturated CPU look well.
 fn colour(part: TimeUse) -> Style {
     match part {
-        TimeUse::User => theme::GOOD,
+        TimeUse::User => theme::series(2),
         TimeUse::Kernel => theme::BAD,
         TimeUse::Waiting | TimeUse::Steal => theme::CAUTION,
         TimeUse::Interrupts | TimeUse::Throttled => theme::series(1),
-        TimeUse::IoWait => theme::series(2),
+        TimeUse::IoWait => theme::ACCENT,
         TimeUse::Unknown => theme::PLAIN,
         TimeUse::Asleep | TimeUse::Idle => theme::FAINT,
     }

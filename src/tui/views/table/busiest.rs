@@ -4,17 +4,22 @@ use std::rc::Rc;
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
+use ratatui::text::Span;
 
 use super::columns::{Column, Kind};
 use super::list;
 use super::model::{ModelCache, Subject, TableModel, process_source};
+use super::row::ListedRow;
 use crate::analysis::processes::ProcessSource;
 use crate::analysis::rows::Grouping;
 use crate::tui::keys::{Action, Tab};
 use crate::tui::search::Search;
-use crate::tui::spans::faint;
+use crate::tui::spans::{blank, faint};
 use crate::tui::state::State;
 use crate::tui::{theme, widgets};
+
+const NARROWEST_GAUGE: u16 = 6;
+const WIDEST_GAUGE: u16 = 30;
 
 #[derive(Debug, Default)]
 pub struct BusiestPane {
@@ -34,6 +39,16 @@ impl BusiestPane {
 
     pub fn has_rows(&self, state: &State) -> bool {
         self.model(state).is_some()
+    }
+
+    /// The rows that it can fill. They grow in steps, so that the panes seldom move.
+    pub fn height(&self, state: &State) -> u16 {
+        match self.model(state) {
+            Some(model) if model.cells().kind == Kind::Threads => {
+                2 + model.rows.len().min(1000).next_multiple_of(8) as u16
+            }
+            _ => 1000,
+        }
     }
 
     pub fn draw(&self, buffer: &mut Buffer, area: Rect, state: &State) {
@@ -70,8 +85,22 @@ impl BusiestPane {
         if list.is_empty() {
             widgets::line(buffer, inner, 1, faint("None ran."));
         }
+        let taken: usize = columns.iter().map(|column| cells.width(*column)).sum();
+        let gauge = inner.width.saturating_sub(taken as u16 + 2).min(WIDEST_GAUGE);
+        let cpu = |listed: &ListedRow<'_>| Some(cells.figure(Column::Cpu, listed.row)?.value);
+        // A full gauge is one CPU, unless the busiest takes more.
+        let full = list.iter().filter_map(cpu).fold(1.0, f64::max);
         for (y, listed) in (1..inner.height).zip(list) {
-            widgets::line(buffer, inner, y, listed.spans(cells, &columns, false));
+            let mut spans = listed.spans(cells, &columns, false);
+            let has_no_remark = spans.iter().map(Span::width).sum::<usize>() == taken;
+            if gauge >= NARROWEST_GAUGE
+                && has_no_remark
+                && let Some(share) = cpu(&listed)
+            {
+                spans.push(blank(2));
+                spans.extend(widgets::bar(share / full, gauge.into(), theme::series(2)));
+            }
+            widgets::line(buffer, inner, y, spans);
             state.hotspots.line(inner, y, Action::SelectRow(listed.row.key));
         }
     }

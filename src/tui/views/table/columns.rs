@@ -16,6 +16,8 @@ use crate::tui::spans::{emphasis, right};
 use crate::tui::{theme, tree, widgets};
 
 const NUMBER: usize = 8;
+/// A longer name of an event takes two rows.
+const LONGEST_IN_ONE_ROW: usize = 12;
 const LONGEST_HEADING: usize = 18;
 /// From this share of the time on, waiting for a CPU stands out.
 const LONG_WAIT: f64 = 0.25;
@@ -136,7 +138,7 @@ impl Cells<'_> {
     /// The title in two rows, broken where that makes it narrowest.
     pub fn heading(&self, column: Column) -> [&str; 2] {
         let title = self.title(column);
-        if title.len() <= NUMBER {
+        if title.len() <= LONGEST_IN_ONE_ROW {
             return ["", title];
         }
         let breaks = title.match_indices(['-', '.', ':', '_', '/']).map(|(at, _)| at + 1);
@@ -235,6 +237,10 @@ impl Cells<'_> {
                 Some(node) => (node.short.clone(), theme::node(node)),
                 None => (no_bottleneck(row).into(), theme::FAINT),
             },
+            (Column::Cpu, _) if self.kind.is_cpus() => {
+                let load = theme::load(figure.map_or(0.0, |busy| busy.value));
+                (self.number(column, figure), emphasis(figure, load.bold()))
+            }
             (Column::Cpu, _) => (self.number(column, figure), emphasis(figure, theme::STRONG)),
             (Column::Ipc, _) => (self.number(column, figure), emphasis(figure, theme::ACCENT)),
             _ => (self.number(column, figure), emphasis(figure, theme::PLAIN)),

@@ -6,6 +6,7 @@ mod columns;
 mod heat;
 mod inquiry;
 mod list;
+mod load;
 mod model;
 mod recent;
 mod row;
@@ -280,6 +281,15 @@ impl TableView {
         let source = state.history.detail().and_then(|detail| words::source(cells.kind, detail));
         let around =
             3 + u16::from(filtering) + u16::from(source.is_some()) + model.sums.len() as u16;
+        if let Some(context) = state.context() {
+            area = load::draw_under(
+                buffer,
+                area,
+                &context,
+                cells.kind,
+                list.len() + usize::from(around),
+            );
+        }
         let window = widgets::window(cursor, list.len(), area.height.saturating_sub(around));
         let notes = [
             match widgets::window_note(&window, list.len()) {

@@ -51,7 +51,7 @@ pub fn source(kind: Kind, snapshot: &Snapshot) -> Option<String> {
     if kind == Kind::Threads {
         let own = snapshot.per_thread.as_ref()?;
         return Some(format!(
-            "These rows take {} and {} a tick, and slow the target.",
+            "These rows take {} and {} an interval, and slow the target.",
             text::plural(own.descriptors as usize, "descriptor"),
             text::nanoseconds(own.cost_ns as f64)
         ));

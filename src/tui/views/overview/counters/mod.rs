@@ -20,13 +20,19 @@ use crate::tui::{chart, theme, widgets};
 
 /// What the title and the rule take of the pane's first row.
 const TITLE_ROOM: usize = 18;
-/// From this width on, an event's ratio is charted beside its rate.
-const ROOM_FOR_TWO_CHARTS: u16 = 72;
 
 #[derive(Debug, Default)]
 pub struct CountersPane {
     /// Until the user moves it, the cursor rests on `instructions`, or else on the first row.
     cursor: Option<usize>,
+}
+
+/// What a row can chart.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Plot {
+    Rate(CounterId),
+    /// A position among the setup's metrics.
+    Metric(usize),
 }
 
 pub fn height(context: &DrawContext<'_>) -> u16 {
@@ -76,27 +82,30 @@ impl CountersPane {
         }
     }
 
-    /// The selected event's rate and, if there is room, its ratio beside that.
-    pub fn chart(&self, buffer: &mut Buffer, area: Rect, context: &DrawContext<'_>) {
+    /// The selected row's ratio, if it has one, and then its rate.
+    pub fn plots(&self, context: &DrawContext<'_>) -> Vec<Plot> {
         match self.selected(context) {
             Some(Row::Counter(id)) => match rows::metrics_of(context.setup(), id).next() {
-                Some((position, _)) if area.width >= ROOM_FOR_TWO_CHARTS => {
-                    let (left, right) = widgets::split_left(area, area.width / 2);
-                    chart_rate(buffer, left, context, id);
-                    chart_metric(buffer, right, context, position);
-                }
-                _ => chart_rate(buffer, area, context, id),
+                // That is the rate of the clock, in another unit.
+                Some((position, metric)) if metric.is("cpus") => vec![Plot::Metric(position)],
+                Some((position, _)) => vec![Plot::Metric(position), Plot::Rate(id)],
+                None => vec![Plot::Rate(id)],
             },
-            Some(Row::Unavailable(ids, _) | Row::Zeros(_, ids)) => {
-                chart_rate(buffer, area, context, ids[0])
-            }
-            Some(Row::Metric(position)) => chart_metric(buffer, area, context, position),
-            None => {}
+            Some(Row::Unavailable(ids, _) | Row::Zeros(_, ids)) => vec![Plot::Rate(ids[0])],
+            Some(Row::Metric(position)) => vec![Plot::Metric(position)],
+            None => Vec::new(),
         }
     }
 
     pub fn explain(&self, context: &DrawContext<'_>) -> Option<Explanation> {
         Some(words::explain(context, self.selected(context)?))
+    }
+}
+
+pub fn chart(buffer: &mut Buffer, area: Rect, context: &DrawContext<'_>, plot: Plot) {
+    match plot {
+        Plot::Rate(id) => chart_rate(buffer, area, context, id),
+        Plot::Metric(position) => chart_metric(buffer, area, context, position),
     }
 }
 

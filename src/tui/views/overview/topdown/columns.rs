@@ -17,6 +17,9 @@ use crate::tui::{stack, theme, widgets};
 
 /// Room for `~41.2%` and the bottleneck's arrow.
 const NUMBER: usize = 8;
+/// With the gap after it. Fewer cells could not tell a small share from a large one.
+const NARROWEST_GAUGE: usize = 5;
+const SHORT_NAMES: usize = 16;
 /// What each level below the second adds to the labels.
 const INDENT: usize = 2;
 /// After the name of a node that can be opened.
@@ -25,6 +28,11 @@ const CLOSED: &str = " +";
 const CAPTION: usize = 22;
 /// From this width on, nodes have their full titles.
 const ROOM_FOR_TITLES: usize = 70;
+
+/// For the two upper levels, with a gauge for each core type.
+pub fn least_width(cores: usize) -> u16 {
+    (SHORT_NAMES + cores.min(8) * (NARROWEST_GAUGE + NUMBER)) as u16
+}
 
 type Spans = Vec<Span<'static>>;
 
@@ -44,7 +52,7 @@ impl<'a> Columns<'a> {
         let names = match depth {
             _ if full_titles => 25,
             1 => 11,
-            _ => 16,
+            _ => SHORT_NAMES,
         };
         let has_steps = outline::methods(context.setup()).any(|method| method.steps.is_some());
         let marks = if has_steps { CLOSED.len() } else { 0 };
@@ -52,7 +60,9 @@ impl<'a> Columns<'a> {
         let each = width.saturating_sub(label) / context.setup().cores.len().max(1);
         let spare = each.saturating_sub(NUMBER);
         let least_gauge = if depth > 2 { 2 * CAPTION } else { 24 };
-        let history = if spare >= least_gauge { spare / 2 } else { 0 };
+        // Without a history, one column keeps the core types apart.
+        let gap = usize::from(context.setup().is_hybrid()).min(spare);
+        let history = if spare >= least_gauge { spare / 2 } else { gap };
         Self { context, nodes, full_titles, label, gauge: spare - history, history }
     }
 
@@ -165,12 +175,14 @@ impl<'a> Columns<'a> {
             None => format!("{ABSENT} "),
         };
         spans.push(right(&number, NUMBER, emphasis(figure, style)));
-        if self.history > 0 {
+        if self.history > 2 {
             let width = self.history - 2;
             let values = self.context.series(width, |frame| shares::share(frame, core, node));
             let top = if node.unit.is_fraction() { 1.0 } else { widgets::peak(&values) };
             let line = widgets::sparkline(&values, top, width);
             spans.push(Span::styled(format!(" {line} "), colour));
+        } else {
+            spans.push(blank(self.history));
         }
         spans
     }

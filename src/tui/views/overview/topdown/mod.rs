@@ -36,26 +36,15 @@ fn hybrid_rows(setup: &Setup) -> u16 {
     if setup.is_hybrid() { 3 } else { 0 }
 }
 
-pub fn chart(buffer: &mut Buffer, mut area: Rect, context: &DrawContext<'_>) {
-    let setup = context.setup();
-    let able: Vec<_> =
-        setup.cores.iter().enumerate().filter(|(_, core)| core.topdown.is_some()).collect();
-    if able.is_empty() {
-        return time_split::chart(buffer, area, context);
-    }
-    let (nodes, width) = (tree::nodes(setup), area.width / able.len() as u16);
-    for (position, core) in able {
-        let title = if setup.is_hybrid() {
-            format!("Slots of {}", core.pmu)
-        } else {
-            "Pipeline slots".into()
-        };
-        let (left, rest) = widgets::split_left(area, width);
-        stack::chart(buffer, left, context, &title, |frame| {
-            shares::stacked(frame, position, &nodes)
-        });
-        area = rest;
-    }
+/// `core` is a position among the setup's core types.
+pub fn chart(buffer: &mut Buffer, area: Rect, context: &DrawContext<'_>, core: usize) {
+    let (setup, nodes) = (context.setup(), tree::nodes(context.setup()));
+    let title = if setup.is_hybrid() {
+        format!("Slots of {}", setup.cores[core].pmu)
+    } else {
+        "Pipeline slots".into()
+    };
+    stack::chart(buffer, area, context, &title, |frame| shares::stacked(frame, core, &nodes));
 }
 
 impl TopdownPane {
@@ -68,10 +57,18 @@ impl TopdownPane {
         hybrid_rows(context.setup()) + own + u16::from(words::mixes_units(context.frame, &nodes))
     }
 
-    /// Whether its rows name their units, and so need a wider pane.
-    pub fn is_wide(&self, frame: &Frame) -> bool {
+    /// Its part of a screen of this width. Rows that name their units need more.
+    pub fn width(&self, frame: &Frame, screen: u16) -> u16 {
         let nodes = Outline::new(frame, &self.folds).nodes();
-        outline::is_following(&frame.setup) || words::mixes_units(frame, &nodes)
+        let has_units = outline::is_following(&frame.setup) || words::mixes_units(frame, &nodes);
+        let percent = |share: u32| (u32::from(screen) * share / 100) as u16;
+        let usual = match (has_units, frame.setup.is_hybrid()) {
+            (true, true) => percent(60),
+            (true, false) => percent(50),
+            (false, true) => percent(44),
+            (false, false) => percent(39),
+        };
+        usual.max(2 + columns::least_width(frame.setup.cores.len())).min(percent(60))
     }
 
     /// The position of the selected node or, if that is not shown, of its nearest ancestor.

@@ -89,7 +89,7 @@ fn draw_bottleneck(buffer: &mut Buffer, area: Rect, node: &Node) {
     let name = Span::styled(text::printable(name), theme::node(node).bold());
     widgets::line(buffer, area, 0, vec![faint("Bottleneck: "), name]);
     let (rest, meaning) = (widgets::below(area, 1), text::printable(&node.meaning));
-    if textwrap::wrap(&meaning, rest.width.max(1) as usize).len() <= rest.height.into() {
+    if widgets::wrap(&meaning, rest.width).len() <= rest.height.into() {
         widgets::paragraph(buffer, rest, &meaning, theme::FAINT);
     }
 }
