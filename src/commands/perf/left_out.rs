@@ -25,10 +25,11 @@ const FLAGS: &[(&[&str], &str)] = &[
     (&["--record-tpebs"], "retirement latencies are not sampled, so leave it out"),
     (&["--percore-show-thread"], "use --per-core, or -A without the term percore"),
     (&["--hybrid-merge"], "the core types are added up unless you give --no-merge"),
+    (&["--deprecated", "--unit"], "select events by a kind or a pattern, as in `perf list pmu`"),
     (&["-u", "--uid"], "`pmcwatch stat -a --per-process` names the user of each process"),
 ];
 
-/// For a flag that perf stat has, says so and names what to use. Other mistakes stay as they are.
+/// For a flag that only perf has, says so and names what to use. Other mistakes stay as they are.
 pub fn explain(mut mistake: clap::Error) -> clap::Error {
     if mistake.kind() != ErrorKind::UnknownArgument {
         return mistake;
