@@ -14,7 +14,7 @@ use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper::{Method, Request, Response, StatusCode};
 use hyper_util::rt::{TokioIo, TokioTimer};
-use tokio::net::{TcpListener, TcpStream};
+use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::sync::watch;
 use tokio::task::JoinHandle;
 
@@ -23,6 +23,8 @@ use crate::report::exposition;
 
 /// One more closes the oldest connection, so those that linger cannot keep a new one out.
 pub const MAX_CLIENTS: usize = 128;
+/// A connection that finds the kernel's queue full tries again only after a second.
+const BACKLOG: u32 = 4096;
 const MAX_REQUEST_BYTES: usize = 16 << 10;
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(5);
 /// Prometheus gives up after as long.
@@ -42,7 +44,7 @@ impl Server {
     /// Clients wait for the first page. The thread lives as long as the process.
     pub fn start(address: SocketAddr) -> io::Result<Self> {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        let listener = runtime.block_on(TcpListener::bind(address))?;
+        let listener = runtime.block_on(async { listen(address) })?;
         let address = listener.local_addr()?;
         let (latest, pages) = watch::channel(None);
         let serve = move || runtime.block_on(accept_clients(listener, pages));
@@ -53,6 +55,13 @@ impl Server {
     pub fn publish(&self, page: SharedPage) {
         self.latest.send_replace(Some(page));
     }
+}
+
+fn listen(address: SocketAddr) -> io::Result<TcpListener> {
+    let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+    socket.set_reuseaddr(true)?;
+    socket.bind(address)?;
+    socket.listen(BACKLOG)
 }
 
 async fn accept_clients(listener: TcpListener, mut latest: Latest) {
