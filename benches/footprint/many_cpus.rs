@@ -11,10 +11,10 @@ use pmcwatch::analysis::frame::Frame;
 use pmcwatch::analysis::rows::{self, Level, RowTotals};
 use pmcwatch::analysis::setup::{Cpu, Setup, Target};
 use pmcwatch::analysis::snapshot::{Reading, Site, Snapshot};
+use pmcwatch::commands::demo;
 use pmcwatch::events::Domain;
 use pmcwatch::report::table::Align::{Left, Right};
 use pmcwatch::report::table::Table;
-use pmcwatch::store::recording::Recording;
 
 pub const NAME: &str = "many-cpus";
 pub const TITLE: &str = "analysing one interval of 256 CPUs, with the demo's events";
@@ -24,8 +24,7 @@ const SECOND_NS: u64 = 1_000_000_000;
 const TURNS: usize = 201;
 
 fn machine() -> Result<(Arc<Setup>, Snapshot)> {
-    let demo = include_bytes!("../../assets/demo.pmc");
-    let (setup, _) = Recording::from_bytes("the demo", demo)?.get(0)?;
+    let (setup, _) = demo::recording()?.get(0)?;
     let cpu = |id| Cpu { id, core: id / 2 % 64, socket: id / 128, online: true };
     let cpus = (0..CPUS).map(cpu).collect();
     let setup = Setup { target: Target::System, cpus, ..Setup::clone(&setup) };

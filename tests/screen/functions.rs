@@ -42,7 +42,7 @@ fn second(rig: &mut Rig, searching: u64) {
 }
 
 /// Searching took 20% for five seconds, and has taken 60% for five.
-fn sampled() -> Rig {
+pub fn sampled() -> Rig {
     let mut rig = Rig::new(with_pmu(1, &["cpu"]), Look::default());
     rig.press("8");
     for searching in [[200; 5], [600; 5]].concat() {

@@ -6,6 +6,7 @@ mod editing;
 mod functions;
 mod imports;
 mod marks;
+mod mouse;
 mod multiplex;
 mod overview;
 mod processes;

@@ -103,16 +103,21 @@ fn the_demo_names_its_origin_and_fills_every_pane() {
     let table = pmcwatch("demo --interval-count 3").run().success().stdout.clone();
     assert_eq!(table.matches("model PMU, not real hardware").count(), 3, "{table}");
     let frames = pmcwatch("demo --frames").run().frames();
-    // The two phases of tests/lab/machines/phased.toml.
-    for (ipc, backend_bound) in [(2.0, 0.45), (0.5, 0.82)] {
-        let in_phase = |frame: &&Frame| {
-            frame["topdown"][0]["valid"] == true
-                && (frame.metric("ipc") - ipc).abs() < 0.01
-                && (frame.share("cpu", "backend_bound") - backend_bound).abs() < 0.01
-        };
-        assert!(frames.iter().filter(in_phase).count() > 20);
-    }
     let last = frames.last().unwrap();
-    assert_eq!(last.state("cache-misses"), "scaled");
+    // The second phase of the rates of tests/lab/machines/demo.toml.
+    for (name, ipc, node, share) in [
+        ("database", 0.89, "backend_bound", 0.70),
+        ("web-server", 1.5, "frontend_bound", 0.52),
+        ("backup", 1.8, "bad_speculation", 0.40),
+    ] {
+        let processes = last.rows("processes");
+        let row = processes.iter().find(|row| row["name"] == name).unwrap();
+        assert_near(name, row.metric("ipc"), ipc, 0.01);
+        assert_near(node, row.share("cpu", node), share, 0.03);
+    }
+    assert_eq!(last["topdown"][0]["path"][3], "mem_latency");
+    // tests/lab/demo.c changes its queries after 20 seconds.
+    assert_eq!(frames[10]["functions"][0]["name"], "btree_search");
+    assert_eq!(last["functions"][0]["name"], "hash_join_probe");
     assert!(last.rows("threads").len() > 3 && last["read_cost"]["median_ns"].is_u64());
 }

@@ -114,8 +114,6 @@ static void burn(long ms)
 	}
 
 BURNER(sixty) BURNER(thirty) BURNER(ten)
-BURNER(parse_request) BURNER(lookup_row) BURNER(render_reply) BURNER(merge_segments)
-BURNER(checksum_block) BURNER(accept_client) BURNER(format_record)
 
 static void share_out(long ms)
 {
@@ -496,50 +494,6 @@ static void mode_seccomp(void)
 	execute();
 }
 
-/* The mix changes every five seconds. */
-static void answer(long ms)
-{
-	bool is_cold = now(CLOCK_MONOTONIC) / (5000 * MS) % 2;
-
-	parse_request(ms * (is_cold ? 150 : 500));
-	lookup_row(ms * (is_cold ? 750 : 200));
-	render_reply(ms * (is_cold ? 100 : 300));
-}
-
-static void compact(long ms) { merge_segments(ms * 700); checksum_block(ms * 300); }
-static void listen_once(long ms) { accept_client(ms * 1000); }
-static void log_once(long ms) { format_record(ms * 1000); }
-
-static void *serve(void *number)
-{
-	static const struct {
-		const char *name;
-		void (*work)(long ms);
-		long busy_ms, pages, asleep_ms;
-	} roles[] = {
-		{ "worker-1", answer, 40, 2, 10 }, { "worker-2", answer, 20, 2, 30 },
-		{ "compactor", compact, 30, 60, 270 }, { "listener", listen_once, 1, 1, 20 },
-		{ "logger", log_once, 1, 8, 900 },
-	};
-	__auto_type role = roles[(long)number];
-
-	prctl(PR_SET_NAME, role.name);
-	for (unsigned seed = (long)number;; usleep(rand_r(&seed) % (2000 * role.asleep_ms))) {
-		role.work(role.busy_ms);
-		touch((void *)role.pages);
-	}
-	return NULL;
-}
-
-static void mode_service(void)
-{
-	prctl(PR_SET_NAME, "demo-server");
-	for (long i = 0; i < 5; i++)
-		spawn(serve, i);
-	ready();
-	sleep_forever(NULL);
-}
-
 static void mode_on_go(void) { touch_on_go((void *)amount); }
 static void mode_touch(void) { touch((void *)amount); }
 static void mode_burn(void) { burn(amount); }
@@ -573,7 +527,6 @@ static const struct { const char *name; void (*run)(void); } modes[] = {
 	{ "server", mode_server },	/* the same, but the main one is steady */
 	{ "hot", mode_hot },		/* the same, but the main one has those shares for ever */
 	{ "churn", mode_churn },	/* 2,000 threads a second, each living 2 ms, beside N sleepers */
-	{ "service", mode_service },	/* five threads of unequal load, for the demo */
 	{ "names", mode_names },	/* five steady threads with hostile names */
 
 	/* To attach to. They wait for SIGUSR1. */

@@ -4,6 +4,7 @@ use std::fs;
 use std::process::Command;
 
 use nix::sys::signal::Signal;
+use vt100::MouseProtocolMode;
 
 use super::pty::Pty;
 use super::{numbers_after, watch};
@@ -21,6 +22,8 @@ pub fn tests() -> Vec<libtest_mimic::Trial> {
         the_whole_system_has_a_row_for_each_cpu: [SystemWide],
         the_record_key_saves_what_replay_opens: [Counting, Compiler],
         the_demo_names_its_origin_to_the_end: [],
+        the_mouse_leads_from_a_process_to_its_functions: [],
+        a_flag_or_the_config_file_leaves_the_mouse_alone: [],
         the_log_goes_to_a_file_that_the_screen_names: [Counting],
         without_a_terminal_it_is_stat: [Counting],
     ]
@@ -164,6 +167,36 @@ fn the_demo_names_its_origin_to_the_end() {
     pty.press(" ").shows("PAUSED").shows(origin);
     pty.press("+++++ ").shows("■ END").shows(origin);
     pty.press("q").restores().exits(0);
+}
+
+fn the_mouse_leads_from_a_process_to_its_functions() {
+    let (left, right, wheel_down) = (0, 2, 65);
+    let mut pty = Pty::pmcwatch("demo");
+    pty.shows("REPLAY").press("}").shows("■ END");
+    assert_eq!(pty.mouse_reports(), MouseProtocolMode::PressRelease);
+    pty.click(left, "7 Processes").shows("━ Processes").click(right, "1 Overview");
+    pty.click(left, "web-server").press("f").shows("render_template").shows("▶");
+    pty.click(wheel_down, "interpret").until("the second row", |pty| {
+        pty.text().lines().any(|row| row.starts_with('▶') && row.contains("render_template"))
+    });
+    pty.press("q").restores().exits(0);
+}
+
+fn a_flag_or_the_config_file_leaves_the_mouse_alone() {
+    let folder = tempfile::tempdir().unwrap();
+    fs::create_dir(folder.path().join("pmcwatch")).unwrap();
+    let variable = format!("XDG_CONFIG_HOME={}", folder.path().display());
+    for (config, flag, reports) in [
+        ("", "--no-mouse", MouseProtocolMode::None),
+        ("[screen]\nmouse = false", "--ascii", MouseProtocolMode::None),
+        ("[screen]\nmice = false", "--ascii", MouseProtocolMode::PressRelease),
+    ] {
+        fs::write(folder.path().join("pmcwatch/config.toml"), config).unwrap();
+        let mut pty = Pty::start("env".as_ref(), &[&variable, PRODUCT, "demo", flag]);
+        assert_eq!(pty.shows("REPLAY").mouse_reports(), reports, "{config}");
+        pty.press("q").restores().exits(0);
+        assert_eq!(pty.text().contains("config.toml"), config.contains("mice"));
+    }
 }
 
 fn the_log_goes_to_a_file_that_the_screen_names() {

@@ -39,6 +39,7 @@ fn ctrl_z_gives_the_terminal_back_until_the_job_goes_on() {
     pty.press("\x1a").restores().until("the stop", |pty| state(pty.pid()) == Some('T'));
     pty.signal(Signal::SIGCONT).shows("Read cost");
     assert!(!pty.is_cooked());
+    pty.until("the mouse", |pty| pty.mouse_reports() == vt100::MouseProtocolMode::PressRelease);
     pty.press("q").restores().exits(0);
 }
 

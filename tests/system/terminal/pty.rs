@@ -12,6 +12,7 @@ use nix::sys::termios::{FlowArg, LocalFlags, tcflow, tcgetattr};
 use nix::unistd::Pid;
 use portable_pty::{Child, CommandBuilder, MasterPty, PtySize, native_pty_system};
 use tempfile::TempDir;
+use vt100::MouseProtocolMode;
 
 use crate::support::{PATIENCE, PRODUCT, wait_until};
 
@@ -96,6 +97,26 @@ impl Pty {
         self
     }
 
+    /// Presses and releases a button, as xterm numbers them, on the first cell of `words`.
+    #[track_caller]
+    pub fn click(&mut self, button: u8, words: &str) -> &mut Self {
+        let screen = self.shows(words).parser.screen();
+        let place = |(y, row): (u32, String)| {
+            Some(format!("{};{y}", row.split_once(words)?.0.chars().count() + 1))
+        };
+        let place = (1..).zip(screen.rows(0, screen.size().1)).find_map(place).unwrap();
+        self.press(&format!("\x1b[<{button};{place}M"));
+        // The wheel's buttons are never released.
+        if button < 64 {
+            self.press(&format!("\x1b[<{button};{place}m"));
+        }
+        self
+    }
+
+    pub fn mouse_reports(&self) -> MouseProtocolMode {
+        self.parser.screen().mouse_protocol_mode()
+    }
+
     /// Writes to the terminal, as another program would.
     pub fn scribble(&mut self, text: &str) -> &mut Self {
         self.slave.write_all(text.as_bytes()).unwrap();
@@ -158,7 +179,8 @@ impl Pty {
     pub fn restores(&mut self) -> &mut Self {
         self.until("the terminal to be restored", |pty| {
             let screen = pty.parser.screen();
-            pty.is_cooked() && !screen.alternate_screen() && !screen.hide_cursor()
+            let has_mouse = pty.mouse_reports() != MouseProtocolMode::None;
+            pty.is_cooked() && !screen.alternate_screen() && !screen.hide_cursor() && !has_mouse
         })
     }
 
