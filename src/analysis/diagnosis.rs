@@ -96,7 +96,7 @@ impl fmt::Display for Diagnosis {
             ),
             Self::Running { in_kernel, .. } => write!(
                 out,
-                "Running, ~{} of it in user code. See next which functions take the time.",
+                "Running, ~{} of it in user code. See where with the key f or --functions.",
                 share(1.0 - in_kernel)
             ),
             Self::WaitingForCpu { share: part, unseen } => write!(

@@ -87,7 +87,7 @@ pub fn draw(
     let share = own_cpu_share(context.frame).unwrap_or(ABSENT.into());
     let over = format::span(context.frame.period.elapsed_ns);
     let in_reads =
-        [format!(" for {count}, each interval"), format!(" for {count}"), " in all".into()];
+        [format!(" for {count}, each interval"), format!(" for {count}"), "/interval".into()];
     let in_all = [format!(" CPU in all, over {over}"), format!(" CPU over {over}"), " CPU".into()];
     for (y, (figure, wordings)) in (0..).zip([(time, in_reads), (share, in_all)]) {
         // A figure that lost the end of its unit would be a wrong one.

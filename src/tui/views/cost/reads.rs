@@ -98,9 +98,10 @@ impl Bars<'_> {
             return widgets::excerpt(buffer, inner, &words, theme::BAD);
         }
         let (air, mut findings) = (u16::from(self.is_airy), findings(report, event_count));
-        let conclusion = match findings.is_empty() {
-            true => "pmcwatch times each way to read counters of its own.".into(),
-            false => findings.remove(0),
+        let conclusion = if findings.is_empty() {
+            "pmcwatch times each way to read counters of its own.".into()
+        } else {
+            findings.remove(0)
         };
         let (top, rest) = widgets::split_top(widgets::below(inner, air), 1);
         widgets::conclusion(buffer, top, &conclusion, theme::ACCENT);

@@ -10,7 +10,7 @@ use crate::tui::context::{DrawContext, countable_metric};
 use crate::tui::{chart, theme, widgets};
 
 const SMALLEST: usize = 6;
-const TALLEST: usize = 24;
+const TALLEST: usize = 16;
 
 /// Returns the room that is left for the table, which needs `rows`.
 pub fn draw_under(
