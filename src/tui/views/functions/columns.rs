@@ -32,7 +32,8 @@ impl Columns {
         let (bar, trend) = match width {
             ..60 => (0, 0),
             60..100 => (6, 8),
-            _ => (10, 16),
+            100..160 => (10, 16),
+            _ => (24, 40),
         };
         let widest = |column: usize| {
             rows.iter().map(|row| words::texts(&row.key)[column].width()).max().unwrap_or(0)

@@ -39,10 +39,10 @@ pub fn add_others(charts: &mut Vec<Chart>, context: &DrawContext<'_>) {
     let has_split = time_split::latest(context).is_some();
     others.retain(|chart| has_split || *chart != Chart::TimeSplit);
     for event in ["cache-misses", "branch-misses", "context-switches", "page-faults"] {
-        let is_counted = |id: &CounterId| {
-            setup.requested().get(id.0).is_some_and(|counter| counter.unavailable.is_none())
+        let has_counted = |id: &CounterId| {
+            id.0 < setup.requested && context.total(*id).is_some_and(|total| total.value > 0.0)
         };
-        others.extend(setup.generic(event).filter(is_counted).map(Plot::Rate).map(Chart::Counter));
+        others.extend(setup.generic(event).filter(has_counted).map(Plot::Rate).map(Chart::Counter));
     }
     for chart in others {
         if !charts.contains(&chart) {

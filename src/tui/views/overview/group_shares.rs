@@ -100,7 +100,7 @@ pub fn draw(buffer: &mut Buffer, area: Rect, context: &DrawContext<'_>, focused:
         widgets::line(buffer, inner, y, spans);
     }
     let words = if under.height < 3 && !took_turns_lately(context) {
-        "nothing takes turns".into()
+        if under.width >= 19 { "nothing takes turns" } else { "no turns" }.into()
     } else if hidden > 0 {
         format!("and {hidden} more")
     } else {

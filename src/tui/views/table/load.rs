@@ -10,7 +10,6 @@ use crate::tui::context::{DrawContext, countable_metric};
 use crate::tui::{chart, theme, widgets};
 
 const SMALLEST: usize = 6;
-const TALLEST: usize = 16;
 
 /// Returns the room that is left for the table, which needs `rows`.
 pub fn draw_under(
@@ -30,7 +29,7 @@ pub fn draw_under(
     if spare < SMALLEST || countable_metric(context.setup(), "cpus").is_none() {
         return area;
     }
-    let (table, plot) = widgets::split_bottom(area, spare.min(TALLEST) as u16);
+    let (table, plot) = widgets::split_bottom(area, (spare as u16).min(area.height / 2));
     let busy = |frame: &Frame| Some(frame.figures.metric(&frame.setup, "cpus")?.value);
     let label = |cpus| format::ratio(format::exact(cpus));
     chart::draw(buffer, plot, context, (title, theme::series(2)), busy, label);
