@@ -4,6 +4,8 @@ use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
+/// Below this many samples, chance alone can move a share by ten points.
+pub const FEW_SAMPLES: u64 = 100;
 /// Past this many entries in a sum, further threads are no longer told apart.
 const MOST_WITH_THREADS: usize = 20_000;
 /// Past this many, further functions are not either.

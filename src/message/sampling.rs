@@ -26,6 +26,7 @@ pub enum Unnamed {
     TooLarge { limit_bytes: u64 },
     NoJitMap,
     KernelHidden,
+    Skid,
     NoMapping,
     Guest,
 }
@@ -103,6 +104,7 @@ impl Unnamed {
                  `python -X perf` do"
             }
             Self::KernelHidden => "/proc/kallsyms hides its addresses; run as root",
+            Self::Skid => "the event is imprecise, and these samples landed after user mode ended",
             Self::NoMapping => "its process ended before its mappings were read, or hides them",
             Self::Guest => "it ran in a virtual machine; run pmcwatch there",
         }

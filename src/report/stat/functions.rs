@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::Format;
 use super::tables::INDENT;
-use crate::analysis::profile::Profile;
+use crate::analysis::profile::{FEW_SAMPLES, Profile};
 use crate::error::UsageError;
 use crate::format::{self, estimate, percent};
 use crate::report::table::Align::{Left, Right};
@@ -27,7 +27,8 @@ impl Format {
 
 pub(super) fn write_table(out: &mut Vec<u8>, profile: &Profile) -> io::Result<()> {
     let (by, samples) = (format::sampled(&profile.sampled), format::samples(profile.samples()));
-    writeln!(out, "\nFunctions by {}: {samples}", printable(&by))?;
+    let only = if (1..FEW_SAMPLES).contains(&profile.samples()) { "only " } else { "" };
+    writeln!(out, "\nFunctions by {}: {only}{samples}", printable(&by))?;
     let functions = profile.functions();
     if functions.is_empty() {
         return Ok(());

@@ -171,6 +171,8 @@ impl Namer {
         let unknown = || Place::labelled("[unknown]", Unnamed::NoMapping);
         let Place { function, unnamed } = match mode {
             Mode::User => self.processes.place(pid, address).unwrap_or_else(unknown),
+            // It has skidded there from user mode, which is not worth reading the kernel's symbols.
+            Mode::Kernel if self.sampled.user_only => Place::labelled("[kernel]", Unnamed::Skid),
             Mode::Kernel => self.kernel.get_or_insert_with(KernelSymbols::read).place(address),
             Mode::Foreign => Place::labelled("[guest]", Unnamed::Guest),
         };

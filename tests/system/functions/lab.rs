@@ -58,6 +58,11 @@ fn icelake_samples_beside_a_full_pmu() {
             "slots",
             "pmcwatch stat --frames --all-user --functions=topdown-retiring -- workload burn 20",
         )
+        .step(
+            "throttled",
+            "pmcwatch stat --frames --all-user --functions -- sh -c '
+             sysctl -qw kernel.perf_event_max_sample_rate=100; workload burn 50'",
+        )
         .outputs();
     let frame = outputs["shares"].frame();
     assert_60_30_10("icelake, cycles", &frame);
@@ -82,6 +87,9 @@ fn icelake_samples_beside_a_full_pmu() {
         frame["sampling"]["stands_for"].is_string() && share(&frame, "burn") > 0.3,
         "{frame:?}"
     );
+    let throttled = outputs["throttled"].frame();
+    assert!(has_warning(&throttled, "samples_throttled"), "{throttled:?}");
+    assert!(!has_warning(&frame, "samples_throttled") && throttled.state("task-clock") == "exact");
     let frame = outputs["slots"].frame();
     assert!(frame["sampled"] == "cycles" && has_warning(&frame, "sampling_fell_back"), "{frame:?}");
 }

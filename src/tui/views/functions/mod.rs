@@ -10,7 +10,7 @@ use ratatui::text::Span;
 
 use self::columns::Columns;
 use self::model::{Grouping, Key, Model, Subject};
-use crate::analysis::profile::Share;
+use crate::analysis::profile::{FEW_SAMPLES, Share};
 use crate::format::{self, estimate, percent};
 use crate::sampler::{Control, OrderId, SampleOn};
 use crate::text::{self, printable};
@@ -268,7 +268,7 @@ fn draw_event(buffer: &mut Buffer, area: Rect, model: &Model<'_>) {
     let samples = format::samples(model.samples);
     let samples = match model.samples {
         0 => Span::styled(samples, theme::CAUTION),
-        1..words::FEW_SAMPLES => Span::styled(format!("only {samples}"), theme::CAUTION),
+        1..FEW_SAMPLES => Span::styled(format!("only {samples}"), theme::CAUTION),
         _ => Span::raw(samples),
     };
     let event = strong(printable(&format::sampled(&model.sampled)));

@@ -9,8 +9,6 @@ use crate::text::printable;
 use crate::tui::inquiry::Focus;
 use crate::tui::view::Explanation;
 
-/// Below this, a share can be off by ten points.
-pub const FEW_SAMPLES: u64 = 100;
 const MOST_PIDS: usize = 8;
 const MOST_PARTS: usize = 5;
 
