@@ -331,6 +331,14 @@ pub struct Group {
     descriptors: Vec<Descriptor>,
 }
 
+/// The leader closes last. Intel's driver refuses a topdown metric without its `slots`, so a task
+/// that had one left to hand down would fail to fork.
+impl Drop for Group {
+    fn drop(&mut self) {
+        while self.descriptors.pop().is_some() {}
+    }
+}
+
 /// A group's cumulative times and counts, borrowed from the read buffer.
 #[derive(Debug, Clone, Copy)]
 pub struct GroupCounts<'a> {
@@ -359,20 +367,16 @@ pub enum ReadError {
 
 impl Group {
     pub fn open(members: &[Member], subject: Subject, options: Options) -> io::Result<Self> {
-        let mut descriptors: Vec<Descriptor> = Vec::with_capacity(members.len());
-        for member in members {
-            descriptors.push(Descriptor::open(
-                *member,
-                subject,
-                options,
-                descriptors.first(),
-                true,
-            )?);
-        }
-        if descriptors.is_empty() {
+        if members.is_empty() {
             return Err(io::ErrorKind::InvalidInput.into());
         }
-        Ok(Self { descriptors })
+        let mut group = Self { descriptors: Vec::with_capacity(members.len()) };
+        for member in members {
+            let leader = group.descriptors.first();
+            let descriptor = Descriptor::open(*member, subject, options, leader, true)?;
+            group.descriptors.push(descriptor);
+        }
+        Ok(group)
     }
 
     /// Before the group is started.

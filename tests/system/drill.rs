@@ -15,6 +15,7 @@ pub fn tests() -> Vec<libtest_mimic::Trial> {
         a_change_of_phase_is_followed_both_ways: [Lab],
         golden_cove_counts_memorys_level_3_without_multiplexing: [Lab],
         a_step_that_opens_late_misses_no_child: [Lab],
+        forks_succeed_while_the_steps_change: [Lab],
         a_replay_shows_the_same_tree: [Lab],
     ]
 }
@@ -64,6 +65,8 @@ fn skylake_is_followed_to_memory_latency() {
 static SHIFTING: LazyLock<Outputs> = LazyLock::new(|| {
     let load = "sh -c 'for _ in $(seq 125); do workload burn 8; sleep 0.11; done'";
     let children = "sh -c 'workload burn 700 & (workload burn 500; workload burn 100); wait'";
+    let forks = "sh -c 'for _ in 1 2 3 4 5 6; do (for _ in $(seq 80); do /bin/true; done; echo done) & \
+        done; wait'";
     let drill = "--frames --drill -I";
     Guest::new("sapphirerapids-shift")
         .icount(2)
@@ -72,6 +75,7 @@ static SHIFTING: LazyLock<Outputs> = LazyLock::new(|| {
         .step("system", &format!("pmcwatch stat -a {drill} 500 -- {load}"))
         .step("step", "pmcwatch stat --frames -M tma_memory_bound_group -- workload burn 100")
         .step("children", &format!("pmcwatch stat --frames --drill -- {children}"))
+        .step("forks", &format!("pmcwatch stat --frames --drill -o /dev/stderr -- {forks}"))
         .outputs()
 });
 
@@ -125,6 +129,14 @@ fn a_step_that_opens_late_misses_no_child() {
     assert!(ran_us > 1300e3, "{frame:?}");
     let cycles = LabCore::of("sapphirerapids-shift").rate("cycles") * ran_us;
     assert_near("cycles", frame.value("cycles"), cycles, 0.02);
+}
+
+/// A child inherits its parent's groups, and the driver refuses a topdown metric that has lost its
+/// leader. The fork would fail with it.
+fn forks_succeed_while_the_steps_change() {
+    let output = &SHIFTING["forks"];
+    assert_eq!(output.stdout, "done\n".repeat(6), "{}", output.stderr);
+    assert!(output.stderr.contains(r#""state":"scaled""#), "no step opened: {}", output.stderr);
 }
 
 fn a_replay_shows_the_same_tree() {
