@@ -139,6 +139,10 @@ impl Layout<'_> {
         self.0.iter().any(|counts| counts.group.members.contains(&counter))
     }
 
+    pub fn holds_in_one_group(self, counters: &[CounterId]) -> bool {
+        self.0.iter().any(|counts| counters.iter().all(|id| counts.group.members.contains(id)))
+    }
+
     /// For how long the target ran under it.
     pub fn enabled_ns(self) -> u64 {
         let leaders = self.0.iter().filter_map(|group| group.counts.first());

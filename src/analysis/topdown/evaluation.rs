@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use super::nodes::{Node, NodeUnit};
 use super::{Breakdown, Method};
+use crate::analysis::expression::Expression;
 use crate::analysis::figures::{Evaluator, Figure};
 use crate::analysis::ids::CounterId;
 use crate::analysis::scaling::{Layout, ScaledCounts};
@@ -30,8 +31,8 @@ impl Method {
             }
             match throughout[ratio] {
                 None if node.level() == 1 => return None,
-                None => layouts.add_partly_counted(node, ratio, &mut breakdown),
-                Some(figure) => breakdown.add(node, figure),
+                Some(figure) if !self.is_paused(node) => breakdown.add(node, figure),
+                _ => layouts.add_partly_counted(node, ratio, &mut breakdown),
             }
         }
         let slots = self.slots().and_then(|formula| evaluator.evaluate(formula, &throughout));
@@ -108,14 +109,24 @@ impl<'a> Layouts<'a> {
     }
 
     fn add_partly_counted(&mut self, node: &Arc<Node>, ratio: usize, breakdown: &mut Breakdown) {
-        let method = self.method;
-        if method.is_paused(node) && self.all.len() < 2 {
+        let is_paused = self.method.is_paused(node);
+        if is_paused && self.all.len() < 2 {
             return;
         }
-        let inputs = method.inputs_of(node);
-        let counted_it = |at: &usize| inputs.iter().all(|id| self.holds(&self.all[*at], *id));
+        let formulas = self.method.formulas(|other| other.name == node.name);
+        let inputs: Vec<Vec<CounterId>> = formulas.into_iter().map(Expression::counters).collect();
+        let counted_it = |at: &usize| {
+            let layout = &self.all[*at];
+            // Other nodes may need a paused node's events too. Then they take turns, and the
+            // difference of two such counts can be far off.
+            if is_paused {
+                return inputs.iter().all(|counters| layout.holds_in_one_group(counters));
+            }
+            inputs.iter().flatten().all(|id| self.holds(layout, *id))
+        };
         let positions: Vec<usize> = (0..self.all.len()).filter(counted_it).collect();
-        if positions.len() == self.all.len() {
+        let is_throughout = positions.len() == self.all.len();
+        if is_throughout && !is_paused {
             return;
         }
         let counting: Vec<Layout<'_>> = positions.iter().map(|at| self.all[*at]).collect();
@@ -123,7 +134,9 @@ impl<'a> Layouts<'a> {
             layouts.iter().map(|layout| layout.enabled_ns() as f64).sum()
         };
         let coverage = time(&counting) / time(&self.all);
-        breakdown.partly_counted.push((node.clone(), coverage));
+        if !is_throughout {
+            breakdown.partly_counted.push((node.clone(), coverage));
+        }
         if coverage * (self.evaluator.period.elapsed_ns as f64) < SHORTEST_STEP_NS {
             return;
         }
