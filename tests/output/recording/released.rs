@@ -2,7 +2,7 @@
 //! `--frames --summary`, and with `-A` for a system-wide run.
 
 use std::collections::BTreeSet;
-use std::io::{BufRead, BufReader};
+use std::io::{BufRead, BufReader, Read};
 
 use flate2::read::GzDecoder;
 use pmcwatch::report::stat::Report;
@@ -17,7 +17,11 @@ fn released_frames(name: &str) -> Vec<Value> {
 }
 
 fn replayed_frames(name: &str) -> Vec<Value> {
-    let mut recording = open(&fixture(&format!("{name}.pmc"))).unwrap();
+    replay(&fixture(&format!("{name}.pmc")))
+}
+
+fn replay(file: &[u8]) -> Vec<Value> {
+    let mut recording = open(file).unwrap();
     assert_eq!(recording.warning(), None);
     let run = contents(&mut recording);
     let per_cpu = run[0].0.target.is_per_cpu();
@@ -103,6 +107,17 @@ fn version_2_gives_the_processes_of_the_live_run() {
 fn version_2_gives_the_functions_of_the_live_run() {
     assert_eq!(changes("functions-2"), [""; 0]);
     assert_eq!(released_frames("functions-2").last().unwrap()["functions"][0]["name"], "sixty");
+}
+
+/// From the lab's `sapphirerapids-deep`, with `--drill`. Its first interval holds three layouts.
+#[test]
+fn version_2_gives_the_steps_of_the_live_run() {
+    let mut file = Vec::new();
+    GzDecoder::new(fixture("steps-2.pmc.gz").as_slice()).read_to_end(&mut file).unwrap();
+    let (live, mut changes) = (released_frames("steps-2"), BTreeSet::new());
+    assert!(live[1]["topdown"][0]["paused"]["l3_bound"]["age"].is_f64());
+    note_changes("frames", &live.into(), &replay(&file).into(), &mut changes);
+    assert_eq!(changes, BTreeSet::new());
 }
 
 #[test]
