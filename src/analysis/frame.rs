@@ -1,10 +1,12 @@
 //! One interval, ready to show. Every view and report gets it from the same function.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::diagnosis::Diagnosis;
 use super::figures::{Figure, Figures, Period};
 use super::ids::CounterId;
+use super::multiplex::own_turn;
 use super::profile::Profile;
 use super::scaling::ScaledCounts;
 use super::setup::Setup;
@@ -128,16 +130,20 @@ fn too_few_rotations(setup: &Setup, snapshot: &Snapshot, scaled: &ScaledCounts) 
         for (id, group) in setup.core_groups() {
             let count = scaled.group(id);
             if group.pmu == core.pmu && count.counted().is_some_and(|share| share < 1.0) {
-                rotating.push(count);
+                rotating.push((group, count));
             }
         }
-        let Some(first) = rotating.first() else { continue };
+        let Some((_, first)) = rotating.first() else { continue };
         // CPUs rotate side by side, so their times do not add up to more turns.
         let ran_ns = first.enabled_ns.min(snapshot.interval_ns);
-        let rotations = ran_ns / core.rotation_ms.saturating_mul(1_000_000).max(1);
+        let rotation_ms = if rotating.iter().all(|(group, _)| group.pinned) {
+            own_turn(Duration::from_nanos(snapshot.interval_ns)).as_millis() as u64
+        } else {
+            core.rotation_ms
+        };
+        let rotations = ran_ns / rotation_ms.saturating_mul(1_000_000).max(1);
         if rotations < TRUSTED_TURNS * rotating.len() as u64 {
-            let (groups, rotation_ms) = (rotating.len(), core.rotation_ms);
-            return Some(Warning::TooFewRotations { groups, rotation_ms });
+            return Some(Warning::TooFewRotations { groups: rotating.len(), rotation_ms });
         }
     }
     None

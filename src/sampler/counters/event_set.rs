@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::group_spec::{self, GroupSpec};
 use super::site::{OpenError, SiteCounters};
 use crate::analysis::ids::{CounterId, GroupId};
+use crate::analysis::multiplex::LONGEST_TURN;
 use crate::analysis::setup::{CoreType, Counter, Cpu, Group, Setup, Target};
 use crate::analysis::topdown::{Extent, Steps};
 use crate::events::{Domain, Event, Host, Resolver};
@@ -242,7 +243,7 @@ impl EventSet {
             let Arrangement { groups, general_counters, contention, notes, refused } = arrangement;
             (core.general_counters, core.contention) = (general_counters, contention);
             core.rotation_ms = if self.style.sliced && groups.len() > 1 {
-                layout::LONGEST_TURN.as_millis() as u64
+                LONGEST_TURN.as_millis() as u64
             } else {
                 self.sysfs.pmu(&core.pmu).map_or(core.rotation_ms, |pmu| pmu.rotation_ms)
             };

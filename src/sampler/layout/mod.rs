@@ -20,7 +20,6 @@ pub use claim::Claim;
 use pmu_probe::PmuProbe;
 pub(super) use pmu_probe::member;
 pub use situation::{Arrangement, Situation};
-pub use turns::LONGEST_TURN;
 
 /// The general counters to plan for when no trial is possible: no current core has fewer.
 const FEWEST_GENERAL: u32 = 4;

@@ -1,14 +1,10 @@
 //! Packs a plan into pinned groups that pmcwatch itself runs one after another. A group that the
 //! kernel rotates out writes no record, and its next one would bill the wrong task.
 
-use std::time::Duration;
-
 use crate::analysis::ids::CounterId;
 use crate::analysis::multiplex::{Bundle, Forecast, Problem};
 use crate::analysis::setup::Group;
 use crate::events::Domain;
-
-pub const LONGEST_TURN: Duration = Duration::from_millis(100);
 
 /// What the plan pins is in every turn that has room for it. A group that can never run has none.
 pub fn pack(problem: &Problem, bundles: &[Bundle]) -> Vec<Bundle> {

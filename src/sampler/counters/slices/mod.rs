@@ -15,12 +15,12 @@ use anyhow::{Context, bail};
 use super::descriptor_limit::make_room;
 use super::event_set::EventSet;
 use super::group_spec::GroupSpec;
+use crate::analysis::multiplex::own_turn;
 use crate::analysis::snapshot::{Reading, Site};
 use crate::kernel::ring::page_bytes;
 use crate::kernel::switch_records::{self, record_cost_ns};
 use crate::kernel::{locked_memory, trial};
 use crate::sampler::health::SiteTimes;
-use crate::sampler::layout::LONGEST_TURN;
 use crate::sampler::scope::Scope;
 use crate::text::plural;
 use cpu::CpuRecorder;
@@ -30,7 +30,6 @@ pub use slicer::Slice;
 /// Room for a tenth of a second of records, at the highest rate that they are written at.
 const MOST_BYTES_PER_CPU: u64 = 512 << 10;
 const MOST_BYTES: u64 = 32 << 20;
-const SHORTEST_TURN: Duration = Duration::from_millis(10);
 /// A cgroup's counters run on for a moment after the record of its last switch.
 const SLACK_NS: u64 = 20_000;
 /// How long the end of an interval waits for the CPUs' timers.
@@ -175,12 +174,11 @@ impl Slices {
         }
     }
 
-    /// Short enough that each interval has some turns of every group.
     pub fn next_turn(&self) -> Option<Instant> {
         let length =
             self.last_interval.max(self.turn_began.saturating_duration_since(self.interval_began));
         let takes_turns = self.rotas.iter().any(|(rota, _)| rota.turns() > 1);
-        takes_turns.then(|| self.turn_began + (length / 10).clamp(SHORTEST_TURN, LONGEST_TURN))
+        takes_turns.then(|| self.turn_began + own_turn(length))
     }
 
     /// Takes in the kernel's records, and changes turns when that is due.
