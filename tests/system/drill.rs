@@ -75,7 +75,7 @@ static SHIFTING: LazyLock<Outputs> = LazyLock::new(|| {
         .step("system", &format!("pmcwatch stat -a {drill} 500 -- {load}"))
         .step("step", "pmcwatch stat --frames -M tma_memory_bound_group -- workload burn 100")
         .step("children", &format!("pmcwatch stat --frames --drill -- {children}"))
-        .step("forks", &format!("pmcwatch stat --frames --drill -o /dev/stderr -- {forks}"))
+        .step("forks", &format!("pmcwatch stat --frames --drill -- {forks}"))
         .outputs()
 });
 
