@@ -98,7 +98,15 @@ fn version_2_gives_the_frames_of_the_live_run() {
 /// From a user who may not count CPUs, with `-a --per-process`.
 #[test]
 fn version_2_gives_the_processes_of_the_live_run() {
-    assert_eq!(changes("scan-2"), [""; 0]);
+    let mut changes = changes("scan-2");
+    // The next step is worded at replay, and now names pmcwatch's own profile.
+    let (old, new) = ("A profiler can tell which functions take the time.", "See where with");
+    changes.retain(|change| {
+        let (before, after) = change.split_once(" -> ").unwrap();
+        let figures = before.strip_prefix("text: ").and_then(|text| text.split_once(old));
+        !figures.is_some_and(|(figures, _)| after.starts_with(&format!("{figures}{new}")))
+    });
+    assert_eq!(changes, [""; 0]);
     assert!(released_frames("scan-2").iter().all(|frame| frame["processes"].is_array()));
 }
 
