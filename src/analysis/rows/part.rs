@@ -91,12 +91,16 @@ impl<'a> Part<'a> {
         }
     }
 
-    pub fn into_row(mut self, key: Key, name: &str) -> Row {
+    pub fn narrow_topdown_to_row(&mut self) {
         for (core, figures) in self.setup.cores.iter().zip(&mut self.figures.cores) {
             if let (Some(method), Some(breakdown)) = (&core.topdown, &mut figures.topdown) {
                 method.narrow_to_row(breakdown);
             }
         }
+    }
+
+    pub fn into_row(mut self, key: Key, name: &str) -> Row {
+        self.narrow_topdown_to_row();
         Row::new(key, name, self.cpu_share(key), self.figures)
     }
 

@@ -201,6 +201,7 @@ impl<'a> RowMaker<'a> {
             let mut part = Part::new(self.setup, &scaled, self.period);
             part.keep_groups(|group| group.domain != Domain::Uncore);
             part.drop_whole_core_topdown();
+            part.narrow_topdown_to_row();
             if has_gaps {
                 part.mark_as_estimates();
             }
