@@ -81,6 +81,10 @@ fn a_thread_that_calls_exec_keeps_its_row() {
     workload.go();
     let new_id = workload.report();
     assert_eq!(new_id, f64::from(workload.pid()));
+    // A thread that calls exec and exits between two scans keeps its old id and name.
+    monitor.frames_until(|frame| {
+        frame.rows("threads").iter().all(|row| row["tid"] == new_id || row["tid"].is_null())
+    });
     workload.go();
     let pages = workload.report();
     workload.go();
