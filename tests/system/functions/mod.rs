@@ -41,8 +41,11 @@ fn assert_60_30_10(what: &str, frame: &Frame) {
     let together: f64 = shares.iter().sum();
     show(&format!("{what}: {shares:.1?} from {} samples", frame["sampling"]["samples"]));
     assert!(together > 85.0, "{what}: {frame:?}");
+    let samples = frame["sampling"]["samples"].as_f64().unwrap() * together / 100.0;
     for (share, truth) in shares.into_iter().zip([60.0, 30.0, 10.0]) {
-        assert!((share / together * 100.0 - truth).abs() <= 2.0, "{what}: {frame:?}");
+        // A task that is often preempted is sampled as if at random: allow three standard errors.
+        let allowed = (3.0 * (truth * (100.0 - truth) / samples).sqrt()).clamp(2.0, 4.0);
+        assert!((share / together * 100.0 - truth).abs() <= allowed, "{what}: {frame:?}");
     }
 }
 
