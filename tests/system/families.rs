@@ -56,7 +56,9 @@ fn check(machine: &str, kernel: Option<&str>) {
         guest = guest.step(&core.pmu, &format!("taskset -c {cpu} {stat} -- {burn}"));
         all_busy += &format!("taskset -c {cpu} {burn} & ");
     }
-    let results = guest.step("system", &format!("{stat} -a -- sh -c '{all_busy} wait'")).boot();
+    // On an idle CPU, a burst of pmcwatch's own work would fall in one group's turn and be scaled.
+    let system = format!("taskset -c 0 {stat} -a -- sh -c '{all_busy} wait'");
+    let results = guest.step("system", &system).boot();
 
     for core in &cores {
         for step in [core.pmu.as_str(), "system"] {
