@@ -1,6 +1,5 @@
 //! `-r`, and the commands around each run.
 
-use std::os::unix::process::ExitStatusExt;
 use std::process::Command;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -96,7 +95,7 @@ fn run_hook(flag: &str, script: Option<&str>) -> anyhow::Result<Option<u8>> {
     if status.success() {
         return Ok(None);
     }
-    let code = status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1);
+    let code = process::exit_code(status);
     tell(&format!("the command of {flag} exited with code {code}, so no run follows"));
-    Ok(Some(code as u8))
+    Ok(Some(code))
 }

@@ -2,8 +2,8 @@
 
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd, FromRawFd, OwnedFd};
-use std::os::unix::process::CommandExt;
-use std::process::Command;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{Command, ExitStatus};
 use std::sync::OnceLock;
 
 use nix::fcntl::{FcntlArg, fcntl};
@@ -48,6 +48,11 @@ pub fn with_original_descriptor_limit<T>(spawn: impl FnOnce() -> io::Result<T>) 
     let spawned = spawn();
     setrlimit(Resource::RLIMIT_NOFILE, hard, hard)?;
     spawned
+}
+
+/// As a shell gives it: the code, or 128 plus the signal.
+pub fn exit_code(status: ExitStatus) -> u8 {
+    status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8
 }
 
 fn nanoseconds(clock: ClockId) -> Option<u64> {

@@ -9,7 +9,7 @@ use nix::unistd::Pid;
 use crate::analysis::setup::Target;
 use crate::error::UsageError;
 use crate::events::pmu::format_ranges;
-use crate::events::{Domain, Event, Resolver, Source};
+use crate::events::{Event, Resolver, Source};
 use crate::kernel::descriptor::Member;
 use crate::kernel::sysfs::Sysfs;
 use crate::message::{BenchmarkWarning, Unavailable};
@@ -54,7 +54,7 @@ pub fn resolve(
         )));
     }
     for event in &mut events {
-        if event.sources.iter().any(|source| source.domain == Domain::Uncore) {
+        if event.is_uncore() {
             event.rule_out(Unavailable::UncoreInBenchmark);
         }
     }

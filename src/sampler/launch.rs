@@ -1,7 +1,6 @@
 //! The command after `--`: starting it, signalling it, and learning how it ended.
 
 use std::ffi::{OsStr, OsString};
-use std::os::unix::process::ExitStatusExt;
 use std::process::{Child, Command};
 use std::time::Duration;
 use std::{env, io};
@@ -14,6 +13,7 @@ use super::scope::Launched;
 use super::tasks::ExitWatch;
 use crate::error::LaunchError;
 use crate::kernel::held_child::HeldChild;
+use crate::kernel::process;
 use crate::kernel::setid::{self, ExecStop};
 
 /// How long a command gets to obey SIGTERM before pmcwatch leaves it to itself.
@@ -114,10 +114,7 @@ impl Running {
 
     /// For a command that has exited: its code, or 128 plus its signal.
     pub fn reap(mut self) -> u8 {
-        let status = self.child.wait().ok();
-        status
-            .and_then(|status| status.code().or(status.signal().map(|signal| 128 + signal)))
-            .unwrap_or(1) as u8
+        self.child.wait().map_or(1, process::exit_code)
     }
 
     pub fn terminate(mut self) {

@@ -65,6 +65,27 @@ impl Reply {
     }
 }
 
+/// The latest of a view's orders, and why it was refused. Replies to earlier ones are ignored.
+#[derive(Debug, Default)]
+pub struct LatestOrder {
+    id: Option<OrderId>,
+    pub refusal: Option<String>,
+}
+
+impl LatestOrder {
+    pub fn send(&mut self, control: Control, outbox: &mut Outbox) {
+        *self = Self { id: Some(outbox.order(Order::Sampler(control))), refusal: None };
+    }
+
+    pub fn receive(&mut self, id: OrderId, reply: &Reply) {
+        if let Reply::Refused(reason) = reply
+            && self.id == Some(id)
+        {
+            self.refusal = Some(reason.clone());
+        }
+    }
+}
+
 /// A message above the footer. It stays until the next key.
 #[derive(Debug, Clone)]
 pub struct Notice {

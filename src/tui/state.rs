@@ -89,6 +89,15 @@ impl State {
         }
     }
 
+    /// The screen shows the latest interval of a run that goes on.
+    pub fn shows_present(&self) -> bool {
+        self.is_live() && self.ending.is_none() && self.history.shows_latest()
+    }
+
+    pub fn has_pmu(&self) -> bool {
+        self.setup.as_ref().is_some_and(|setup| !setup.cores.is_empty())
+    }
+
     /// The user may not count the target as a whole, so only some of its processes have counts.
     pub fn has_only_processes(&self) -> bool {
         self.setup.as_ref().is_some_and(|setup| setup.no_totals().is_some())

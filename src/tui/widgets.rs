@@ -271,6 +271,11 @@ pub fn window_note(window: &std::ops::Range<usize>, length: usize) -> String {
     format!("{}–{} of {length}", window.start + 1, window.end)
 }
 
+/// `3–12 of 40`, or `40 threads` if the window shows all.
+pub fn count_note(window: &std::ops::Range<usize>, length: usize, noun: &str) -> String {
+    if window.len() == length { text::plural(length, noun) } else { window_note(window, length) }
+}
+
 /// Those of a pane's notes that are not empty, as one.
 pub fn join_notes(notes: impl IntoIterator<Item = String>) -> String {
     notes.into_iter().filter(|note| !note.is_empty()).collect::<Vec<_>>().join(" · ")

@@ -5,7 +5,6 @@ use std::io;
 use std::ops::ControlFlow;
 use std::os::fd::AsFd;
 use std::os::unix::fs::FileExt;
-use std::os::unix::process::ExitStatusExt;
 use std::process::{Child, Stdio};
 use std::time::{Duration, Instant};
 
@@ -99,9 +98,9 @@ impl Launcher {
             return Ok(None);
         }
         if !status.success() {
-            let code = status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1);
+            let code = process::exit_code(status);
             let last_words = self.last_words()?;
-            bail!(CommandFailed { program: program.text.clone(), code: code as u8, last_words });
+            bail!(CommandFailed { program: program.text.clone(), code, last_words });
         }
         self.trim_output(MOST_SAVED_BYTES)?;
         Ok(Some(Usage { wall_ns, peak_bytes, times, forked: self.forks }))

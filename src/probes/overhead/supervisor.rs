@@ -5,7 +5,7 @@
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
-use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
 use std::sync::Mutex;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
@@ -177,8 +177,8 @@ fn ending(mut child: Child, start: Instant) -> io::Result<News> {
         switches: (usage.voluntary_context_switches() + usage.involuntary_context_switches())
             as u64,
     };
-    let code = status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1);
-    Ok(News::Ended { code: code as u8, run })
+    let code = process::exit_code(status);
+    Ok(News::Ended { code, run })
 }
 
 fn sweep_and_exit() -> ! {

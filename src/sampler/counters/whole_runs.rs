@@ -160,7 +160,7 @@ fn rule_out_others(events: &mut EventSet, counted: &BTreeSet<CounterId>) {
         if counted.contains(&id) || events.setup().counters[id].unavailable.is_some() {
             continue;
         }
-        let is_uncore = events.event(id).sources.iter().any(|it| it.domain == Domain::Uncore);
+        let is_uncore = events.event(id).is_uncore();
         let why = if is_uncore { Unavailable::UncoreInBenchmark } else { Unavailable::Starved };
         events.set_unavailable(id, Some(why));
     }

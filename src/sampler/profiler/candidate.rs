@@ -5,7 +5,7 @@ use anyhow::bail;
 use crate::analysis::topdown::nodes;
 use crate::analysis::topdown::table::nearest_stand_in;
 use crate::error::UsageError;
-use crate::events::{Domain, Event, Resolver, Source};
+use crate::events::{Event, Resolver, Source};
 use crate::sampler::Choice;
 
 pub const CLOCK: &str = "cpu-clock";
@@ -31,7 +31,7 @@ impl Candidate {
             Err(_) if nodes::is_known(name) => return Ok(Self::stand_in(name, resolver)),
             Err(error) => Self::labelled(name, choice, resolver).ok_or(error)?,
         };
-        if candidate.event.sources.iter().any(|source| source.domain == Domain::Uncore) {
+        if candidate.event.is_uncore() {
             bail!(UsageError(format!(
                 "{name} belongs to a socket or a device, and not to any code: sample another event"
             )));

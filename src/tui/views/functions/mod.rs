@@ -13,12 +13,12 @@ use self::model::{Grouping, Key, Model, Subject};
 use crate::analysis::profile::{FEW_SAMPLES, Share};
 use crate::format::{self, estimate, percent};
 use crate::sampler::{Control, OrderId, SampleOn};
-use crate::text::{self, printable};
+use crate::text::printable;
 use crate::tui::context::DrawContext;
 use crate::tui::editing::Edit;
 use crate::tui::inquiry::{Focus, Inquiry};
 use crate::tui::keys::{self, Action, Section, Tab};
-use crate::tui::order::{Order, Outbox, Reply};
+use crate::tui::order::{LatestOrder, Order, Outbox, Reply};
 use crate::tui::search::Search;
 use crate::tui::spans::{faint, strong};
 use crate::tui::state::State;
@@ -35,9 +35,8 @@ pub struct FunctionsView {
     cursor: Option<Key>,
     /// Until the user picks one, that of `--functions`, or the default.
     event: Option<SampleOn>,
-    /// The latest order to sample, and why it was refused.
-    order: Option<OrderId>,
-    refusal: Option<String>,
+    /// To sample.
+    order: LatestOrder,
 }
 
 impl View for FunctionsView {
@@ -81,8 +80,7 @@ impl View for FunctionsView {
     fn opened(&mut self, state: &State, outbox: &mut Outbox) {
         let Some(live) = state.live() else { return };
         let event = self.event.clone().or(live.request.functions.clone()).unwrap_or_default();
-        self.refusal = None;
-        self.order = Some(outbox.order(Order::Sampler(Control::SetFunctions(Some(event)))));
+        self.order.send(Control::SetFunctions(Some(event)), outbox);
     }
 
     /// The sampling goes on only if the flag asked for it.
@@ -94,11 +92,7 @@ impl View for FunctionsView {
     }
 
     fn receive(&mut self, id: OrderId, reply: &Reply, _: &mut Outbox) {
-        if let Reply::Refused(reason) = reply
-            && self.order == Some(id)
-        {
-            self.refusal = Some(reason.clone());
-        }
+        self.order.receive(id, reply);
     }
 
     fn act(&mut self, action: Action, state: &State, outbox: &mut Outbox) -> Option<Edit> {
@@ -145,7 +139,7 @@ impl View for FunctionsView {
             return view::draw_no_interval(buffer, area, state);
         };
         match Model::new(&self.subject, state) {
-            Some(model) if self.refusal.is_none() => {
+            Some(model) if self.order.refusal.is_none() => {
                 self.draw_table(buffer, area, &model, &context, state);
             }
             _ => {
@@ -160,8 +154,7 @@ impl FunctionsView {
     /// The default, and then each event that is counted.
     fn next_event(&self, state: &State) -> SampleOn {
         let counters = state.setup.iter().flat_map(|setup| setup.requested());
-        let has_pmu = state.setup.as_ref().is_some_and(|setup| !setup.cores.is_empty());
-        let default = if has_pmu { "cycles" } else { "task-clock" };
+        let default = if state.has_pmu() { "cycles" } else { "task-clock" };
         let mut events = vec![SampleOn::Default];
         for counter in counters.filter(|counter| counter.unavailable.is_none()) {
             if counter.name != default {
@@ -173,10 +166,9 @@ impl FunctionsView {
     }
 
     fn why_no_rows(&self, state: &State) -> String {
-        let counting = state.is_live() && state.ending.is_none() && state.history.shows_latest();
-        match &self.refusal {
+        match &self.order.refusal {
             Some(reason) => format::sentence(&printable(reason)) + " n takes another event.",
-            None if counting => "Sampling…".into(),
+            None if state.shows_present() => "Sampling…".into(),
             None => "Nothing was sampled at this time.".into(),
         }
     }
@@ -219,10 +211,7 @@ impl FunctionsView {
         let (list, gap) = (self.list(model), u16::from(area.height >= 28));
         let (cursor, around) = (self.cursor(&list), 4 + 2 * gap + u16::from(is_filtering));
         let window = widgets::window(cursor, list.len(), area.height.saturating_sub(around));
-        let mut notes = vec![match widgets::window_note(&window, list.len()) {
-            part if part.is_empty() => text::plural(list.len(), noun),
-            part => part,
-        }];
+        let mut notes = vec![widgets::count_note(&window, list.len(), noun)];
         if is_filtering {
             let together = list.iter().fold(0.0, |sum, row| sum + row.share);
             notes.push(format!("{} together", percent(estimate(together))));

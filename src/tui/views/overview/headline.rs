@@ -170,7 +170,7 @@ fn bottleneck<'a>(context: &DrawContext<'a>) -> Option<Tile<'a>> {
     let (node, _) = breakdown.children(None).find(|(node, _)| node.name == worst.top())?;
     Some(Tile {
         label: &node.short,
-        value: shares::figure(breakdown, node).map(format::whole_percent),
+        value: breakdown.figure(&node.name).map(format::whole_percent),
         style: theme::node(node),
         trend: Trend::Line(Box::new(move |frame| shares::share(frame, core, node)), 1.0),
     })

@@ -62,8 +62,7 @@ impl View for Overview {
     }
 
     fn keys(&self, state: &State) -> &'static [Section] {
-        let has_pmu = state.setup.as_ref().is_some_and(|setup| !setup.cores.is_empty());
-        match (state.is_live(), has_pmu) {
+        match (state.is_live(), state.has_pmu()) {
             (true, true) => &[keys::OVERVIEW, keys::DRILL, keys::LIVE_OVERVIEW],
             (true, false) => &[keys::OVERVIEW, keys::LIVE_OVERVIEW],
             (false, _) => &[keys::OVERVIEW],

@@ -29,7 +29,7 @@ use crate::sampler::{Control, OrderId};
 use crate::tui::editing::Edit;
 use crate::tui::inquiry::Inquiry;
 use crate::tui::keys::{self, Action, Section, Tab};
-use crate::tui::order::{Order, Outbox, Reply};
+use crate::tui::order::{LatestOrder, Outbox, Reply};
 use crate::tui::search::Search;
 use crate::tui::spans::faint;
 use crate::tui::state::State;
@@ -46,10 +46,8 @@ pub struct TableView {
     /// Once the user moves it, the cursor stays with its row as the order changes.
     cursor: Option<Key>,
     cache: ModelCache,
-    /// The latest order for the counters of single threads.
-    order: Option<OrderId>,
-    /// Why that order was refused.
-    refusal: Option<String>,
+    /// For the counters of single threads.
+    order: LatestOrder,
 }
 
 impl View for TableView {
@@ -92,11 +90,7 @@ impl View for TableView {
     }
 
     fn receive(&mut self, id: OrderId, reply: &Reply, _: &mut Outbox) {
-        if let Reply::Refused(reason) = reply
-            && self.order == Some(id)
-        {
-            self.refusal = Some(reason.clone());
-        }
+        self.order.receive(id, reply);
     }
 
     fn act(&mut self, action: Action, state: &State, outbox: &mut Outbox) -> Option<Edit> {
@@ -180,8 +174,7 @@ impl TableView {
             inverted: false,
             cursor: None,
             cache: ModelCache::default(),
-            order: None,
-            refusal: None,
+            order: LatestOrder::default(),
         }
     }
 
@@ -209,7 +202,6 @@ impl TableView {
     }
 
     fn regroup(&mut self, state: &State) {
-        let has_types = state.setup.as_ref().is_some_and(|setup| !setup.cores.is_empty());
         self.subject.kind = match self.subject.kind {
             Kind::Threads => Kind::Threads,
             Kind::Processes(Grouping::Process) => Kind::Processes(Grouping::Name),
@@ -218,7 +210,7 @@ impl TableView {
             Kind::Processes(Grouping::Cgroup) => Kind::Processes(Grouping::Process),
             Kind::Cpus(Level::Cpu) => Kind::Cpus(Level::Core),
             Kind::Cpus(Level::Core) => Kind::Cpus(Level::Socket),
-            Kind::Cpus(Level::Socket) if has_types => Kind::Cpus(Level::CoreType),
+            Kind::Cpus(Level::Socket) if state.has_pmu() => Kind::Cpus(Level::CoreType),
             Kind::Cpus(Level::Socket | Level::CoreType) => Kind::Cpus(Level::Cpu),
         };
     }
@@ -228,18 +220,16 @@ impl TableView {
         if self.subject.kind == Kind::Threads
             && state.live().is_some_and(|live| !live.request.per_thread)
         {
-            self.refusal = None;
-            self.order = Some(outbox.order(Order::Sampler(Control::SetPerThread(wanted))));
+            self.order.send(Control::SetPerThread(wanted), outbox);
         }
     }
 
     fn why_no_rows(&self, state: &State) -> String {
-        let counting = state.is_live() && state.ending.is_none() && state.history.shows_latest();
-        if !counting {
+        if !state.shows_present() {
             return "None was counted by itself in this interval, or that is no longer kept."
                 .into();
         }
-        match &self.refusal {
+        match &self.order.refusal {
             Some(reason) => format::sentence(&text::printable(reason)),
             None if self.takes_targets(state) => {
                 "Processes are not counted by themselves now. w shows the warnings.".into()
@@ -292,10 +282,7 @@ impl TableView {
         }
         let window = widgets::window(cursor, list.len(), area.height.saturating_sub(around));
         let notes = [
-            match widgets::window_note(&window, list.len()) {
-                part if part.is_empty() => text::plural(list.len(), noun),
-                part => part,
-            },
+            widgets::count_note(&window, list.len(), noun),
             match all.len() - columns.len() {
                 0 => String::new(),
                 hidden => format!("s: {}", text::plural(hidden, "more column")),

@@ -156,7 +156,7 @@ impl<'a> Columns<'a> {
             return vec![faint("·".repeat(self.gauge)), number, blank(self.history)];
         };
         let (breakdown, stale) = (shares::breakdown(frame, core), shares::stale(frame, core, node));
-        let figure = breakdown.and_then(|breakdown| shares::figure(breakdown, node));
+        let figure = breakdown.and_then(|breakdown| breakdown.figure(&node.name));
         let figure = figure.or(stale.map(|(figure, _)| figure));
         let (flag, style) = match breakdown {
             _ if stale.is_some() => (" ", theme::FAINT),

@@ -32,11 +32,6 @@ pub fn stale(frame: &Frame, core: usize, node: &Node) -> Option<(Figure, u64)> {
     Some((seen.figure, frame.time_ns.saturating_sub(seen.time_ns)))
 }
 
-/// A share as it came, with its mark.
-pub fn figure(breakdown: &Breakdown, node: &Node) -> Option<Figure> {
-    breakdown.figure(&node.name)
-}
-
 /// Whether `node` is the bottleneck, or on the way down to it.
 pub fn leads_to_bottleneck(breakdown: &Breakdown, node: &Node) -> bool {
     breakdown.bottleneck.as_ref().is_some_and(|worst| tree::is_within(worst, &node.name))

@@ -164,7 +164,7 @@ fn why_missing(frame: &Frame, node: &Node, method: &Method) -> String {
 
 /// A node's share beside its threshold.
 fn standing(frame: &Frame, breakdown: &Breakdown, node: &Node, method: &Method) -> String {
-    let Some(share) = shares::figure(breakdown, node) else {
+    let Some(share) = breakdown.figure(&node.name) else {
         return why_missing(frame, node, method);
     };
     let mut words = format!("{} {}", format::node_value(node, share), node.unit.words());
