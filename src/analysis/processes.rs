@@ -42,7 +42,8 @@ pub struct Process {
     /// This is its last interval.
     pub exited: bool,
     /// Above 1, it stands for that many exited processes of one name, user and cgroup, each of
-    /// which began and ended in this interval. `pid` and `born` are those of one of them.
+    /// which began and ended in this interval. `pid` and `born` are those of one of them. At 0,
+    /// it is the last moments of processes that have been counted.
     pub count: u32,
     /// Its time on CPUs.
     pub ran_ns: u64,

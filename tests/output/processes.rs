@@ -11,6 +11,7 @@ use pmcwatch::analysis::setup::{Group, Setup, Target};
 use pmcwatch::analysis::snapshot::{Reading, Site, Snapshot};
 use pmcwatch::analysis::time_split::{TimeSplit, TimeUse};
 use pmcwatch::events::Domain;
+use pmcwatch::message::Warning;
 use pmcwatch::report::stat::{Format, Options};
 use serde_json::json;
 
@@ -125,6 +126,25 @@ fn a_process_that_exits_takes_its_past_into_the_row_of_its_last_name() {
         snapshot(vec![exited(1, ran(7, "cc1", "/", 200, 2))]),
     ];
     assert_eq!(outline(&run_rows(run, Grouping::Process)), "cc1 ×10 40% 26, other 60% 174");
+}
+
+#[test]
+fn the_last_moments_of_a_process_do_not_count_it_again() {
+    let run = [
+        snapshot(vec![exited(9, ran(8, "cc1", "/", 200, 20))]),
+        snapshot(vec![exited(0, ran(8, "cc1", "/", 200, 2))]),
+    ];
+    assert_eq!(outline(&run_rows(run, Grouping::Process)), "cc1 ×9 20% 22, other 80% 178");
+}
+
+#[test]
+fn an_interval_that_missed_slices_makes_estimates_of_processes_that_it_lacks() {
+    let first = || snapshot(vec![ran(7, "sh", "/", 400, 4)]);
+    let lossy = Snapshot { warnings: vec![Warning::RowsFallShort], ..snapshot(Vec::new()) };
+    let state =
+        |run: Vec<Snapshot>| run_rows(run, Grouping::Process)[0].figures.counts[FAULTS].state;
+    assert_eq!(state(vec![first(), snapshot(Vec::new())]), State::Exact);
+    assert_eq!(state(vec![first(), lossy]), State::Scaled);
 }
 
 #[test]

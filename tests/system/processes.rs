@@ -10,6 +10,7 @@ pub fn tests() -> Vec<libtest_mimic::Trial> {
         the_rows_add_up: [Lab],
         lost_records_are_billed_to_nobody: [Lab],
         a_storm_of_switches_gets_a_timer_and_says_so: [Lab],
+        processes_that_the_timer_never_saw_are_counted: [Lab],
         a_cgroup_has_its_own_processes_and_threads: [Lab],
         cgroups_that_the_kernel_does_not_name_are_absent: [Lab],
         descriptors_do_not_grow_with_threads: [Lab],
@@ -34,7 +35,10 @@ static ARM: LazyLock<Outputs> = LazyLock::new(|| {
                  kill -CONT $PPID; /tmp/bystander loop 1000000'"
             ),
         )
-        .step("storm", &format!("{STAT} {KNOWN} -- sh -c 'workload pingpong 20000 >&2'"))
+        .step(
+            "storm",
+            &format!("{STAT} {KNOWN} -- sh -c 'exec >&2; workload pingpong 20000; workload briefs 100 1000'"),
+        )
         .step("no controller", &format!("mkdir /sys/fs/cgroup/job; {STAT} {KNOWN} -- true"))
         .prepare("echo +pids >/sys/fs/cgroup/cgroup.subtree_control")
         .prepare(
@@ -97,6 +101,14 @@ fn a_storm_of_switches_gets_a_timer_and_says_so() {
     assert_contains(&frame.warnings(), "switches a second");
     assert_eq!(frame.state("instructions:u"), "exact");
     assert_eq!(row(&frame, "processes", "workload").state("instructions:u"), "scaled");
+}
+
+fn processes_that_the_timer_never_saw_are_counted() {
+    let frame = ARM["storm"].frame();
+    assert_eq!(frame["attribution"]["source"], "timer");
+    let briefs = row(&frame, "processes", "brief");
+    assert_eq!(briefs["count"], 100);
+    assert_ne!(briefs.state("instructions:u"), "exact");
 }
 
 fn a_cgroup_has_its_own_processes_and_threads() {

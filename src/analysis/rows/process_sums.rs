@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::processes::{Headcount, entries, key};
+use super::processes::{Headcount, entries, key, may_miss_slices};
 use super::usage::{Members, Owner, RawUsage, RowMaker, Usage};
 use super::{Grouping, Key, Row};
 use crate::analysis::setup::Setup;
@@ -19,7 +19,7 @@ pub struct ProcessSums {
     living: BTreeMap<(u32, u64), Living>,
     exited: BTreeMap<Label, Exited>,
     was_counted: bool,
-    /// An interval had no processes, or a living one was dropped.
+    /// An interval had no processes or missed slices, or a living process was dropped.
     has_gaps: bool,
     has_dropped_exited: bool,
 }
@@ -54,6 +54,7 @@ impl ProcessSums {
             return;
         };
         self.was_counted = true;
+        self.has_gaps |= may_miss_slices(snapshot);
         let mut brief: BTreeMap<Label<&str>, (Owner<'_>, Headcount, RawUsage)> = BTreeMap::new();
         let mut ended = Vec::new();
         for entry in entries(per_process) {

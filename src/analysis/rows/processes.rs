@@ -9,6 +9,7 @@ use super::{Grouping, Key, Row};
 use crate::analysis::frame::Frame;
 use crate::analysis::processes::{PerProcess, Process};
 use crate::analysis::snapshot::{Reading, Snapshot};
+use crate::message::Warning;
 
 /// One interval's rows by key, then "other". Empty if processes were not counted by themselves.
 pub fn processes(frame: &Frame, snapshot: &Snapshot, grouping: Grouping) -> Vec<Row> {
@@ -22,12 +23,21 @@ pub fn processes(frame: &Frame, snapshot: &Snapshot, grouping: Grouping) -> Vec<
         usage.add(per_process.source, entry.process, entry.readings);
     }
     let maker = RowMaker::new(&frame.setup, frame.period.elapsed_ns);
+    let has_gaps = may_miss_slices(snapshot);
     let mut rows = Vec::with_capacity(merged.len() + 1);
     for (key, (members, usage)) in merged {
-        rows.push(maker.row(key, &members, usage.scale(&frame.setup, snapshot.skew_ns), false));
+        let usage = usage.scale(&frame.setup, snapshot.skew_ns);
+        rows.push(maker.row(key, &members, usage, has_gaps));
     }
     rows.push(Part::of_frame(frame).remainder(&rows));
     rows
+}
+
+/// Whether any process may have used more than its entries say, and even one that has none.
+pub fn may_miss_slices(snapshot: &Snapshot) -> bool {
+    let tells_of_it =
+        |warning| matches!(warning, &Warning::RowsByTimer { .. } | &Warning::RowsFallShort);
+    snapshot.warnings.iter().any(tells_of_it)
 }
 
 /// How many processes there are. One that ran in two cgroups is a visitor in the second.
@@ -63,7 +73,7 @@ pub fn entries(per_process: &PerProcess) -> impl Iterator<Item = Entry<'_>> {
     let mut latest: HashMap<(u32, u64), &Process> = HashMap::new();
     for process in &per_process.processes {
         let known = latest.entry((process.pid, process.born)).or_insert(process);
-        if process.exited || !known.exited {
+        if (process.exited || !known.exited) && process.count > 0 {
             *known = process;
         }
     }
@@ -77,9 +87,9 @@ pub fn entries(per_process: &PerProcess) -> impl Iterator<Item = Entry<'_>> {
             cgroup: process.cgroup.as_deref(),
             exited: main.exited,
         };
-        let all = process.count.max(1);
         let visitors = u32::from(!std::ptr::eq(main, process));
-        Entry { owner, count: Headcount { processes: all - visitors, visitors }, process, readings }
+        let count = Headcount { processes: process.count.saturating_sub(visitors), visitors };
+        Entry { owner, count, process, readings }
     })
 }
 

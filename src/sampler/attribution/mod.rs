@@ -70,7 +70,7 @@ impl Attribution {
     /// Takes in the slices that have become known.
     pub fn bill(&mut self, slices: &mut Slices, tracker: &mut Tracker) {
         // In this order, the birth of every slice's task is among the task records.
-        let slices = slices.take_slices();
+        let known = slices.take_slices();
         tracker.drain();
         for (logged, id) in tracker.take_journal() {
             self.processes.apply(&logged);
@@ -80,9 +80,12 @@ impl Attribution {
             }
             if let TaskEvent::Exit { tid } = logged.event {
                 self.exits.entry(cpu).or_default().push_back(Exit { time_ns, pid, tid });
+                if id.is_some() && slices.covers(cpu) {
+                    self.processes.see_exit(pid, time_ns);
+                }
             }
         }
-        for (cpu, rota, slice) in &slices {
+        for (cpu, rota, slice) in &known {
             let Some((pid, tid)) = self.owner(*cpu, slice) else { continue };
             let time_ns = slice.between_ns.1;
             self.processes.tally(pid, time_ns, slice.occupant.cgroup).add_slice(rota, slice);
@@ -151,7 +154,7 @@ impl Attribution {
             closed_ns: std::mem::take(&mut self.window_ns),
             open_ns: started_ns.saturating_sub(self.window_closed_ns),
         };
-        let mut processes = self.processes.take(registry, report.is_short, windows);
+        let mut processes = self.processes.take(registry, &report, windows);
         if self.lists_processes && self.processes.cgroups_are_unknown() {
             for process in &mut processes.processes {
                 process.cgroup = None;

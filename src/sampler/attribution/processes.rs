@@ -11,7 +11,7 @@ use crate::analysis::snapshot::Site;
 use crate::analysis::time_split::TimeSplit;
 use crate::kernel::task_log::{Logged, TaskEvent};
 use crate::kernel::{tasks, users};
-use crate::sampler::counters::Tally;
+use crate::sampler::counters::{SliceReport, Tally};
 use crate::sampler::tasks::Registry;
 
 /// A process can change its user without a record, so procfs is asked again this often.
@@ -26,6 +26,8 @@ struct Account {
     user_due_ns: u64,
     /// When one of its threads last exited.
     exit_ns: Option<u64>,
+    /// That was on a counted CPU, so it has run there, whether or not a slice says so.
+    exited_in_sight: bool,
     /// What it has used in this interval, in each cgroup.
     tallies: Vec<(u64, Tally)>,
     cgroup: u64,
@@ -97,10 +99,11 @@ impl ProcessAccounts {
     pub fn apply(&mut self, Logged { time_ns, pid, event, .. }: &Logged) {
         match event {
             TaskEvent::Fork { tid, creator, .. } if tid == pid && *pid != 0 => {
-                let Account { name, uid, .. } = self.at(*creator, *time_ns);
-                let (name, uid) = (name.clone(), *uid);
+                let Account { name, uid, cgroup, .. } = self.at(*creator, *time_ns);
+                let (name, uid, cgroup) = (name.clone(), *uid, *cgroup);
                 self.births += 1;
-                let account = Account { born: self.births, name, uid, ..Account::default() };
+                let born = self.births;
+                let account = Account { born, name, uid, cgroup, ..Account::default() };
                 self.accounts.begin(*pid, *time_ns, account);
             }
             TaskEvent::Exec { name, .. } if *pid != 0 => {
@@ -113,6 +116,11 @@ impl ProcessAccounts {
             TaskEvent::Exit { .. } if *pid != 0 => self.at(*pid, *time_ns).exit_ns = Some(*time_ns),
             _ => {}
         }
+    }
+
+    /// One of the target's threads has exited on a counted CPU.
+    pub fn see_exit(&mut self, pid: u32, time_ns: u64) {
+        self.at(pid, time_ns).exited_in_sight = true;
     }
 
     pub fn tally(&mut self, pid: u32, time_ns: u64, cgroup: u64) -> &mut Tally {
@@ -150,6 +158,7 @@ impl ProcessAccounts {
             if !is_gone || (account.was_listed && !account.is_closed) {
                 return true;
             }
+            account.count_if_unseen();
             account.merge_into(pid, briefs);
             false
         });
@@ -160,12 +169,22 @@ impl ProcessAccounts {
     }
 
     /// Ends the interval.
-    pub fn take(&mut self, registry: &Registry, is_short: bool, windows: Windows) -> PerProcess {
+    pub fn take(
+        &mut self,
+        registry: &Registry,
+        report: &SliceReport,
+        windows: Windows,
+    ) -> PerProcess {
+        let may_miss_slices = report.is_short || !report.timer_cpus.is_empty();
         let mut entries: Vec<(Process, Option<u32>, u64, Tally)> = Vec::new();
         let briefs = &mut self.briefs;
         self.accounts.retain(|pid, account, is_latest| {
             let exited = account.has_exited(pid, is_latest, registry);
             if exited && (account.is_closed || !account.was_listed) {
+                // Otherwise its slices are in the next interval.
+                if may_miss_slices {
+                    account.count_if_unseen();
+                }
                 account.merge_into(pid, briefs);
                 account.is_closed = true;
                 return true;
@@ -208,7 +227,7 @@ impl ProcessAccounts {
             let name = |uid| self.users.entry(uid).or_insert_with(|| users::name(uid)).clone();
             process.user = uid.map(name);
             process.ran_ns = if process.pid == 0 { 0 } else { tally.ran_ns() };
-            all.readings.extend(tally.readings(Site::Slices(position), is_short));
+            all.readings.extend(tally.readings(Site::Slices(position), report.is_short));
             all.processes.push(process);
         }
         all
@@ -228,6 +247,13 @@ impl Account {
         self.is_closed || !is_latest || (is_unlisted && pid != std::process::id() && is_over())
     }
 
+    /// A whole life can pass between two records of the timer, or in records that were lost.
+    fn count_if_unseen(&mut self) {
+        if self.exited_in_sight && !self.was_listed && self.tallies.is_empty() {
+            self.tallies.push((self.cgroup, Tally::default()));
+        }
+    }
+
     fn merge_into(&mut self, pid: u32, briefs: &mut BTreeMap<(String, Option<u32>, u64), Brief>) {
         let mut time_split = self.time_split.take();
         for (cgroup, tally) in self.tallies.drain(..) {
@@ -237,8 +263,11 @@ impl Account {
                 continue;
             }
             let brief = briefs.entry(label).or_default();
-            (brief.pid, brief.born) = (pid, self.born);
-            brief.count += u32::from(!std::mem::replace(&mut self.was_listed, true));
+            let is_new = !std::mem::replace(&mut self.was_listed, true);
+            if is_new || brief.count == 0 {
+                (brief.pid, brief.born) = (pid, self.born);
+            }
+            brief.count += u32::from(is_new);
             brief.tally.add(&tally);
             if let Some(split) = time_split.take() {
                 brief.time_split.get_or_insert_default().add_beside(&split);

@@ -35,7 +35,7 @@ use group_spec::GroupSpec;
 pub use open_group::{ReadPass, Times};
 use replan::Pause;
 pub use site::{OpenError, SiteCounters};
-pub use slices::{Slice, Slices, Tally};
+pub use slices::{Slice, SliceReport, Slices, Tally};
 use thread_rows::ThreadRows;
 pub use whole_runs::WholeRuns;
 

@@ -109,7 +109,8 @@ fn brief_processes_are_merged_by_name_and_replayed() {
     for _ in 0..40 {
         assert!(Command::new(&program).status().unwrap().success());
     }
-    pty.press("t/brief-true\r").shows("brief-true ×40 ").press("q").restores().exits(0);
+    // Before a row matches, Enter would take the name for a target.
+    pty.press("t/brief-true").shows("brief-true ×40 ").press("\rq").restores().exits(0);
 
     let file = pty.folder.path().join("pmcwatch-1.pmc");
     let mut replay = Pty::start(PRODUCT.as_ref(), &["replay", file.to_str().unwrap()]);

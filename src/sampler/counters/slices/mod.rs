@@ -102,6 +102,7 @@ impl Slices {
                 }
             }
         }
+        self.recorders.sort_by_key(|recorder| recorder.cpu);
         self.turn_began = Instant::now();
         Ok(())
     }
@@ -142,6 +143,10 @@ impl Slices {
         if self.recorders.is_empty() {
             self.rotas.clear();
         }
+    }
+
+    pub fn covers(&self, cpu: u32) -> bool {
+        self.recorders.binary_search_by_key(&cpu, |recorder| recorder.cpu).is_ok()
     }
 
     /// Each becomes readable when `drain` is needed.
