@@ -188,8 +188,7 @@ impl ScaledCounts {
         for reading in site.readings {
             let due_ns = site.due_ns(reading);
             let at = self.groups.partition_point(|known| known.group.id < reading.group);
-            let has_jumped = site.setup.group(reading.group).domain == Domain::Core
-                && reading.values.iter().any(|raw| is_jump(*raw, reading.running_ns));
+            let has_jumped = has_jumped(reading, site.setup);
             for (sum, raw) in self.groups[at].counts.iter_mut().zip(&reading.values) {
                 *sum = sum.plus(if has_jumped {
                     ScaledCount::of(0, due_ns, 0, true)
@@ -298,8 +297,9 @@ impl ScaledCounts {
 
 /// Intel's driver can let `slots` go on from the 2^47 that another user's event left in the
 /// register. No core counts a hundred of anything in a nanosecond.
-fn is_jump(raw: u64, running_ns: u64) -> bool {
-    raw >= 1 << 46 && raw / 100 > running_ns
+pub fn has_jumped(reading: &Reading, setup: &Setup) -> bool {
+    let is_jump = |raw: &u64| *raw >= 1 << 46 && raw / 100 > reading.running_ns;
+    reading.values.iter().any(is_jump) && setup.group(reading.group).domain == Domain::Core
 }
 
 /// The readings of one thread or CPU under one layout. They shared the same stretch of time.

@@ -161,6 +161,12 @@ impl Pmu {
         self.encode(&self.alias("slots")?.terms).ok()
     }
 
+    /// One of the events that need `slots`.
+    pub fn fraction_of_slots(&self) -> Option<Encoding> {
+        let encoding = self.encode(&self.alias("topdown-retiring")?.terms).ok()?;
+        self.needs_slots(&self.source(encoding)).then_some(encoding)
+    }
+
     pub fn is_slots(&self, source: &Source) -> bool {
         source.pmu == self.name && source.code.is_some() && source.code == self.code_of("slots")
     }

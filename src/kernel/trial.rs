@@ -65,6 +65,19 @@ pub fn runs(members: &[Member], pinned: bool) -> bool {
     })
 }
 
+/// The members of a trial that is to run. Without a fraction behind it, `slots` leaves 2^47 in its
+/// register, from which the driver can let our topdown group go on.
+pub fn safe_to_run(pmu: &Pmu, mut members: Vec<Member>) -> Vec<Member> {
+    let is_slots = |member: &Member| pmu.is_slots(&pmu.source(member.encoding));
+    if let Some(position) = members.iter().position(is_slots)
+        && let Some(encoding) = pmu.fraction_of_slots()
+    {
+        members.swap(0, position);
+        members.push(Member { encoding, ..members[0] });
+    }
+    members
+}
+
 /// The most copies of an event, up to `limit`, that run as one group.
 pub fn most_that_run(member: Member, limit: u32, pinned: bool) -> u32 {
     (1..=limit).rev().find(|copies| runs(&vec![member; *copies as usize], pinned)).unwrap_or(0)

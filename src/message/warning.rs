@@ -30,6 +30,7 @@ pub enum Warning {
     MayUndercount { newcomers: usize },
     ForeignThreads { threads: usize, rule: Denial },
     ReadDelayed,
+    CountJumped,
     Reattached,
     Detached { program: String, as_root: bool },
     TaskRecordsLost,
@@ -148,6 +149,11 @@ impl Message for Warning {
                 "foreign_threads",
                 format!("undercounts by {} of the target", plural(*threads, "thread")),
                 rule,
+            ),
+            Self::CountJumped => Wording::new(
+                "count_jumped",
+                "a group's counts were dropped, as the driver added a leftover 2^47 to one",
+                "stop other tools that count `slots`, or count in kernel mode too",
             ),
             Self::ReadDelayed => Wording::new(
                 "read_delayed",

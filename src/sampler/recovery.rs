@@ -10,6 +10,7 @@ use super::scope::Scope;
 use super::silent_counters::SilentCounters;
 use super::tasks::{Gap, Urgency};
 use crate::analysis::ids::GroupId;
+use crate::analysis::scaling::has_jumped;
 use crate::analysis::snapshot::Reading;
 use crate::kernel::refusal;
 use crate::message::{Shortage, Warning};
@@ -149,6 +150,9 @@ impl Recovery {
             if !is_last {
                 self.reattach(counters, scope);
             }
+        }
+        if readings.iter().any(|reading| has_jumped(reading, counters.setup())) {
+            self.warn(Warning::CountJumped);
         }
         self.silence.observe(counters.events(), counters.setup(), &readings);
 

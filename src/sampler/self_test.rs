@@ -102,9 +102,10 @@ fn is_wholly_dead(pmu: &Pmu, modifiers: Modifiers, sysfs: &Sysfs) -> bool {
 fn counts_on(event: &Event, pmu: &Pmu, pinned: bool) -> Option<bool> {
     let modifiers = Modifiers { user: true, host: event.modifiers.host, ..Modifiers::default() };
     let member = Member { encoding: event.source_on(&pmu.name)?.encoding, modifiers };
+    let members = trial::safe_to_run(pmu, vec![member]);
     let test = || {
         let options = Options { pinned, ..Options::default() };
-        let group = Group::open(&[member], Subject::THIS_THREAD, options).ok()?;
+        let group = Group::open(&members, Subject::THIS_THREAD, options).ok()?;
         group.leader().enable().ok()?;
         varied_work();
         let mut buffer = Vec::new();

@@ -145,11 +145,18 @@ fn a_group_that_never_runs_is_split() {
 }
 
 /// In user mode, the idle CPU has turns without a single slot. Beside a second group with `slots`,
-/// the driver would then go on from that group's count, which starts at 2^47.
+/// the driver would then go on from that group's count, which starts at 2^47. So would a task
+/// that moves, within one system call, to the CPU where `slots` has run in a trial.
 fn slots_do_not_jump_after_a_turn_in_the_kernel() {
     let stat = "pmcwatch stat --frames --all-user -a -e slots --td-level 2 -I 10";
     let guest = Guest::new("icelake").icount(3).append("nmi_watchdog=0");
+    let moved =
+        "taskset -c 1 dd if=/dev/urandom of=/dev/null bs=200M 2>/dev/null & pid=$!; sleep 0.05
+        taskset -c 0 pmcwatch stat --frames --all-user -p $pid -- sh -c '
+        sleep 0.02; taskset -pc 0 $pid; sleep 0.02; kill -USR1 $pid; sleep 0.02'; kill $pid";
+    let guest = guest.step("moved", moved);
     let results = guest.step("stat", &format!("{stat} -- workload touch 4000")).boot();
+    assert!(results["moved"].frame().value("instructions") > 0.0);
     let frames = results["stat"].frames();
     let seconds = frames.last().unwrap().time();
     let most = 2.0 * LabCore::of("icelake").rate("slots") * 1e6 * seconds;

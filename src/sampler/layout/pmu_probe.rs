@@ -127,7 +127,7 @@ impl<'a> PmuProbe<'a> {
                 .copied()
                 .chain(std::iter::repeat_n(member, copies as usize))
                 .collect();
-            trial::runs(&members, pinned)
+            trial::runs(&trial::safe_to_run(self.pmu, members), pinned)
         };
         let on_fixed: Vec<Member> = self.fixed.iter().map(|(member, _)| *member).collect();
         if runs(self.filler, self.general, &on_fixed) {
