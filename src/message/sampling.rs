@@ -11,6 +11,7 @@ pub enum SamplingWarning {
     Lost,
     Throttled,
     NoCounter,
+    CpusChanged,
     BriefTasks,
     SomeThreads { sampled: usize, threads: usize },
     NamesDelayed,
@@ -61,6 +62,11 @@ impl Message for SamplingWarning {
                 "sampling_lacks_counter",
                 "the sampling event got no counter",
                 "other pinned events hold them all; stop those, or sample cpu-clock",
+            ),
+            Self::CpusChanged => Wording::new(
+                "sampled_cpus_changed",
+                "a CPU went offline or came online",
+                "on a new one, functions are sampled from the next interval on",
             ),
             Self::BriefTasks => Wording::new(
                 "brief_tasks_unsampled",

@@ -5,6 +5,7 @@ mod attribution;
 mod companions;
 mod control_channel;
 mod counters;
+mod cpu_watch;
 mod drill;
 mod health;
 mod launch;

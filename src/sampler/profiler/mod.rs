@@ -13,13 +13,17 @@ use self::event::SamplingEvent;
 use self::reader::Reader;
 use self::sites::{Reach, Sites};
 use super::counters::Start;
+use super::cpu_watch::CpuWatch;
 use super::layout::Claim;
 use super::scope::Scope;
 use super::source::SnapshotSource;
+use super::tasks::Urgency;
 use super::{Choice, Request, SampleOn};
 use crate::analysis::snapshot::Snapshot;
 use crate::kernel::sysfs::Sysfs;
 use crate::message::{Denial, SamplingWarning, Warning};
+
+const CPUS_CHANGED: Warning = Warning::Sampling(SamplingWarning::CpusChanged);
 
 /// The sampling of a run. While it is off, it holds no event and no thread.
 pub struct Profiling {
@@ -41,6 +45,8 @@ enum State {
 struct Profiler {
     sites: Sites,
     reader: Reader,
+    cpus: CpuWatch,
+    sysfs: Sysfs,
     claim: Option<Claim>,
     /// Said in every snapshot.
     notes: Vec<Warning>,
@@ -129,6 +135,10 @@ impl Profiling {
             State::Off => {}
             State::Failed(warning) => snapshot.warnings.push(warning.clone()),
             State::On(profiler) => {
+                let urgency = if patience.is_none() { Urgency::Now } else { Urgency::WhenCheap };
+                if profiler.cpus.has_changed(&profiler.sysfs, urgency) {
+                    snapshot.warnings.push(CPUS_CHANGED);
+                }
                 let patience = if self.is_gated { None } else { patience };
                 let (profile, warnings) = profiler.reader.take(patience);
                 snapshot.warnings.extend(profiler.notes.iter().cloned());
@@ -148,8 +158,7 @@ impl Profiling {
         scope: &mut Scope,
         source: &mut SnapshotSource,
     ) {
-        let is_news = |warning: &Warning| matches!(warning, Warning::CpuOnline(_));
-        if self.wanted.is_some() && snapshot.warnings.iter().any(is_news) {
+        if snapshot.warnings.contains(&CPUS_CHANGED) {
             // A failure is told in the snapshots.
             let _ = self.change(self.wanted.clone(), scope, source);
         }
@@ -158,11 +167,12 @@ impl Profiling {
 
 fn begin(plan: Option<Plan>, scope: &Scope, start: Start) -> anyhow::Result<State> {
     let Some(Plan { event, reach, sysfs }) = plan else { return Ok(State::Off) };
+    let cpus = CpuWatch::begin(&sysfs)?;
     let (sites, log) = Sites::open(&event, &reach, scope, start, &sysfs)?;
     let reader = Reader::start(log, reach.subjects(scope, start), event.description.clone())?;
     let claim = event.claim(reach == Reach::Cpus && !scope.is_cgroup());
     let notes = event.notes.into_iter().chain(reach.note()).collect();
-    Ok(State::On(Box::new(Profiler { sites, reader, claim, notes })))
+    Ok(State::On(Box::new(Profiler { sites, reader, cpus, sysfs, claim, notes })))
 }
 
 fn not_sampled(error: &anyhow::Error) -> Warning {

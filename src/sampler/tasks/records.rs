@@ -1,27 +1,22 @@
 //! Opens the kernel's task records as widely as our rights and limits allow.
 
 use std::io;
-use std::time::{Duration, Instant};
 
 use super::Urgency;
 use super::registry::Registry;
 use crate::events::generic;
 use crate::events::pmu::parse_ranges;
 use crate::kernel::descriptor::{Descriptor, Inherit, Member, Subject};
-use crate::kernel::live_file::LiveFile;
 use crate::kernel::locked_memory::Ballast;
-use crate::kernel::sysfs::{MAX_CPU, Sysfs, cpu_life, read_text};
+use crate::kernel::sysfs::{MAX_CPU, Sysfs, read_text};
 use crate::kernel::task_log::TaskLog;
 use crate::kernel::{process, refusal};
+use crate::sampler::cpu_watch::CpuWatch;
 
 /// Without the right to watch whole CPUs, records take a descriptor for each thread on each CPU.
 const MOST_DESCRIPTORS: u64 = 1024;
 /// The counters come first, so the records get no more than this part of the limit.
 const PART_OF_LIMIT: u64 = 8;
-/// A CPU that left and came back between two looks at the list of CPUs shows only in its own
-/// directory. Those are looked at so rarely that it costs a twenty-thousandth of a CPU.
-const REST_FACTOR: u32 = 20_000;
-const LONGEST_REST: Duration = Duration::from_secs(5);
 
 /// Which of the target's tasks the records tell about.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -41,27 +36,17 @@ pub struct Records {
     pub log: TaskLog,
     pub reach: Reach,
     /// With records of whole CPUs.
-    cpus: Option<CoveredCpus>,
-}
-
-#[derive(Debug)]
-struct CoveredCpus {
-    list: LiveFile,
-    listed: String,
-    lives: Vec<(u32, u64)>,
-    next_look_at_lives: Instant,
+    cpus: Option<CpuWatch>,
 }
 
 impl Records {
     pub fn of_cpus(sysfs: &Sysfs) -> io::Result<Self> {
-        let mut list = LiveFile::open("/sys/devices/system/cpu/online", 4096)?;
-        let (listed, lives) = (list.read().into(), cpu_lives(sysfs));
-        let cpus: Vec<u32> = lives.iter().map(|(cpu, _)| *cpu).collect();
+        let watch = CpuWatch::begin(sysfs)?;
+        let cpus = watch.cpus();
         let any = Subject::Cpu(cpus.first().copied().unwrap_or(0));
         Descriptor::probe(Member::user_mode(generic::DUMMY), any)?;
         let log = in_own_memory(sysfs, || TaskLog::of_cpus(&cpus))?;
-        let cpus = CoveredCpus { list, listed, lives, next_look_at_lives: Instant::now() };
-        Ok(Self { log, reach: Reach::Cpus, cpus: Some(cpus) })
+        Ok(Self { log, reach: Reach::Cpus, cpus: Some(watch) })
     }
 
     pub fn of_threads(registry: &Registry, inherit: Inherit, sysfs: &Sysfs) -> io::Result<Self> {
@@ -82,17 +67,7 @@ impl Records {
 
     /// Records of whole CPUs miss a CPU that has come online since, for the first time or again.
     pub fn miss_a_cpu(&mut self, sysfs: &Sysfs, urgency: Urgency) -> bool {
-        let Some(cpus) = &mut self.cpus else { return false };
-        if cpus.list.read() != cpus.listed {
-            return true;
-        }
-        let started = Instant::now();
-        if urgency == Urgency::WhenCheap && started < cpus.next_look_at_lives {
-            return false;
-        }
-        let has_changed = cpu_lives(sysfs) != cpus.lives;
-        cpus.next_look_at_lives = started + (started.elapsed() * REST_FACTOR).min(LONGEST_REST);
-        has_changed
+        self.cpus.as_mut().is_some_and(|cpus| cpus.has_changed(sysfs, urgency))
     }
 }
 
@@ -102,10 +77,6 @@ fn in_own_memory(sysfs: &Sysfs, open: impl Fn() -> io::Result<TaskLog>) -> io::R
     let opened = open();
     drop(ballast);
     opened.or_else(|_| open())
-}
-
-fn cpu_lives(sysfs: &Sysfs) -> Vec<(u32, u64)> {
-    sysfs.online_cpus().into_iter().map(|cpu| (cpu, cpu_life(cpu))).collect()
 }
 
 fn present_cpus() -> Option<Vec<u32>> {

@@ -59,6 +59,12 @@ fn icelake_samples_beside_a_full_pmu() {
             "pmcwatch stat --frames --all-user --functions=topdown-retiring -- workload burn 20",
         )
         .step(
+            "hotplug",
+            "pmcwatch stat --frames --all-user -e task-clock --functions -I 100 -- sh -c '
+             cd /sys/devices/system/cpu/cpu1; echo 0 >online; sleep 0.2; echo 1 >online; sleep 0.2
+             taskset -c 1 workload shares 1'",
+        )
+        .step(
             "throttled",
             "pmcwatch stat --frames --all-user --functions -- sh -c '
              sysctl -qw kernel.perf_event_max_sample_rate=100; workload burn 50'",
@@ -87,6 +93,9 @@ fn icelake_samples_beside_a_full_pmu() {
         frame["sampling"]["stands_for"].is_string() && share(&frame, "burn") > 0.3,
         "{frame:?}"
     );
+    let frames = outputs["hotplug"].frames();
+    assert!(frames.iter().any(|frame| has_warning(frame, "sampled_cpus_changed")), "{frames:?}");
+    assert!(frames.iter().any(|frame| share(frame, "sixty") > 0.3), "{frames:?}");
     let throttled = outputs["throttled"].frame();
     assert!(has_warning(&throttled, "samples_throttled"), "{throttled:?}");
     assert!(!has_warning(&frame, "samples_throttled") && throttled.state("task-clock") == "exact");
