@@ -18,6 +18,8 @@ const SERIOUS: f64 = 0.25;
 #[derive(Debug, Clone, PartialEq)]
 pub enum Diagnosis {
     Asleep,
+    /// The same of whole CPUs.
+    Idle,
     /// `unseen` says that much time is unknown, and may have been spent waiting.
     Running {
         in_kernel: f64,
@@ -50,7 +52,7 @@ impl Diagnosis {
         let hindrances = [TimeUse::Waiting, TimeUse::Steal, TimeUse::IoWait, TimeUse::Throttled];
         let awake = running + hindrances.map(threads).iter().sum::<f64>();
         if awake < AWAKE_THREADS {
-            return Some(Self::Asleep);
+            return Some(if split.ns(TimeUse::Idle) > 0 { Self::Idle } else { Self::Asleep });
         }
         let worst = hindrances.into_iter().max_by_key(|part| split.ns(*part))?;
         let share = threads(worst) / awake;
@@ -68,7 +70,7 @@ impl Diagnosis {
 
     pub fn code(&self) -> &str {
         match self {
-            Self::Asleep => "asleep",
+            Self::Asleep | Self::Idle => "asleep",
             Self::Running { .. } => "running",
             Self::WaitingForCpu { .. } | Self::Stolen { .. } => "waiting_for_cpu",
             Self::WaitingForIo { .. } => "waiting_for_io",
@@ -84,6 +86,10 @@ impl fmt::Display for Diagnosis {
             Self::Asleep => out.write_str(
                 "Asleep nearly all the time. If it should be busy, look at what it waits for: a \
                  lock, a timer or another program.",
+            ),
+            Self::Idle => out.write_str(
+                "Idle nearly all the time. If a program is slow all the same, watch it alone to \
+                 see what it waits for.",
             ),
             Self::Running { unseen: true, .. } => out.write_str(
                 "Running, but brief tasks ended before their waiting time was seen. As root, \
@@ -150,6 +156,7 @@ mod tests {
         assert_eq!(diagnose(&[(User, 500), (Steal, 500), (Idle, 7000)]).code(), "waiting_for_cpu");
         assert_eq!(diagnose(&[(User, 800), (Waiting, 200)]).code(), "running");
         assert_eq!(diagnose(&[(User, 10), (Waiting, 20), (Asleep, 970)]).code(), "asleep");
+        assert_eq!(diagnose(&[(User, 10), (Idle, 1990)]), Diagnosis::Idle);
     }
 
     #[test]

@@ -20,7 +20,7 @@ pub fn draw(buffer: &mut Buffer, area: Rect, context: &DrawContext<'_>) -> Rect 
         Some(Diagnosis::Bottleneck(node)) => {
             (topdown::finding(context).unwrap_or_default(), theme::node(&node))
         }
-        Some(free @ (Diagnosis::Asleep | Diagnosis::Running { .. })) => {
+        Some(free @ (Diagnosis::Asleep | Diagnosis::Idle | Diagnosis::Running { .. })) => {
             (free.to_string(), theme::ACCENT)
         }
         Some(hindered) => (hindered.to_string(), theme::CAUTION),
