@@ -9,6 +9,7 @@ use super::tables::{INDENT, absent_counter, quantity, unit, write_without_pmu};
 use crate::analysis::figures::Figure;
 use crate::analysis::repeats::{Repeats, Spread};
 use crate::analysis::setup::Setup;
+use crate::analysis::topdown::nodes::NodeUnit;
 use crate::events::Unit;
 use crate::format::percent;
 use crate::report::table::Align::{Left, Right};
@@ -62,7 +63,8 @@ pub(super) fn write_table(
         }
     }
     for (metric, spread) in setup.metrics.iter().zip(&repeats.whole.metrics) {
-        add(&mut table, &metric.name, "", cells(*spread, runs, |figure| metric.number(figure)));
+        let cells = cells(*spread, runs, |figure| metric.number(figure));
+        add(&mut table, &metric.name, &metric.unit, cells);
     }
     for ((core, figures), spreads) in
         setup.cores.iter().zip(&figures.cores).zip(&repeats.whole.cores)
@@ -71,7 +73,8 @@ pub(super) fn write_table(
         for (node, _) in figures.topdown.iter().flat_map(|breakdown| &breakdown.shares) {
             let title = format!("{}{}{pmu}", "  ".repeat(node.level() - 1), node.title);
             let spread = spreads.topdown.shares.get(&node.name).copied().unwrap_or_default();
-            add(&mut table, &title, "", cells(spread, runs, percent));
+            let unit = if node.unit == NodeUnit::Slots { "" } else { node.unit.words() };
+            add(&mut table, &title, unit, cells(spread, runs, percent));
         }
     }
     table.write(out)?;
