@@ -41,4 +41,20 @@ mod tests {
             assert!(parse_address(text).is_err(), "{text}");
         }
     }
+
+    #[test]
+    fn no_jumble_without_an_address_leaves_loopback() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let pieces = [":", "0", "80", "65536", "localhost", " ", "[", "]", "+", "*", "界"];
+        let mut accepted = 0;
+        for _ in 0..5000 {
+            let text: String =
+                (0..random.usize(..4)).map(|_| random.choice(pieces).unwrap()).collect();
+            if let Ok(address) = parse_address(&text) {
+                assert!(address.ip().is_loopback() || text.contains("::"), "{text}");
+                accepted += 1;
+            }
+        }
+        assert!(accepted > 100);
+    }
 }

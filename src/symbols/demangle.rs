@@ -74,4 +74,16 @@ mod tests {
     fn a_long_name_is_cut_between_characters() {
         assert_eq!(demangle(&format!("a{}", "é".repeat(600))), format!("a{}…", "é".repeat(511)));
     }
+
+    #[test]
+    fn any_symbol_gives_a_name_of_bounded_length() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let pieces =
+            ["N", "E", "I", "S_", "S0_", "T_", "3foo", "99", "i", "P", "C", "B0_", "v", "é", "@"];
+        for _ in 0..5000 {
+            let mut symbol = String::from(random.choice(["_Z", "_ZN", "_R", "_RNv"]).unwrap());
+            symbol.extend((0..random.usize(..40)).map(|_| random.choice(pieces).unwrap()));
+            assert!(demangle(&symbol).len() <= MOST_BYTES + '…'.len_utf8(), "{symbol}");
+        }
+    }
 }

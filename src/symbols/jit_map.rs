@@ -145,4 +145,19 @@ mod tests {
             assert_eq!(names(&map, [0x1f, 0x20, 0x30]), ["first", "second function", LABEL]);
         }
     }
+
+    #[test]
+    fn random_bytes_around_a_line_leave_its_name() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let pieces: [&[u8]; 9] =
+            [b"0x", b"1", b"ffffffffffffffff", b" ", b"\t", b"\n", b"\r", b"\xff", "界".as_bytes()];
+        for _ in 0..2000 {
+            let mut text: Vec<u8> =
+                (0..24).flat_map(|_| random.choice(pieces).unwrap().to_vec()).collect();
+            text.extend(b"\n2000 10 sound\n\xff 0x\n");
+            let mut map = JitMap::default();
+            map.add_lines(&text);
+            assert_eq!(names(&map, [0x2000, 0x2008, 0x200f]), ["sound"; 3]);
+        }
+    }
 }

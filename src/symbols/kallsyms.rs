@@ -122,4 +122,21 @@ mod tests {
         let mut kernel = KernelSymbols::parse("0000 T _text\n0000 T schedule\n".as_bytes());
         assert_eq!(kernel.place(0x1000).unnamed, Some(Unnamed::KernelHidden));
     }
+
+    #[test]
+    fn a_list_in_any_order_gives_the_function_that_starts_last_before_the_address() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..200 {
+            let mut starts = random.choose_multiple(1..1000_u64, 20);
+            random.shuffle(&mut starts);
+            let lines: Vec<String> =
+                starts.iter().map(|at| format!("{at:x} t f{at}\n{:x} d data\n", at + 1)).collect();
+            let mut kernel = KernelSymbols::parse(lines.concat().as_bytes());
+            let address = random.u64(..1100);
+            let before = starts.iter().filter(|start| **start <= address).max();
+            let has_end = starts.iter().any(|start| *start > address);
+            let expected = before.filter(|_| has_end).map_or(LABEL.into(), |at| format!("f{at}"));
+            assert_eq!(kernel.place(address).function.name.to_string(), expected);
+        }
+    }
 }

@@ -97,11 +97,25 @@ fn counting_goes_on_across_exec() {
     assert_near("page faults", faults(10_000) - faults(0), 10_000.0, 0.005);
 }
 
-/// `PMCWATCH_SOAK_SECONDS` makes it longer.
+/// `PMCWATCH_SOAK_SECONDS` makes it longer. It then adds the sources that other tests would disturb.
 fn memory_and_descriptors_stay_flat_under_churn() {
-    let seconds = std::env::var("PMCWATCH_SOAK_SECONDS").map_or(4.0, |text| text.parse().unwrap());
     let workload = Workload::start("churn");
-    let (monitor, _) = watch(workload.pid(), "-e task-clock,faults --per-thread");
+    let threads = format!("-p {} --per-thread", workload.pid());
+    let Ok(seconds) = std::env::var("PMCWATCH_SOAK_SECONDS") else { return soak(&threads, 4.0) };
+    let seconds: f64 = seconds.parse().unwrap();
+    let _briefs = shell("while :; do /bin/true; sleep 0.002; done").start();
+    let functions = format!("-p {} --functions", workload.pid());
+    std::thread::scope(|scope| {
+        for source in
+            [&threads, &functions, "-a --per-process --per-cgroup --per-thread", "-a --functions"]
+        {
+            scope.spawn(move || soak(source, seconds));
+        }
+    });
+}
+
+fn soak(source: &str, seconds: f64) {
+    let monitor = pmcwatch(&format!("stat --frames -I 20 -e task-clock,faults {source}")).start();
     let process = Process::new(monitor.pid() as i32).unwrap();
     // The least of many looks, since the number of living threads swings.
     let usage_after = |time: f64| {
@@ -113,7 +127,10 @@ fn memory_and_descriptors_stay_flat_under_churn() {
         (0..25).map(look).reduce(|a, b| (a.0.min(b.0), a.1.min(b.1))).unwrap()
     };
     let ((early_kb, early_descriptors), (late_kb, late_descriptors)) =
-        (usage_after(1.0), usage_after(seconds));
+        (usage_after(seconds / 4.0), usage_after(seconds));
+    show(&format!(
+        "{source}: {early_kb} to {late_kb} kB, {early_descriptors} to {late_descriptors} descriptors"
+    ));
     assert!(late_kb <= early_kb + 512, "memory grew from {early_kb} to {late_kb} kB");
     assert!(
         late_descriptors <= early_descriptors + 40,
