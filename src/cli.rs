@@ -27,19 +27,19 @@ pub struct Cli {
     #[command(flatten)]
     monitor: monitor::Args,
     /// Log each perf_event_open and each layout decision to stderr; the monitor logs to a file
-    #[arg(short, long, global = true, help_heading = "Debugging")]
+    #[arg(short, long, global = true, help_heading = None, display_order = 900)]
     verbose: bool,
 }
 
+// Only the subcommand that is used has its flags built.
 #[derive(Debug, Subcommand)]
+#[command(defer = true)]
 #[allow(clippy::large_enum_variant, reason = "there is one, for the life of the process")]
 enum Command {
     /// Print the monitor's figures as a table, CSV or JSON
-    #[command(mut_arg("command", command_without_dashes))]
-    Stat(stat::Args),
+    Stat(WithoutDashes<stat::Args>),
     /// Save a run to a file
-    #[command(mut_arg("command", command_without_dashes))]
-    Record(record::Args),
+    Record(WithoutDashes<record::Args>),
     /// Open a saved run
     Replay(replay::Args),
     /// Replay a built-in recording, to see every pane without a PMU
@@ -68,6 +68,13 @@ enum Command {
     Man(man::Args),
 }
 
+#[derive(Debug, clap::Args)]
+#[command(mut_arg("command", command_without_dashes))]
+struct WithoutDashes<T: clap::Args> {
+    #[command(flatten)]
+    args: T,
+}
+
 pub fn main() -> ExitCode {
     let cli = Cli::try_parse_from(arguments()).unwrap_or_else(|mistake| with_hint(mistake).exit());
     if cli.verbose {
@@ -75,8 +82,8 @@ pub fn main() -> ExitCode {
     }
     let outcome = match cli.command {
         None => monitor::run(cli.monitor),
-        Some(Command::Stat(args)) => stat::run(args),
-        Some(Command::Record(args)) => record::run(args),
+        Some(Command::Stat(WithoutDashes { args })) => stat::run(args),
+        Some(Command::Record(WithoutDashes { args })) => record::run(args),
         Some(Command::Replay(args)) => replay::run(args),
         Some(Command::Demo(args)) => demo::run(args),
         Some(Command::Export(args)) => export::run(args),
@@ -89,19 +96,12 @@ pub fn main() -> ExitCode {
         Some(Command::List(args)) => list::run(args),
         Some(Command::Perf(args)) => perf::run(args),
         Some(Command::Completions(args)) => completions::run(args, Cli::command()),
-        Some(Command::Man(args)) => man::run(args, with_global_flags(Cli::command())),
+        Some(Command::Man(args)) => man::run(args, Cli::command()),
     };
     if let Some(path) = logging::file() {
         let _ = writeln!(io::stderr(), "pmcwatch: the log is in {}", path.display());
     }
     ExitCode::from(outcome.unwrap_or_else(|failure| error::report(&failure)))
-}
-
-/// clap hands them down to the subcommands only when it parses.
-fn with_global_flags(command: clap::Command) -> clap::Command {
-    let global = command.get_arguments().filter(|flag| flag.is_global_set());
-    let global: Vec<clap::Arg> = global.cloned().collect();
-    command.mut_subcommands(|subcommand| subcommand.args(&global))
 }
 
 /// After any flag clap expects the monitor's flags, so `-v stat` becomes `stat -v`.

@@ -37,15 +37,15 @@ jobs:
       - uses: actions/checkout@v4
       - run: rustup toolchain install stable --profile minimal && rustup default stable
       - run: packaging/build
-      - run: sudo packaging/test target/dist/*.tar.gz target/dist/*.deb
+      - run: sudo packaging/test target/packages/*.tar.gz target/packages/*.deb
       - name: Install the package and count something
         run: |
-          sudo dpkg -i target/dist/*.deb
+          sudo dpkg -i target/packages/*.deb
           sudo pmcwatch stat -- true
       - uses: actions/upload-artifact@v4
         with:
           name: pmcwatch-${{ matrix.arch }}
-          path: target/dist/
+          path: target/packages/
 
   release:
     if: startsWith(github.ref, 'refs/tags/')

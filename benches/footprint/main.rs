@@ -75,6 +75,7 @@ fn compare_tools(out: &mut impl Write, rows: &[&Row], options: &Options) -> Resu
 
 fn take_turns(row: &Row, programs: &Programs, rounds: u32) -> Result<Figures> {
     let target = programs.start_target(row.target)?;
+    let _bystanders = programs::start_bystanders(row.bystanders)?;
     let mut figures = Figures::new();
     let mut tools = row.tools.to_vec();
     for _ in 0..rounds * row.repeats {

@@ -53,6 +53,10 @@ impl Drop for Started {
     }
 }
 
+pub fn start_bystanders(count: u32) -> Result<Vec<Started>> {
+    (0..count).map(|_| Ok(Started(Command::new("sleep").arg("3600").spawn()?))).collect()
+}
+
 pub struct Programs {
     pmcwatch: PathBuf,
     bare_loop: PathBuf,

@@ -13,6 +13,8 @@ pub struct Row {
     pub tools: &'static [Tool],
     pub job: Job,
     pub target: Target,
+    /// How many sleeping processes are added to the machine.
+    pub bystanders: u32,
     pub measure: fn(Command) -> anyhow::Result<f64>,
     /// Turns in one round.
     pub repeats: u32,
@@ -33,9 +35,10 @@ const STAT: Row = Row {
     tools: &[Tool::Pmcwatch, Tool::Perf, Tool::Bare],
     job: Job::Stat { interval_ms: 100 },
     target: Target::Sleepers(1),
+    bystanders: 0,
     measure: measure::cpu_per_interval,
     repeats: 1,
-    bound: Some(Bound::Ratio(0.8)),
+    bound: Some(Bound::Ratio(0.75)),
 };
 
 const PER_THREAD: Row = Row {
@@ -55,6 +58,7 @@ const SCREEN: Row = Row {
     tools: &[Tool::Pmcwatch, Tool::Htop],
     job: Job::Screen { interval_ms: 1000 },
     target: Target::System,
+    bystanders: 0,
     measure: measure::screen_cpu,
     repeats: 1,
     bound: Some(Bound::Ratio(0.5)),
@@ -72,7 +76,7 @@ const fn sized(
 pub const ROWS: &[Row] = &[
     STAT,
     sized("100-threads", "the same on 100", Target::Sleepers(100), None),
-    sized("1000-threads", "the same on 1,000", Target::Sleepers(1000), Some(Bound::Ratio(0.5))),
+    sized("1000-threads", "the same on 1,000", Target::Sleepers(1000), Some(Bound::Ratio(0.08))),
     sized("4000-threads", "the same on 4,000", Target::Sleepers(4000), None),
     sized("1-awake", "the same on one thread that wakes every 10 ms", Target::OneAwake(1), None),
     sized("1000-one-awake", "the same, among 1,000", Target::OneAwake(1000), None),
@@ -93,7 +97,7 @@ pub const ROWS: &[Row] = &[
         job: Job::Launch,
         measure: measure::wall_time,
         repeats: 20,
-        bound: Some(Bound::Ratio(0.3)),
+        bound: Some(Bound::Ratio(0.22)),
         ..STAT
     },
     Row {
@@ -107,8 +111,15 @@ pub const ROWS: &[Row] = &[
     },
     SCREEN,
     Row {
+        name: "tui-2000",
+        title: "the same beside 2,000 sleeping processes",
+        bystanders: 2000,
+        bound: Some(Bound::Ratio(0.2)),
+        ..SCREEN
+    },
+    Row {
         name: "tui-100ms",
-        title: "the same every 100 ms",
+        title: "the monitor every 100 ms",
         job: Job::Screen { interval_ms: 100 },
         ..SCREEN
     },

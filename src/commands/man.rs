@@ -13,7 +13,11 @@ pub struct Args {}
 
 pub fn run(_: Args, cli: Command) -> anyhow::Result<u8> {
     let out = &mut io::stdout().lock();
-    let page = Man::new(cli.clone().disable_help_subcommand(true));
+    let mut cli =
+        cli.disable_help_subcommand(true).mut_subcommands(|it| it.disable_help_flag(true));
+    // This gives the subcommands their flags, the global ones included.
+    cli.build();
+    let page = Man::new(cli.clone());
     page.render_title(out)?;
     page.render_name_section(out)?;
     writeln!(out, ".SH SYNOPSIS\n{}", usage(cli.clone()))?;
@@ -33,8 +37,6 @@ fn write_command(out: &mut impl Write, command: &Command, monitor: &Command) -> 
         let mut theirs = monitor.get_arguments();
         theirs.any(|it| it.get_id() == arg.get_id() && it.get_help() == arg.get_help())
     };
-    let name = format!("pmcwatch {}", command.get_name());
-    let command = command.clone().bin_name(name).disable_help_flag(true);
     writeln!(out, ".SS {}", usage(command.clone()))?;
 
     let own_options = command.clone().mut_args(|arg| {

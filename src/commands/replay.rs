@@ -21,7 +21,7 @@ pub struct Args {
     show: ShowArgs,
 }
 
-/// With an output flag, or without a terminal, a recording is printed as `stat` would have.
+// With an output flag, or without a terminal, a recording is printed as `stat` would have.
 #[derive(Debug, clap::Args)]
 pub struct ShowArgs {
     #[command(flatten)]

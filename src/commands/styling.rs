@@ -77,7 +77,7 @@ impl StyleArgs {
         request: &Request,
         options: &Options,
     ) -> Result<Option<CpuSets>, UsageError> {
-        // The events are not resolved yet. A false match costs a look at sysfs, and changes no line.
+        // The events are not resolved yet. A false match costs only a look at sysfs.
         let may_need_cores = options.per_cpu
             && options.format != Format::Frames
             && request.choice.events.iter().any(|list| list.to_lowercase().contains("percore"));

@@ -1,9 +1,18 @@
-//! A file of procfs or sysfs that is read at every tick, and so stays open.
+//! Files of procfs and sysfs that are read again and again, with few system calls.
 
 use std::fs::File;
-use std::io;
+use std::io::{self, Read};
 use std::os::unix::fs::FileExt;
+use std::path::Path;
 
+/// These files have no size to go by, so `fs::read` would take one in up to eight pieces.
+pub fn read_once(path: impl AsRef<Path>) -> io::Result<String> {
+    let mut bytes = Vec::with_capacity(4096);
+    File::open(path)?.take(u64::MAX).read_to_end(&mut bytes)?;
+    Ok(String::from_utf8_lossy(&bytes).into_owned())
+}
+
+/// One that is read at every tick, and so stays open.
 #[derive(Debug)]
 pub struct LiveFile {
     file: File,

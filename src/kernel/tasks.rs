@@ -6,6 +6,8 @@ use std::{fs, io};
 use procfs::FromRead;
 use procfs::process::{Schedstat, Stat, StatFlags};
 
+use super::live_file::read_once;
+
 /// Gives none for a task or a cgroup that no longer exists. Any other failure, such as a lack of
 /// descriptors, says nothing about it and stays an error.
 pub fn unless_gone<T>(result: io::Result<T>) -> io::Result<Option<T>> {
@@ -39,8 +41,8 @@ pub fn list_threads(pid: u32) -> io::Result<Vec<u32>> {
 }
 
 fn read_stat(path: String) -> io::Result<Option<Stat>> {
-    let Some(text) = unless_gone(fs::read(path))? else { return Ok(None) };
-    Ok(Stat::from_read(text.as_slice()).ok())
+    let Some(text) = unless_gone(read_once(path))? else { return Ok(None) };
+    Ok(Stat::from_read(text.as_bytes()).ok())
 }
 
 /// A whole process, or none if it is gone. Its name is outside text.
@@ -74,8 +76,7 @@ pub fn processes_named(name: &str) -> io::Result<Vec<u32>> {
 /// Whether the ids in procfs are those that system calls take. They are not in a PID namespace
 /// that has kept the `/proc` of its parent, where a process has an id in each.
 pub fn procfs_is_ours() -> bool {
-    let Ok(status) = unless_gone(fs::read("/proc/self/status")) else { return true };
-    let status = status.as_deref().map(String::from_utf8_lossy);
+    let Ok(status) = unless_gone(read_once("/proc/self/status")) else { return true };
     status.is_some_and(|status| {
         let ids = status.lines().find_map(|line| line.strip_prefix("NSpid:"));
         ids.is_none_or(|ids| ids.split_whitespace().count() == 1)
@@ -99,21 +100,19 @@ pub fn thread_stat(tid: u32) -> Option<Stat> {
 }
 
 pub fn thread_schedstat(tid: u32) -> Option<Schedstat> {
-    Schedstat::from_file(format!("/proc/{tid}/schedstat")).ok()
+    Schedstat::from_read(read_once(format!("/proc/{tid}/schedstat")).ok()?.as_bytes()).ok()
 }
 
 /// Outside text.
 pub fn thread_name(tid: u32) -> Option<String> {
-    let name = fs::read(format!("/proc/{tid}/comm")).ok()?;
-    Some(String::from_utf8_lossy(name.strip_suffix(b"\n")?).into_owned())
+    let name = read_once(format!("/proc/{tid}/comm")).ok()?;
+    Some(name.strip_suffix('\n')?.into())
 }
 
 /// The process that a thread belongs to.
 pub fn process_of(tid: u32) -> Option<u32> {
-    let status = fs::read(format!("/proc/{tid}/status")).ok()?;
-    String::from_utf8_lossy(&status)
-        .lines()
-        .find_map(|line| line.strip_prefix("Tgid:")?.trim().parse().ok())
+    let status = read_once(format!("/proc/{tid}/status")).ok()?;
+    status.lines().find_map(|line| line.strip_prefix("Tgid:")?.trim().parse().ok())
 }
 
 pub fn is_dead(stat: &Stat) -> bool {

@@ -1,9 +1,10 @@
 //! What the scheduler has counted for one thread, and for its cgroup, from procfs and cgroupfs.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use procfs::process::Stat;
+
+use super::live_file::read_once;
 
 /// Since the thread's birth.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -31,16 +32,12 @@ fn field(text: &str, key: &str) -> Option<u64> {
     text.lines().find_map(|line| line.strip_prefix(key)?.trim().parse().ok())
 }
 
-fn read(path: impl AsRef<Path>) -> Option<String> {
-    Some(String::from_utf8_lossy(&fs::read(path).ok()?).into_owned())
-}
-
 impl ThreadTimes {
     /// Adds what the thread's `stat` and two more of its files say.
     pub fn with_details(self, stat: &Stat) -> Option<Self> {
         let tid = stat.pid;
-        let status = read(format!("/proc/{tid}/status"))?;
-        let io = read(format!("/proc/{tid}/task/{tid}/io")).unwrap_or_default();
+        let status = read_once(format!("/proc/{tid}/status")).ok()?;
+        let io = read_once(format!("/proc/{tid}/task/{tid}/io")).unwrap_or_default();
         Some(Self {
             user_ns: stat.utime * tick_ns(),
             kernel_ns: stat.stime * tick_ns(),
@@ -56,7 +53,7 @@ impl ThreadTimes {
 /// The directory of the cgroup that limits a process's CPU time.
 pub fn cpu_cgroup(pid: u32) -> Option<PathBuf> {
     let mut directory = None;
-    for line in read(format!("/proc/{pid}/cgroup"))?.lines() {
+    for line in read_once(format!("/proc/{pid}/cgroup")).ok()?.lines() {
         let (controllers, path) = line.split_once(':')?.1.split_once(":/")?;
         if controllers.split(',').any(|name| name == "cpu") {
             directory = Some(Path::new("/sys/fs/cgroup/cpu").join(path));
@@ -71,7 +68,7 @@ pub fn cpu_cgroup(pid: u32) -> Option<PathBuf> {
 pub fn throttled_ns(directory: &Path) -> u64 {
     let mut most = 0;
     for ancestor in directory.ancestors().take_while(|path| path.starts_with("/sys/fs/cgroup")) {
-        let Some(stat) = read(ancestor.join("cpu.stat")) else { continue };
+        let Ok(stat) = read_once(ancestor.join("cpu.stat")) else { continue };
         let in_v2 = field(&stat, "throttled_usec").map(|microseconds| microseconds * 1000);
         most = most.max(in_v2.or_else(|| field(&stat, "throttled_time")).unwrap_or(0));
     }

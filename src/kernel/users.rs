@@ -1,13 +1,12 @@
 //! Who owns a process.
 
-use std::fs;
-
 use nix::unistd::User;
+
+use super::live_file::read_once;
 
 /// The effective user, as top shows it.
 pub fn owner(pid: u32) -> Option<u32> {
-    let status = fs::read(format!("/proc/{pid}/status")).ok()?;
-    let status = String::from_utf8_lossy(&status);
+    let status = read_once(format!("/proc/{pid}/status")).ok()?;
     let ids = status.lines().find_map(|line| line.strip_prefix("Uid:"))?;
     ids.split_whitespace().nth(1)?.parse().ok()
 }

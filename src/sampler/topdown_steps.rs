@@ -100,7 +100,7 @@ impl Selection {
         self.tree.own_events.retain(|id| !events.contains(id));
     }
 
-    /// `paths` are those that are followed, by core type. Gives whether other events are needed now.
+    /// `paths` are those that are followed, by core type. Gives whether other events are needed.
     pub(super) fn set_steps(&mut self, extent: &Extent, paths: &[&[String]]) -> bool {
         let mut needed = BTreeSet::new();
         for core in 0..self.methods.len() {

@@ -236,7 +236,7 @@ pub(super) fn write(out: &mut Vec<u8>, lines: &Lines<'_>, format: &Format) -> io
     Ok(())
 }
 
-/// Those that have no other stream to go to: comment lines, or one more key of the last JSON object.
+/// Those with no other stream to go to: comment lines, or one more key of the last JSON object.
 pub(super) fn write_warnings(
     out: &mut Vec<u8>,
     format: &Format,

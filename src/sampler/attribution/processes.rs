@@ -1,6 +1,7 @@
 //! The account of each process that has run, and of the brief ones by name.
 
 use std::collections::{BTreeMap, HashMap};
+use std::sync::LazyLock;
 
 use super::cgroups::CgroupNames;
 use super::lives::Lives;
@@ -16,6 +17,8 @@ use crate::sampler::tasks::Registry;
 
 /// A process can change its user without a record, so procfs is asked again this often.
 const USER_PERIOD_NS: u64 = 5_000_000_000;
+
+static OWN_PID: LazyLock<u32> = LazyLock::new(std::process::id);
 
 #[derive(Debug, Default)]
 struct Account {
@@ -243,8 +246,9 @@ impl Account {
         let is_unlisted = pid != 0 && registry.process(pid).is_none();
         // The registry never lists pmcwatch, nor a task that has yet to be found in its cgroup.
         let has_run = self.was_listed || !self.tallies.is_empty();
-        let is_over = || self.exit_ns.is_some() || (has_run && tasks::thread_name(pid).is_none());
-        self.is_closed || !is_latest || (is_unlisted && pid != std::process::id() && is_over())
+        let is_gone = || has_run && tasks::thread_name(pid).is_none();
+        let is_over = || pid != *OWN_PID && (self.exit_ns.is_some() || is_gone());
+        self.is_closed || !is_latest || (is_unlisted && is_over())
     }
 
     /// A whole life can pass between two records of the timer, or in records that were lost.

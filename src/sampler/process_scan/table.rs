@@ -1,8 +1,8 @@
 //! Every process, as procfs and its CPU clock describe it.
 
 use std::collections::{BTreeMap, HashMap};
+use std::io;
 use std::time::{Duration, Instant};
-use std::{fs, io};
 
 use nix::unistd::geteuid;
 use procfs::process::Stat;
@@ -10,6 +10,7 @@ use procfs::process::Stat;
 use super::counted::Candidate;
 use super::thread_times::ThreadLedger;
 use crate::analysis::processes::Process;
+use crate::kernel::live_file::read_once;
 use crate::kernel::process::{CpuClock, boot_time_ns};
 use crate::kernel::tasks;
 use crate::kernel::thread_times::tick_ns;
@@ -194,7 +195,7 @@ fn has_exited(stat: &Stat) -> bool {
 }
 
 fn read(pid: u32, file: &str) -> Option<String> {
-    Some(String::from_utf8_lossy(&fs::read(format!("/proc/{pid}/{file}")).ok()?).into_owned())
+    read_once(format!("/proc/{pid}/{file}")).ok()
 }
 
 /// In the hierarchy that `-G` uses: perf_event's own if it has one, or else version 2.

@@ -142,5 +142,5 @@ fn read_version(scanner: &mut Scanner) -> anyhow::Result<Version> {
 }
 
 fn unusable(name: &str, cause: &anyhow::Error) -> anyhow::Error {
-    UsageError(format!("cannot replay {name}: {cause:#}")).into()
+    UsageError(format!("cannot read the recording {name}: {cause:#}")).into()
 }

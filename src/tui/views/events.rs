@@ -1,4 +1,4 @@
-//! The Events view: what is counted, the presets, and the events and metrics that this machine offers.
+//! The Events view: what is counted, the presets, and this machine's events and metrics.
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
