@@ -1,6 +1,7 @@
 //! Figures with their marks, the same on the screen and in printed tables.
 
 use crate::analysis::figures::Figure;
+use crate::analysis::processes::ProcessSource;
 use crate::analysis::profile::Sampled;
 use crate::analysis::time_split::Activity;
 use crate::analysis::topdown::nodes::Node;
@@ -24,6 +25,14 @@ pub fn percent(figure: Figure) -> String {
         percent if percent > 0.0 && percent < 0.05 => "<0.1%".into(),
         percent if percent.abs() >= 99.95 => format!("{}{percent:.0}%", figure.mark()),
         percent => format!("{}{percent:.1}%", figure.mark()),
+    }
+}
+
+/// `~0.3%`, or `≥0.3%` under the timer, whose interrupts the figure leaves out.
+pub fn slowdown(share: f64, source: ProcessSource) -> String {
+    match source {
+        ProcessSource::Timer => format!("≥{:.1}%", (share * 1000.0).floor() / 10.0),
+        ProcessSource::Switches | ProcessSource::Threads => percent(estimate(share)),
     }
 }
 

@@ -13,6 +13,8 @@ use crate::text::share;
 const AWAKE_THREADS: f64 = 0.05;
 /// A hindrance that takes this share of the awake time matters more than the pipeline does.
 const SERIOUS: f64 = 0.25;
+/// With less than this share of their time idle, CPUs probably have a queue.
+const SPARE: f64 = 0.1;
 
 /// Shares are of the time in which the threads, or the CPUs, were awake.
 #[derive(Debug, Clone, PartialEq)]
@@ -24,6 +26,10 @@ pub enum Diagnosis {
     Running {
         in_kernel: f64,
         unseen: bool,
+    },
+    /// Whole CPUs, whose figures do not show the tasks that queue for them.
+    Saturated {
+        in_kernel: f64,
     },
     WaitingForCpu {
         share: f64,
@@ -51,16 +57,22 @@ impl Diagnosis {
         let running = threads(TimeUse::User) + kernel;
         let hindrances = [TimeUse::Waiting, TimeUse::Steal, TimeUse::IoWait, TimeUse::Throttled];
         let awake = running + hindrances.map(threads).iter().sum::<f64>();
+        let is_of_cpus = split.parts_ns.iter().any(|(part, _)| *part == TimeUse::Idle);
         if awake < AWAKE_THREADS {
-            return Some(if split.ns(TimeUse::Idle) > 0 { Self::Idle } else { Self::Asleep });
+            return Some(if is_of_cpus { Self::Idle } else { Self::Asleep });
         }
         let worst = hindrances.into_iter().max_by_key(|part| split.ns(*part))?;
         let share = threads(worst) / awake;
         let unseen = threads(TimeUse::Unknown) > SERIOUS * awake;
+        let (in_kernel, spare) =
+            (kernel / running, threads(TimeUse::Idle) + threads(TimeUse::IoWait));
+        let unhindered = if is_of_cpus && spare < SPARE * (running + spare) {
+            Self::Saturated { in_kernel }
+        } else {
+            Self::Running { in_kernel, unseen }
+        };
         Some(match worst {
-            _ if share < SERIOUS => {
-                bottleneck.unwrap_or(Self::Running { in_kernel: kernel / running, unseen })
-            }
+            _ if share < SERIOUS => bottleneck.unwrap_or(unhindered),
             TimeUse::Steal => Self::Stolen { share },
             TimeUse::IoWait => Self::WaitingForIo { share },
             TimeUse::Throttled => Self::Throttled { share },
@@ -71,7 +83,7 @@ impl Diagnosis {
     pub fn code(&self) -> &str {
         match self {
             Self::Asleep | Self::Idle => "asleep",
-            Self::Running { .. } => "running",
+            Self::Running { .. } | Self::Saturated { .. } => "running",
             Self::WaitingForCpu { .. } | Self::Stolen { .. } => "waiting_for_cpu",
             Self::WaitingForIo { .. } => "waiting_for_io",
             Self::Throttled { .. } => "throttled",
@@ -104,6 +116,12 @@ impl fmt::Display for Diagnosis {
                 out,
                 "Running, ~{} of it in user code. See where with the key f or --functions.",
                 share(1.0 - in_kernel)
+            ),
+            Self::Saturated { in_kernel } => write!(
+                out,
+                "The CPUs are full, ~{} of it in the kernel. See who waits for one with the key 7 \
+                 or --per-process.",
+                share(*in_kernel)
             ),
             Self::WaitingForCpu { share: part, unseen } => write!(
                 out,
@@ -157,6 +175,17 @@ mod tests {
         assert_eq!(diagnose(&[(User, 800), (Waiting, 200)]).code(), "running");
         assert_eq!(diagnose(&[(User, 10), (Waiting, 20), (Asleep, 970)]).code(), "asleep");
         assert_eq!(diagnose(&[(User, 10), (Idle, 1990)]), Diagnosis::Idle);
+    }
+
+    #[test]
+    fn only_whole_cpus_can_be_full() {
+        let (full, free) = (
+            Diagnosis::Saturated { in_kernel: 0.5 },
+            Diagnosis::Running { in_kernel: 0.5, unseen: false },
+        );
+        assert_eq!(diagnose(&[(User, 950), (Kernel, 950), (Idle, 100)]), full);
+        assert_eq!(diagnose(&[(User, 850), (Kernel, 850), (Idle, 300)]), free);
+        assert_eq!(diagnose(&[(User, 950), (Kernel, 950), (Asleep, 100)]), free);
     }
 
     #[test]

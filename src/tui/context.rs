@@ -10,6 +10,7 @@ use crate::analysis::figures::Figure;
 use crate::analysis::frame::Frame;
 use crate::analysis::ids::CounterId;
 use crate::analysis::metrics::Metric;
+use crate::analysis::processes::ProcessSource;
 use crate::analysis::setup::Setup;
 
 /// The latest interval, or the one that the user has stepped back to.
@@ -22,7 +23,7 @@ pub struct DrawContext<'a> {
     /// The intervals with the same events and target, oldest first, up to the one on screen.
     pub past: &'a [Rc<Moment>],
     /// By how much counting slows the target, where the sampler can estimate it.
-    pub slowdown: Option<f64>,
+    pub slowdown: Option<(f64, ProcessSource)>,
     /// The figures come from a recording, perhaps of another machine.
     pub replaying: bool,
     pub look: Look,

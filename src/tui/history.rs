@@ -6,6 +6,7 @@ use std::sync::Arc;
 use crate::analysis::figures::{Count, Figure};
 use crate::analysis::frame::Frame;
 use crate::analysis::processes::Process;
+use crate::analysis::processes::ProcessSource;
 use crate::analysis::profile::{self, Function, Profile};
 use crate::analysis::rows::RowTotals;
 use crate::analysis::scaling::ScaledCount;
@@ -239,11 +240,12 @@ impl History {
     }
 
     /// The estimate for the interval on screen. The whole run has none.
-    pub fn slowdown(&self) -> Option<f64> {
+    pub fn slowdown(&self) -> Option<(f64, ProcessSource)> {
         if self.shows_whole_run() {
             return None;
         }
-        self.detail()?.per_process.as_ref()?.slowdown
+        let rows = self.detail()?.per_process.as_ref()?;
+        Some((rows.slowdown?, rows.source))
     }
 
     /// The moment on screen, and those with the same events and target that lead up to it.

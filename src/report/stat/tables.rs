@@ -294,7 +294,7 @@ fn attribution(out: &mut Vec<u8>, attribution: Attribution) -> io::Result<()> {
     let descriptors = text::plural(attribution.descriptors as usize, "descriptor");
     write!(out, "Processes: {source}; {descriptors}")?;
     if let Some(slowdown) = attribution.slowdown {
-        write!(out, ", {} of the busiest CPU", percent(format::estimate(slowdown)))?;
+        write!(out, ", {} of the busiest CPU", format::slowdown(slowdown, attribution.source))?;
     }
     writeln!(out)
 }

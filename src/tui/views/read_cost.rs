@@ -135,12 +135,12 @@ pub fn explain(context: &DrawContext<'_>) -> Explanation {
          side."
             .into(),
     ];
-    if let Some(slowdown) = context.slowdown {
+    if let Some((slowdown, source)) = context.slowdown {
         paragraphs.push(format!(
             "Telling processes apart slows the target by {}. That is an estimate for its busiest \
              CPU, from the rate of context switches and a cost for each that was measured at the \
              start.",
-            format::percent(format::estimate(slowdown))
+            format::slowdown(slowdown, source)
         ));
     }
     Explanation { title: "Read cost".into(), paragraphs }

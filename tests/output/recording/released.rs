@@ -99,12 +99,13 @@ fn version_2_gives_the_frames_of_the_live_run() {
 #[test]
 fn version_2_gives_the_processes_of_the_live_run() {
     let mut changes = changes("scan-2");
-    // The next step is worded at replay, and now names pmcwatch's own profile.
-    let (old, new) = ("A profiler can tell which functions take the time.", "See where with");
+    // The diagnosis is worded at replay. Of full CPUs it now gives the kernel's share.
+    let percent = |text: &str| text.split(['~', '%']).nth(1)?.parse::<u32>().ok();
     changes.retain(|change| {
         let (before, after) = change.split_once(" -> ").unwrap();
-        let figures = before.strip_prefix("text: ").and_then(|text| text.split_once(old));
-        !figures.is_some_and(|(figures, _)| after.starts_with(&format!("{figures}{new}")))
+        let is_full = after.contains("The CPUs are full");
+        let in_user = percent(after).map(|share| if is_full { 100 - share } else { share });
+        !before.starts_with("text: \"Running") || percent(before) != in_user
     });
     assert_eq!(changes, [""; 0]);
     assert!(released_frames("scan-2").iter().all(|frame| frame["processes"].is_array()));

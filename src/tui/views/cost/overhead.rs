@@ -62,10 +62,10 @@ fn own_cost(context: &DrawContext<'_>) -> Option<String> {
     let share = read_cost::own_cpu_share(context.latest(usize::MAX).rfind(is_calm)?)?;
     let who = if context.replaying { "The recorder took" } else { "The monitor takes" };
     let mut words = format!("{who} {share} of one CPU");
-    if let Some(slowdown) = context.slowdown
+    if let Some((slowdown, source)) = context.slowdown
         && is_calm(&context.frame)
     {
-        let slowdown = format::percent(format::estimate(slowdown));
+        let slowdown = format::slowdown(slowdown, source);
         words += &format!(", and slows the target by {slowdown}");
     }
     Some(words + ".")

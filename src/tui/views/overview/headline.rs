@@ -190,8 +190,8 @@ fn counted<'a>(context: &DrawContext<'a>) -> Option<Tile<'a>> {
 fn monitor<'a>(context: &DrawContext<'a>, is_one_row: bool) -> Tile<'a> {
     let mut value = read_cost::own_cpu_share(context.frame);
     let mut words = String::from("of one CPU");
-    if let Some(slowdown) = context.slowdown {
-        let slowdown = format::percent(format::estimate(slowdown));
+    if let Some((slowdown, source)) = context.slowdown {
+        let slowdown = format::slowdown(slowdown, source);
         words = format!("slowdown {slowdown}");
         if is_one_row && let Some(value) = &mut value {
             *value += &format!(", slows {slowdown}");

@@ -65,7 +65,7 @@ pub fn source(kind: Kind, snapshot: &Snapshot) -> Option<String> {
     });
     words += &format!(", with {}", text::plural(own.descriptors as usize, "descriptor"));
     if let Some(slowdown) = own.slowdown {
-        words += &format!("; slowdown {}", format::percent(format::estimate(slowdown)));
+        words += &format!("; slowdown {}", format::slowdown(slowdown, own.source));
     }
     Some(words + ".")
 }
