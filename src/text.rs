@@ -65,6 +65,11 @@ pub fn share(fraction: f64) -> String {
     }
 }
 
+/// `1,2,3`, as flags take them.
+pub fn id_list(ids: &[u32]) -> String {
+    ids.iter().map(u32::to_string).collect::<Vec<_>>().join(",")
+}
+
 /// `1 thread`, `8 threads`.
 pub fn plural(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })

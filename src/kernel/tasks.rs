@@ -1,6 +1,5 @@
 //! Processes and threads, from procfs.
 
-use std::collections::BTreeSet;
 use std::{fs, io};
 
 use procfs::FromRead;
@@ -122,53 +121,4 @@ pub fn is_dead(stat: &Stat) -> bool {
 /// A thread's counters have ended by then, though procfs may list it a moment longer.
 pub fn is_exiting(stat: &Stat) -> bool {
     is_dead(stat) || stat.flags & StatFlags::PF_EXITING.bits() != 0
-}
-
-/// Some processes and, if asked, their descendants, but never pmcwatch or what it runs.
-#[derive(Debug, Clone)]
-pub struct Family {
-    roots: Vec<u32>,
-    with_descendants: bool,
-    /// A process is judged by its parent at first sight, so an orphan stays in the family.
-    seen: BTreeSet<u32>,
-    members: BTreeSet<u32>,
-}
-
-impl Family {
-    pub fn new(roots: &[u32], with_descendants: bool) -> Self {
-        Self {
-            roots: roots.to_vec(),
-            with_descendants,
-            seen: BTreeSet::new(),
-            members: roots.iter().copied().collect(),
-        }
-    }
-
-    /// The members now. Only processes that are new since the last call are read.
-    pub fn processes(&mut self) -> Vec<u32> {
-        if !self.with_descendants {
-            return self.roots.clone();
-        }
-        let living: BTreeSet<u32> = processes().into_iter().collect();
-        let new: Vec<(u32, u32)> = living
-            .difference(&self.seen)
-            .filter_map(|pid| Some((*pid, process_stat(*pid)?.ppid as u32)))
-            .collect();
-        let own = std::process::id();
-        // Ids wrap, so a child can come before its parent.
-        loop {
-            let known = self.members.len();
-            for (pid, parent) in &new {
-                if *pid != own && self.members.contains(parent) {
-                    self.members.insert(*pid);
-                }
-            }
-            if self.members.len() == known {
-                break;
-            }
-        }
-        self.members.retain(|pid| living.contains(pid));
-        self.seen = living;
-        self.members.iter().copied().collect()
-    }
 }

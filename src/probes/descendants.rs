@@ -8,7 +8,7 @@ use nix::sys::signal::{Signal, kill};
 use nix::sys::wait::{WaitPidFlag, waitpid};
 use nix::unistd::Pid;
 
-use crate::kernel::tasks::Family;
+use super::family::Family;
 
 /// Makes this process the new parent of every orphan below it, so that none can get away.
 pub fn adopt_orphans() -> io::Result<()> {
@@ -50,6 +50,6 @@ fn reap_and_has_children() -> bool {
 
 fn living() -> Vec<Pid> {
     let own = std::process::id();
-    let others = Family::new(&[own], true).processes().into_iter().filter(|pid| *pid != own);
+    let others = Family::of(own).processes().into_iter().filter(|pid| *pid != own);
     others.map(|pid| Pid::from_raw(pid as i32)).collect()
 }

@@ -4,5 +4,6 @@ pub mod check;
 pub mod compare;
 pub mod cost;
 mod descendants;
+mod family;
 pub mod overhead;
 mod vet;

@@ -56,6 +56,10 @@ impl Search {
         self.cursor = motion.from(self.cursor, length);
     }
 
+    pub fn takes_a_line(&self, typing: bool) -> bool {
+        typing || !self.text().is_empty()
+    }
+
     /// `hint` stands in while nothing is typed.
     pub fn draw(&self, buffer: &mut Buffer, area: Rect, typing: bool, hint: &'static str) {
         let (typed, at) = (text::printable(self.input.value()), self.input.cursor());

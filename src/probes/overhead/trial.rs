@@ -11,8 +11,9 @@ use super::{Mode, Options, Run, Workers, Workload};
 use crate::kernel::descriptor::{self, Inherit, Subject};
 use crate::kernel::refusal;
 use crate::kernel::sysfs::Sysfs;
-use crate::kernel::tasks::{self, Family};
+use crate::kernel::tasks;
 use crate::message::{NotMeasured, Privilege};
+use crate::probes::family::Family;
 use crate::sampler::OpenError;
 
 /// How soon a run notices that it should stop, and at the latest a command's new thread.
@@ -128,7 +129,7 @@ impl Trial<'_> {
                 .open_on(Subject::Task(supervisor.pid()), options)
                 .map_err(|error| self.refusal(&error, Privilege::OwnUserMode))?;
         }
-        let mut family = Family::new(&[supervisor.pid()], true);
+        let mut family = Family::of(supervisor.pid());
         // The first listing reads every process, so it is done before the clock starts.
         family.processes();
         let mut known: BTreeSet<u32> = tasks::list_threads(supervisor.pid())?.into_iter().collect();

@@ -8,7 +8,7 @@ use crate::analysis::ids::CounterId;
 use crate::analysis::repeats::Repeats;
 use crate::analysis::setup::Target;
 use crate::events::pmu::format_ranges;
-use crate::text::{self, printable};
+use crate::text::{self, id_list, printable};
 
 /// perf gives the columns' headings again after this many intervals.
 const INTERVALS_ON_A_PAGE: u64 = 25;
@@ -50,11 +50,10 @@ pub(super) fn write_title(out: &mut Vec<u8>, block: &Block<'_>) -> io::Result<()
         return Ok(());
     }
     let setup = &block.frame.setup;
-    let list = |ids: &[u32]| ids.iter().map(u32::to_string).collect::<Vec<_>>().join(",");
     let target = match &setup.target {
         Target::Command { .. } => format!("'{}'", printable(&setup.title)),
-        Target::Processes { pids, .. } => format!("process id '{}'", list(pids)),
-        Target::Threads(tids) => format!("thread id '{}'", list(tids)),
+        Target::Processes { pids, .. } => format!("process id '{}'", id_list(pids)),
+        Target::Threads(tids) => format!("thread id '{}'", id_list(tids)),
         Target::Cpus(cpus) => format!("'CPU(s) {}'", format_ranges(cpus)),
         Target::System | Target::Cgroup(_) => "'system wide'".into(),
     };

@@ -207,7 +207,7 @@ impl FunctionsView {
         state: &State,
     ) {
         let [title, noun, name, object] = words::labels(self.subject.grouping);
-        let is_filtering = state.typing || !self.search.text().is_empty();
+        let is_filtering = self.search.takes_a_line(state.typing);
         let (list, gap) = (self.list(model), u16::from(area.height >= 28));
         let (cursor, around) = (self.cursor(&list), 4 + 2 * gap + u16::from(is_filtering));
         let window = widgets::window(cursor, list.len(), area.height.saturating_sub(around));

@@ -5,7 +5,7 @@ use crate::analysis::profile::{self, Share};
 use crate::analysis::setup::Target;
 use crate::events::pmu::format_ranges;
 use crate::format::{self, estimate, percent};
-use crate::text::printable;
+use crate::text::{id_list, printable};
 use crate::tui::inquiry::Focus;
 use crate::tui::view::Explanation;
 
@@ -35,7 +35,6 @@ pub fn texts(key: &Key) -> [String; 2] {
 
 /// The same event and tasks for perf, which adds call graphs and disassembly.
 pub fn perf_command(model: &Model<'_>, focus: Option<&Focus>, target: &Target) -> String {
-    let list = |ids: &[u32]| ids.iter().map(u32::to_string).collect::<Vec<_>>().join(",");
     // perf does not attach to the children that a process already has.
     let busiest = profile::shares(model.entries(), |entry| entry.thread.pid);
     let busiest: Vec<u32> = busiest.iter().take(MOST_PIDS).map(|row| row.key).collect();
@@ -43,16 +42,18 @@ pub fn perf_command(model: &Model<'_>, focus: Option<&Focus>, target: &Target) -
     let tasks = match (focus, target) {
         (Some(Focus::Process { pid: pid @ 1.., .. }), _) => format!("-p {pid}"),
         (Some(Focus::Thread { tid, .. }), _) => format!("-t {tid}"),
-        (_, Target::Threads(tids)) => format!("-t {}", list(tids)),
+        (_, Target::Threads(tids)) => format!("-t {}", id_list(tids)),
         (_, Target::System) => "-a".into(),
         (_, Target::Cpus(cpus)) => format!("-C {}", format_ranges(cpus)),
         (_, Target::Cgroup(name)) => {
             let below_root = name.strip_prefix("/sys/fs/cgroup").unwrap_or(name);
             format!("-a -G {}", shell_words::quote(below_root.trim_start_matches('/')))
         }
-        (_, Target::Processes { pids, .. }) if busiest.is_empty() => format!("-p {}", list(pids)),
+        (_, Target::Processes { pids, .. }) if busiest.is_empty() => {
+            format!("-p {}", id_list(pids))
+        }
         (_, Target::Command { .. }) if busiest.is_empty() => "-- COMMAND".into(),
-        _ => format!("-p {}", list(&busiest)),
+        _ => format!("-p {}", id_list(&busiest)),
     };
     format!("perf record -g -e {event} {tasks}")
 }

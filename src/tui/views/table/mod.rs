@@ -267,7 +267,7 @@ impl TableView {
             area = heat::draw(buffer, area, (cells, mapped), &model.rows, self.cursor);
         }
         let columns = cells.fitting(&all, sort, usize::from(area.width).saturating_sub(2));
-        let filtering = self.is_filtering(state);
+        let filtering = self.search.takes_a_line(state.typing);
         let source = state.history.detail().and_then(|detail| words::source(cells.kind, detail));
         let around =
             3 + u16::from(filtering) + u16::from(source.is_some()) + model.sums.len() as u16;
@@ -325,13 +325,9 @@ impl TableView {
         }
     }
 
-    fn is_filtering(&self, state: &State) -> bool {
-        state.typing || !self.search.text().is_empty()
-    }
-
     /// Returns the room under the search line, if that is drawn.
     fn draw_search(&self, buffer: &mut Buffer, area: Rect, state: &State) -> Rect {
-        if !self.is_filtering(state) {
+        if !self.search.takes_a_line(state.typing) {
             return area;
         }
         let hint = if self.takes_targets(state) {
