@@ -98,7 +98,7 @@ fn the_overview_gives_the_focus_to_the_pane_under_the_pointer() {
     let mut rig = Rig::running(with_pmu(2, &["cpu"]));
     rig.click("● Frontend").shows("━ Topdown").points_at("Frontend");
     rig.click("page-faults").shows("━ Counters").points_at("page-faults");
-    rig.wheel("● Retiring", Motion::Down).shows("━ Topdown").points_at("Latency");
+    rig.wheel("● Retiring", Motion::Down).shows("━ Topdown").points_at("Fetch lat");
     rig.click("Read cost").shows("━ Read cost");
 }
 
