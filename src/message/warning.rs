@@ -227,8 +227,8 @@ impl Message for Warning {
             Self::RowsFallShort => Wording::new(
                 "rows_fall_short",
                 "the rows are estimates, and may be too low",
-                "the kernel lost or withheld records of switches, or the counters were opened \
-                 again; what they held is in \"other\"",
+                "the kernel lost or withheld records, or the counters were opened again; what \
+                 they held is in \"other\"",
             ),
             Self::NoSwitchRecords { error } => {
                 Wording::new("no_switch_records", "no rows of processes", error.clone())

@@ -40,6 +40,8 @@ pub struct Attribution {
     exits: BTreeMap<u32, VecDeque<Exit>>,
     /// The threads that have run since it was last taken.
     ran: HashSet<u32>,
+    /// In this interval. Counts may then be under a parent's name, or none.
+    has_lost_tasks: bool,
     settled_ns: u64,
     /// The windows of the times that have closed in this interval, and when the last one did.
     window_ns: u64,
@@ -55,6 +57,7 @@ impl Attribution {
             lists_processes,
             exits: BTreeMap::new(),
             ran: HashSet::new(),
+            has_lost_tasks: false,
             settled_ns: monotonic_ns(),
             window_ns: 0,
             window_closed_ns: monotonic_ns(),
@@ -73,6 +76,7 @@ impl Attribution {
         let known = slices.take_slices();
         tracker.drain();
         for (logged, id) in tracker.take_journal() {
+            self.has_lost_tasks |= logged.event == TaskEvent::Lost;
             self.processes.apply(&logged);
             let Logged { time_ns, cpu, pid, .. } = logged;
             if let Some(threads) = &mut self.threads {
@@ -146,7 +150,8 @@ impl Attribution {
         let started_ns = monotonic_ns();
         tracker.refresh(Urgency::Now);
         self.bill(slices, tracker);
-        let report = slices.begin_interval();
+        let mut report = slices.begin_interval();
+        report.is_short |= std::mem::take(&mut self.has_lost_tasks);
         self.settle(tracker, started_ns);
         let registry = tracker.registry();
         let windows = Windows {
