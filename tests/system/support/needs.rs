@@ -3,6 +3,7 @@
 use std::env;
 use std::os::fd::{FromRawFd, OwnedFd};
 use std::process::Command;
+use std::sync::{PoisonError, RwLock};
 
 use libtest_mimic::{Completion, Trial};
 use perf_event_open_sys::{bindings, perf_event_open};
@@ -18,6 +19,8 @@ pub enum Need {
     Root,
     /// `cc`, which builds the workload.
     Compiler,
+    /// No other test runs meanwhile, as its tasks would be counted too.
+    Alone,
     /// A guest, x86 or Arm. `tests/lab/run` grants it.
     Lab,
 }
@@ -33,6 +36,7 @@ impl Need {
             }
             Self::Root => (nix::unistd::geteuid().is_root(), "needs root"),
             Self::Compiler => (Command::new("cc").arg("-v").output().is_ok(), "needs cc"),
+            Self::Alone => return None,
             Self::Lab => (env::var_os("PMCWATCH_LAB").is_some(), "run tests/lab/run"),
         };
         if met { None } else { Some(reason) }
@@ -66,6 +70,17 @@ fn paranoid() -> Option<i32> {
     std::fs::read_to_string("/proc/sys/kernel/perf_event_paranoid").ok()?.trim().parse().ok()
 }
 
+fn run_on_host(alone: bool, test: impl FnOnce()) {
+    static HOST: RwLock<()> = RwLock::new(());
+    if alone {
+        let _host = HOST.write().unwrap_or_else(PoisonError::into_inner);
+        test();
+    } else {
+        let _host = HOST.read().unwrap_or_else(PoisonError::into_inner);
+        test();
+    }
+}
+
 /// With `PMCWATCH_STRICT` set, as in CI, a need that the host does not meet fails the test.
 pub fn trial(path: &str, needs: &'static [Need], test: impl FnOnce() + Send + 'static) -> Trial {
     let strict = env::var_os("PMCWATCH_STRICT").is_some();
@@ -75,7 +90,7 @@ pub fn trial(path: &str, needs: &'static [Need], test: impl FnOnce() + Send + 's
             Some((need, reason)) if strict && *need != Need::Lab => Err(reason.into()),
             Some((_, reason)) => Ok(Completion::ignored_with(reason)),
             None => {
-                test();
+                run_on_host(needs.contains(&Need::Alone), test);
                 Ok(Completion::Completed)
             }
         }

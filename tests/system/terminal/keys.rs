@@ -17,7 +17,7 @@ pub fn tests() -> Vec<libtest_mimic::Trial> {
         events_are_added_and_removed_and_a_mistake_changes_nothing: [Counting, Compiler],
         another_target_is_picked_even_after_an_exit: [Counting, Compiler],
         a_busy_process_is_listed_and_becomes_the_target: [SystemWide, Compiler],
-        brief_processes_are_merged_by_name_and_replayed: [SystemWide],
+        brief_processes_are_merged_by_name_and_replayed: [SystemWide, Alone],
         threads_have_counters_only_while_their_view_is_open: [Counting, Compiler],
         the_whole_system_has_a_row_for_each_cpu: [SystemWide],
         the_record_key_saves_what_replay_opens: [Counting, Compiler],
@@ -103,7 +103,6 @@ fn a_busy_process_is_listed_and_becomes_the_target() {
 fn brief_processes_are_merged_by_name_and_replayed() {
     let mut pty = Pty::pmcwatch("-a --per-process -e page-faults -I 200");
     pty.shows("Counted at each context switch").press("R").shows("● REC");
-    // No other test has processes of this name.
     let program = pty.folder.path().join("brief-true");
     std::os::unix::fs::symlink("/bin/true", &program).unwrap();
     for _ in 0..40 {
