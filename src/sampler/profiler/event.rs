@@ -21,8 +21,8 @@ use crate::sampler::{Choice, SampleOn, self_test};
 
 /// Off the round numbers, so as not to beat with a timer.
 const FREQUENCY: u64 = 997;
-/// In a virtual machine a sample can cost the target 15 µs, where it costs 2 on bare metal.
-const SPARING_FREQUENCY: u64 = 283;
+/// In a virtual machine a sample can cost the target 30 µs, where it costs 2 on bare metal.
+const SPARING_FREQUENCY: u64 = 139;
 const TYPICAL_CYCLES_PER_SECOND: u64 = 3_000_000_000;
 const MOST_PRECISE: u8 = 3;
 
