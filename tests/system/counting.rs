@@ -100,9 +100,9 @@ fn only_an_attach_that_never_settles_may_undercount() {
         first.warnings().contains("may undercount")
     };
     assert!(!is_in_doubt(&Workload::start("sleepers 1000")));
-    // A pass over so many threads takes long enough for others to be born.
+    // A pass over so many threads takes long enough for others to be born, if they get a CPU.
     let churn = Workload::start("churn 1000");
-    assert!((0..10).any(|_| is_in_doubt(&churn)));
+    wait_until("an attach is in doubt", || is_in_doubt(&churn));
 }
 
 /// Page faults are software event 2, and no kernel has a software event 0x7fff.
