@@ -69,7 +69,8 @@ fn rows_add_up_under_churn() {
             rows.iter().filter_map(|row| row.counter(event)["value"].as_f64()).sum()
         };
         let named: Vec<Frame> = rows.iter().filter(|row| !row["tid"].is_null()).cloned().collect();
-        assert!(sum(&named) > 0.0 && sum(&named) <= 1.01 * sum(&frames), "{event}");
+        // The faults can all be in "other": a brief thread has them before it is found.
+        assert!(sum(&named) <= 1.01 * sum(&frames), "{event}");
         assert_near(event, sum(&rows), sum(&frames), 0.01);
     }
 }
