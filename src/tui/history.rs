@@ -5,8 +5,7 @@ use std::sync::Arc;
 
 use crate::analysis::figures::{Count, Figure};
 use crate::analysis::frame::Frame;
-use crate::analysis::processes::Process;
-use crate::analysis::processes::ProcessSource;
+use crate::analysis::processes::{Process, ProcessSource};
 use crate::analysis::profile::{self, Function, Profile};
 use crate::analysis::rows::RowTotals;
 use crate::analysis::scaling::ScaledCount;

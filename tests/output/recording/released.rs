@@ -105,7 +105,10 @@ fn version_2_gives_the_processes_of_the_live_run() {
         let (before, after) = change.split_once(" -> ").unwrap();
         let is_full = after.contains("The CPUs are full");
         let in_user = percent(after).map(|share| if is_full { 100 - share } else { share });
-        !before.starts_with("text: \"Running") || percent(before) != in_user
+        let was_old =
+            before.starts_with("text: \"Running") && before.contains("A profiler can tell");
+        let is_new = is_full || after.contains("in user code. See where with");
+        !(was_old && is_new && percent(before) == in_user)
     });
     assert_eq!(changes, [""; 0]);
     assert!(released_frames("scan-2").iter().all(|frame| frame["processes"].is_array()));
