@@ -158,12 +158,17 @@ impl<'a> Case<'a> {
     fn command(&self, layout: &str, prediction: &Value) -> String {
         let (list, cpu) = (&self.list, self.pool.cpu);
         let round_ms = TURN_MS * prediction[layout]["steps"].as_array().unwrap().len();
-        // A process loses parts of some turns: at its start, and whenever pmcwatch runs.
+        // A process loses a part of a turn at its start.
         let ms = usize::next_multiple_of(if self.task { 1400 } else { 200 }, round_ms);
-        let target = if self.task { String::new() } else { format!("-C {cpu}") };
         let flag = if layout == "as_given" { "--as-given" } else { "" };
-        let stat = format!("pmcwatch stat --frames {flag} -e '{list}' -I {ms} --interval-count 1");
-        format!("taskset -c {cpu} {stat} {target} -- workload loop 999999999")
+        let stat = format!("taskset -c {cpu} pmcwatch stat --frames {flag} -e '{list}'");
+        if self.task {
+            // The kernel rotates a task's groups only if its timer finds the task on the CPU.
+            // Were pmcwatch to wake just then, one group would get two turns.
+            format!("{stat} -- sh -c 'kill -STOP $PPID; workload burn {ms}; kill -CONT $PPID'")
+        } else {
+            format!("{stat} -C {cpu} -I {ms} --interval-count 1 -- workload loop 999999999")
+        }
     }
 
     /// The plan's part for the core type that the list is for.
