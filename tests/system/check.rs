@@ -210,7 +210,8 @@ fn each_software_check_fails_on_its_fault() {
 }
 
 fn an_upgrade_passes_and_a_debug_option_is_named() {
-    let arm = || Guest::new("arm").prepare("sysctl kernel.perf_user_access=1");
+    // The emulator has one instruction count for all CPUs, so a second one would add to it.
+    let arm = || Guest::new("arm").append("maxcpus=1").prepare("sysctl kernel.perf_user_access=1");
     let old = arm().kernel("6.1").step("save", "pmcwatch check --json --save /out/old").boot();
     let saved = old["save"].success().json();
     // The emulator has no event for branches, and none for pipeline slots.
