@@ -32,7 +32,7 @@ fn assert_path(frame: &Frame, nodes: [&str; 4], expected: &Expected) -> f64 {
     let on_path = expected.shares(4).filter(|(name, _)| nodes.contains(name));
     let errors = on_path.map(|(name, percent)| (100.0 * frame.share("cpu", name) - percent).abs());
     let worst = errors.reduce(f64::max).unwrap();
-    assert!(worst <= 1.0, "a node on the path is {worst:.2} points off in {frame:?}");
+    assert!(is_within(worst, 1.0), "a node on the path is {worst:.2} points off in {frame:?}");
     worst
 }
 

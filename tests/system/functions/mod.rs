@@ -45,7 +45,7 @@ fn assert_60_30_10(what: &str, frame: &Frame) {
     for (share, truth) in shares.into_iter().zip([60.0, 30.0, 10.0]) {
         // A task that is often preempted is sampled as if at random: allow three standard errors.
         let allowed = (3.0 * (truth * (100.0 - truth) / samples).sqrt()).clamp(2.0, 4.0);
-        assert!((share / together * 100.0 - truth).abs() <= allowed, "{what}: {frame:?}");
+        assert!(is_within((share / together * 100.0 - truth).abs(), allowed), "{what}: {frame:?}");
     }
 }
 

@@ -45,7 +45,7 @@ fn assert_shares(what: &str, actual: &[f64], expected: &[f64]) -> f64 {
     assert_eq!(actual.len(), expected.len(), "{what}: {actual:?} against {expected:?}");
     let gaps = actual.iter().zip(expected).map(|(actual, expected)| (actual - expected).abs());
     let widest = gaps.fold(0.0, f64::max);
-    assert!(widest <= SHARE_TOLERANCE, "{what}: {actual:.3?} against {expected:.3?}");
+    assert!(is_within(widest, SHARE_TOLERANCE), "{what}: {actual:.3?} against {expected:.3?}");
     widest
 }
 

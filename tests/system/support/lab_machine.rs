@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
-use super::Frame;
 use super::guest::describe;
+use super::{Frame, is_within};
 
 #[derive(Debug, Deserialize)]
 pub struct LabMachine {
@@ -62,7 +62,11 @@ impl LabCore {
     #[track_caller]
     pub fn assert_topdown(&self, frame: &Frame, level: u8) -> f64 {
         let (name, error) = self.expected.worst_share(frame, &self.pmu, level);
-        assert!(error <= 1.0, "{name} on {} is {error:.2} points off in {frame:?}", self.pmu);
+        assert!(
+            is_within(error, 1.0),
+            "{name} on {} is {error:.2} points off in {frame:?}",
+            self.pmu
+        );
         error
     }
 }

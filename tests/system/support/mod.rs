@@ -8,6 +8,7 @@ mod needs;
 mod process;
 mod workload;
 
+use std::panic::Location;
 use std::time::{Duration, Instant};
 
 pub use frames::{Frame, total};
@@ -37,10 +38,20 @@ macro_rules! tests {
 #[track_caller]
 pub fn assert_near(what: &str, actual: f64, expected: f64, tolerance: f64) {
     assert!(
-        (actual - expected).abs() <= tolerance * expected.abs(),
+        is_within((actual - expected).abs(), tolerance * expected.abs()),
         "{what}: {actual} is not within {}% of {expected}",
         tolerance * 100.0
     );
+}
+
+/// Shows a narrow pass, which may be a failure on the next machine.
+#[track_caller]
+pub fn is_within(error: f64, allowed: f64) -> bool {
+    if error > allowed / 2.0 {
+        let used = 100.0 * error / allowed;
+        show(&format!("narrow: {} uses {used:.0}% of its tolerance", Location::caller()));
+    }
+    error <= allowed
 }
 
 #[track_caller]
