@@ -1,7 +1,6 @@
-//! Counters on CPUs, which can go offline and come back.
+//! Opens counters on CPUs, and on the PMUs outside the cores.
 
-use std::collections::BTreeMap;
-use std::{io, iter};
+use std::iter;
 
 use anyhow::bail;
 
@@ -9,77 +8,10 @@ use super::descriptor_limit::make_room;
 use super::event_set::EventSet;
 use super::group_spec::{self, GroupSpec};
 use super::site::SiteCounters;
-use crate::analysis::setup::Target;
 use crate::kernel::descriptor::{Options, Subject};
-use crate::kernel::live_file::LiveFile;
-use crate::kernel::sysfs::{Sysfs, cpu_life};
+use crate::kernel::sysfs::Sysfs;
 use crate::sampler::scope::Scope;
 use crate::text;
-
-/// The target's CPUs that are online.
-#[derive(Debug)]
-pub struct OnlineCpus {
-    list: LiveFile,
-    listed: String,
-    chosen: Option<Vec<u32>>,
-    /// Each CPU with its `cpu_life`.
-    lives: BTreeMap<u32, u64>,
-}
-
-#[derive(Debug, Default)]
-pub struct Hotplug {
-    pub left: Vec<u32>,
-    pub came: Vec<u32>,
-}
-
-impl OnlineCpus {
-    pub fn new(target: &Target, sysfs: &Sysfs) -> io::Result<Self> {
-        let mut cpus = Self {
-            list: LiveFile::open("/sys/devices/system/cpu/online", 4096)?,
-            listed: String::new(),
-            chosen: if let Target::Cpus(cpus) = target { Some(cpus.clone()) } else { None },
-            lives: BTreeMap::new(),
-        };
-        cpus.changes(sysfs);
-        Ok(cpus)
-    }
-
-    pub fn ids(&self) -> Vec<u32> {
-        self.lives.keys().copied().collect()
-    }
-
-    pub fn contains(&self, cpu: u32) -> bool {
-        self.lives.contains_key(&cpu)
-    }
-
-    /// Cheap enough for every tick, but blind to a CPU that left and came back.
-    pub fn list_has_changed(&mut self) -> bool {
-        self.list.read() != self.listed
-    }
-
-    pub fn changes(&mut self, sysfs: &Sysfs) -> Hotplug {
-        self.listed = self.list.read().into();
-        let life = |cpu: u32| (cpu, cpu_life(cpu));
-        let wanted = |cpu: &u32| self.chosen.as_ref().is_none_or(|chosen| chosen.contains(cpu));
-        let lives = sysfs.online_cpus().into_iter().filter(wanted).map(life).collect();
-        let only_in = |one: &BTreeMap<u32, u64>, other: &BTreeMap<u32, u64>| {
-            one.iter()
-                .filter(|(cpu, life)| other.get(cpu) != Some(life))
-                .map(|(cpu, _)| *cpu)
-                .collect()
-        };
-        let hotplug =
-            Hotplug { left: only_in(&self.lives, &lives), came: only_in(&lives, &self.lives) };
-        self.lives = lives;
-        hotplug
-    }
-
-    /// The next `changes` reports it as new, so that its counters are opened again.
-    pub fn forget(&mut self, cpu: u32) {
-        self.lives.entry(cpu).and_modify(|life| *life = u64::MAX);
-        self.listed.clear();
-    }
-}
 
 /// A CPU that goes offline meanwhile gets no counters.
 pub fn open(

@@ -1,15 +1,15 @@
 //! Moves the counters along with CPUs that go offline and come online.
 
-use super::cpus::OnlineCpus;
 use super::{Counters, ReadPass, SiteCounters};
 use crate::analysis::snapshot::Site;
 use crate::message::Warning;
+use crate::sampler::cpu_watch::CpuWatch;
 use crate::sampler::scope::Scope;
 
 impl Counters {
     /// Cheap enough for every snapshot, but blind to a CPU that left and came back unread.
     pub fn suspects_hotplug(&mut self) -> bool {
-        self.cpus.as_mut().is_some_and(OnlineCpus::list_has_changed)
+        self.cpus.as_mut().is_some_and(CpuWatch::list_has_changed)
             || self.sites.iter().any(SiteCounters::is_dissolved)
     }
 
@@ -23,7 +23,7 @@ impl Counters {
                 online.forget(cpu);
             }
         }
-        let hotplug = online.changes(self.events.sysfs());
+        let hotplug = online.take_changes(self.events.sysfs());
         let mut news: Vec<Warning> =
             hotplug.left.iter().copied().map(Warning::CpuOffline).collect();
         let gone: Vec<Site> = hotplug.left.iter().copied().map(Site::Cpu).collect();

@@ -20,16 +20,16 @@ use std::sync::Arc;
 
 use anyhow::bail;
 
+use super::cpu_watch::CpuWatch;
 use super::health::SiteTimes;
 use super::layout::Style;
 use super::scope::Scope;
 use super::tasks::{TaskId, Urgency};
-use crate::analysis::setup::Setup;
+use crate::analysis::setup::{Setup, Target};
 use crate::analysis::snapshot::{PerThread, Reading, Site};
 use crate::events::Domain;
 use crate::kernel::descriptor::{Options, Subject};
 use crate::message::Warning;
-use cpus::OnlineCpus;
 pub use event_set::EventSet;
 use group_spec::GroupSpec;
 pub use open_group::{ReadPass, Times};
@@ -56,7 +56,7 @@ pub(super) struct Counters {
     /// They hold the core groups, while the style is `sliced`.
     slices: Option<Slices>,
     /// With a per-CPU target.
-    cpus: Option<OnlineCpus>,
+    cpus: Option<CpuWatch>,
     /// The last readings of groups that have closed.
     closed: Vec<Reading>,
     pause: Option<Pause>,
@@ -77,8 +77,10 @@ impl Counters {
     ) -> anyhow::Result<Self> {
         let mut cpus = None;
         if scope.target.is_per_cpu() {
-            let online = OnlineCpus::new(&scope.target, events.sysfs())?;
-            events.add_cpus(&online.ids());
+            let chosen =
+                if let Target::Cpus(cpus) = &scope.target { Some(cpus.clone()) } else { None };
+            let online = CpuWatch::begin(chosen, events.sysfs())?;
+            events.add_cpus(&online.cpus());
             cpus = Some(online);
         }
         events.plan();
@@ -127,7 +129,7 @@ impl Counters {
         specs: &[GroupSpec],
     ) -> anyhow::Result<Vec<SiteCounters>> {
         if let Some(online) = &self.cpus {
-            return self.open_cpus(scope, &online.ids(), specs);
+            return self.open_cpus(scope, &online.cpus(), specs);
         }
         let sysfs = self.events.sysfs();
         let attachment = attach::attach(&mut scope.tasks, specs, self.reads_often, sysfs)?;
@@ -179,7 +181,7 @@ impl Counters {
     }
 
     pub fn online_cpus(&self) -> Option<Vec<u32>> {
-        self.cpus.as_ref().map(OnlineCpus::ids)
+        self.cpus.as_ref().map(CpuWatch::cpus)
     }
 
     pub fn counts_cpu(&self, cpu: u32) -> bool {
@@ -271,7 +273,7 @@ impl Counters {
     /// Shortens the pause of a `replan` that follows at once, and changes only the topdown steps.
     pub fn prepare_layout(&mut self, scope: &Scope) {
         let sites = match &self.cpus {
-            Some(online) => online.ids().len(),
+            Some(online) => online.cpus().len(),
             None => scope.tasks.registry().threads().count(),
         };
         let descriptors = sites * self.events.prepare_layout();

@@ -167,7 +167,7 @@ impl Profiling {
 
 fn begin(plan: Option<Plan>, scope: &Scope, start: Start) -> anyhow::Result<State> {
     let Some(Plan { event, reach, sysfs }) = plan else { return Ok(State::Off) };
-    let cpus = CpuWatch::begin(&sysfs)?;
+    let cpus = CpuWatch::begin(None, &sysfs)?;
     let (sites, log) = Sites::open(&event, &reach, scope, start, &sysfs)?;
     let reader = Reader::start(log, reach.subjects(scope, start), event.description.clone())?;
     let claim = event.claim(reach == Reach::Cpus && !scope.is_cgroup());

@@ -41,7 +41,7 @@ pub struct Records {
 
 impl Records {
     pub fn of_cpus(sysfs: &Sysfs) -> io::Result<Self> {
-        let watch = CpuWatch::begin(sysfs)?;
+        let watch = CpuWatch::begin(None, sysfs)?;
         let cpus = watch.cpus();
         let any = Subject::Cpu(cpus.first().copied().unwrap_or(0));
         Descriptor::probe(Member::user_mode(generic::DUMMY), any)?;
