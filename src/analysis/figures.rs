@@ -18,7 +18,7 @@ pub enum State {
     Scaled,
     /// The target never ran, so the value is truly 0.
     Idle,
-    /// The target ran, but the event never got a counter.
+    /// The target ran, but the event never got a counter, or its count was lost.
     Starved,
     Unsupported,
     Denied,
@@ -47,6 +47,8 @@ pub struct Count {
     /// The share of the target's running time in which it counted.
     pub counted: Option<f64>,
     pub running_ns: u64,
+    /// A reading was dropped, as the driver had corrupted it.
+    pub jumped: bool,
 }
 
 impl Count {
@@ -70,6 +72,7 @@ impl Count {
             raw: scaled.raw,
             counted: scaled.counted(),
             running_ns: scaled.running_ns,
+            jumped: scaled.has_jumped(),
         }
     }
 
@@ -77,6 +80,7 @@ impl Count {
     pub fn reason<'a>(&self, counter: &'a Counter) -> Option<&'a Unavailable> {
         match (&counter.unavailable, self.state) {
             (Some(unavailable), _) => Some(unavailable),
+            (None, State::Starved) if self.jumped => Some(&Unavailable::Jumped),
             (None, State::Starved) if self.counted.is_none() => Some(&Unavailable::NotRead),
             (None, State::Starved) => Some(&Unavailable::Starved),
             (None, State::Unsupported) => Some(&Unavailable::NotCountedHere),

@@ -103,6 +103,7 @@ impl CountSpread {
             raw: self.raw.mean.round() as u64,
             counted: self.counted.figure(runs).map(|share| share.value),
             running_ns: self.running_ns.mean.round() as u64,
+            jumped: false,
         })
     }
 }

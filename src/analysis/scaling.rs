@@ -21,6 +21,8 @@ pub struct ScaledCount {
     inexact: bool,
     /// Some reading did not span its interval exactly.
     partial: bool,
+    /// Some reading was dropped, as it `has_jumped`.
+    jumped: bool,
 }
 
 impl ScaledCount {
@@ -42,6 +44,7 @@ impl ScaledCount {
             unseen_ns: if starved { enabled_ns } else { 0 },
             inexact: partial || !whole,
             partial,
+            jumped: false,
         }
     }
 
@@ -55,6 +58,7 @@ impl ScaledCount {
             unseen_ns: self.unseen_ns.saturating_add(other.unseen_ns),
             inexact: self.inexact || other.inexact,
             partial: self.partial || other.partial,
+            jumped: self.jumped || other.jumped,
         }
     }
 
@@ -78,6 +82,7 @@ impl ScaledCount {
             unseen_ns: if running_ns == 0 { enabled_ns } else { 0 },
             inexact: self.inexact || other.inexact,
             partial: self.partial || other.partial,
+            jumped: self.jumped || other.jumped,
         }
     }
 
@@ -102,6 +107,10 @@ impl ScaledCount {
     /// Whether a read failed or a descriptor was reopened, which `counted` does not show.
     pub fn is_partial(self) -> bool {
         self.partial
+    }
+
+    pub fn has_jumped(self) -> bool {
+        self.jumped
     }
 
     /// The share of its time in which it counted. Absent if the target never ran.
@@ -191,7 +200,7 @@ impl ScaledCounts {
             let has_jumped = has_jumped(reading, site.setup);
             for (sum, raw) in self.groups[at].counts.iter_mut().zip(&reading.values) {
                 *sum = sum.plus(if has_jumped {
-                    ScaledCount::of(0, due_ns, 0, true)
+                    ScaledCount { jumped: true, ..ScaledCount::of(0, due_ns, 0, true) }
                 } else {
                     ScaledCount::of(*raw, due_ns, reading.running_ns, reading.partial)
                 });
@@ -382,18 +391,24 @@ impl SiteReadings<'_> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::analysis::figures::Count;
+    use crate::analysis::setup::Counter;
+    use crate::message::Unavailable;
 
     #[test]
     fn a_jump_of_slots_is_no_count_but_a_long_run_is() {
         let mut setup = Setup::default();
         let group = setup.add_group(Group::new("cpu", Domain::Core, vec![CounterId(0)]));
-        let value = |ns: u64| {
-            let (site, values) = (Site::Cpu(0), vec![1 << 47]);
-            let reading =
-                Reading { site, group, enabled_ns: ns, running_ns: ns, values, partial: false };
-            ScaledCounts::of(&setup, [&reading], 0).counter(CounterId(0), &[], None).value()
+        let slots = Counter::default();
+        let value_and_reason = |raw: u64, running_ns: u64| {
+            let (site, enabled_ns, values) = (Site::Cpu(0), running_ns.max(1), vec![raw]);
+            let reading = Reading { site, group, enabled_ns, running_ns, values, partial: false };
+            let scaled = ScaledCounts::of(&setup, [&reading], 0).counter(CounterId(0), &[], None);
+            let count = Count::new(&slots, scaled);
+            (count.value, count.reason(&slots).cloned())
         };
-        assert_eq!(value(1_000_000_000), None);
-        assert_eq!(value(7_200_000_000_000), Some(2_f64.powi(47)));
+        assert_eq!(value_and_reason(1 << 47, 1_000_000_000), (None, Some(Unavailable::Jumped)));
+        assert_eq!(value_and_reason(1 << 47, 7_200_000_000_000), (Some(2_f64.powi(47)), None));
+        assert_eq!(value_and_reason(0, 0), (None, Some(Unavailable::Starved)));
     }
 }

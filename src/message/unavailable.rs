@@ -58,6 +58,7 @@ pub enum Unavailable {
     // It has no value in one interval, or in one row.
     NotRead,
     Starved,
+    Jumped,
     NotCountedHere,
 
     // There is no topdown.
@@ -231,6 +232,11 @@ impl Message for Unavailable {
             Self::Starved => {
                 Wording::new("starved", "starved", "it never got a counter while the target ran")
             }
+            Self::Jumped => Wording::new(
+                "count_jumped",
+                "count dropped",
+                "the driver added another event's leftover to its group",
+            ),
             Self::NotCountedHere => Wording::new(
                 "not_counted_here",
                 "not counted here",

@@ -15,8 +15,14 @@ use crate::events::Domain;
 /// A smaller remainder is mostly the time between two reads, and a ratio of it means nothing.
 const MEANINGFUL_REMAINDER: f64 = 0.01;
 
-const NOT_COUNTED_HERE: Count =
-    Count { state: State::Unsupported, value: None, raw: 0, counted: None, running_ns: 0 };
+const NOT_COUNTED_HERE: Count = Count {
+    state: State::Unsupported,
+    value: None,
+    raw: 0,
+    counted: None,
+    running_ns: 0,
+    jumped: false,
+};
 
 /// It covers an interval or a whole run.
 pub struct Part<'a> {

@@ -187,7 +187,7 @@ fn summed_figures(setup: &Setup, parts: &[&Row]) -> Figures {
         let sum = add(counts().map(|count| count.figure()));
         let state = if sum.is_some_and(|sum| sum.estimate) { State::Scaled } else { State::Exact };
         let value = sum.map(|sum| sum.value);
-        let known = Count { state, value, raw: 0, counted: None, running_ns: 0 };
+        let known = Count { state, value, raw: 0, counted: None, running_ns: 0, jumped: false };
         figures.counts.push(counts().find(|count| count.value.is_none()).unwrap_or(known));
     }
     if let Some(position) = setup.metrics.iter().position(|metric| metric.is("ipc")) {

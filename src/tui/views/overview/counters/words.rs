@@ -5,6 +5,7 @@ use crate::analysis::expression::Input;
 use crate::analysis::figures::{Count, Figure, State};
 use crate::analysis::ids::CounterId;
 use crate::analysis::metrics::Metric;
+use crate::message::Unavailable;
 use crate::tui::context::DrawContext;
 use crate::tui::view::Explanation;
 use crate::tui::views::groups::CoreGroup;
@@ -87,7 +88,7 @@ fn explain_counter(context: &DrawContext<'_>, id: CounterId) -> Explanation {
         paragraphs.push(format::sentence(&counter.description));
     }
     paragraphs.push(explain_count(context, id));
-    if count.state == State::Starved {
+    if count.reason(counter) == Some(&Unavailable::Starved) {
         let advice = "Count fewer events, or see in the Multiplex view who holds the counters.";
         paragraphs.push(advice.into());
     }
