@@ -45,7 +45,8 @@ pub fn tests() -> Vec<libtest_mimic::Trial> {
 fn check(machine: &str, kernel: Option<&str>) {
     let cores = LabMachine::named(machine).cores;
     let stat = "pmcwatch stat --frames --td-level 2";
-    let mut guest = Guest::new(machine).icount(3);
+    // The first seconds after a boot are not idle.
+    let mut guest = Guest::new(machine).icount(3).prepare("sleep 10");
     if let Some(version) = kernel {
         guest = guest.kernel(version);
     }

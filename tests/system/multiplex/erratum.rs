@@ -15,7 +15,7 @@ fn haswell_starves_nothing_beside_a_memory_event() {
         .prepare("mixed=L1-dcache-loads,branches,branch-misses,cache-references,cache-misses,r1,r2")
         .prepare("group={L1-dcache-loads,branches,branch-misses}")
         .step("plan", "pmcwatch plan --json $presets")
-        .step("one thread", "pmcwatch stat --frames $presets -- $busy")
+        .step("one thread", "pmcwatch stat --frames $presets -- $long")
         .step("two threads", r#"pmcwatch stat --frames $presets -- sh -c "$both""#)
         .step("system", r#"pmcwatch stat --frames -a $presets -- sh -c "$both""#)
         .step("mixed, two threads", r#"pmcwatch stat --frames -e $mixed -- sh -c "$both""#)
@@ -23,7 +23,7 @@ fn haswell_starves_nothing_beside_a_memory_event() {
         .step("group", "pmcwatch stat --frames -e $group -- $busy")
         .step("as given", "pmcwatch stat --frames --as-given -e $group -- $busy")
         .prepare("echo off >/sys/devices/system/cpu/smt/control")
-        .step("SMT turned off later", "pmcwatch stat --frames $presets -- workload loop 120000000")
+        .step("SMT turned off later", "pmcwatch stat --frames $presets -- $long")
         .boot();
 
     let core = LabCore::of("haswell");

@@ -22,14 +22,17 @@ const SHARE_TOLERANCE: f64 = 0.03;
 const PLACING_LOSS: f64 = 0.03;
 
 /// A guest on a clock of its own, so that a busy host cannot stretch one group's turn.
-/// `$busy` runs for a quarter of a second. `$keep_counting` keeps an x86 CPU from halting.
+/// `$busy` runs for a quarter of a second, and `$long` for a second, in which one turn more or less
+/// is only 0.4 points of a share. `$keep_counting` keeps an x86 CPU from halting.
 /// The first seconds after a boot are not idle.
 fn guest(machine: &str) -> Guest {
     let (guest, loops, keep_counting) = match machine {
         "arm" => (Guest::new(machine), 120_000_000, "sleep 9999"),
         _ => (Guest::new(machine).icount(2), 30_000_000, "workload loop 99999999999"),
     };
-    guest.prepare(&format!("sleep 5; busy='workload loop {loops}' keep_counting='{keep_counting}'"))
+    guest
+        .prepare(&format!("busy='workload loop {loops}' long='workload loop {}'", 4 * loops))
+        .prepare(&format!("keep_counting='{keep_counting}'; sleep 5"))
 }
 
 /// One field of each entry of a list.

@@ -17,10 +17,10 @@ fn check_case(machine: &str, list: &str, as_given: &[f64], planned: &[f64]) -> R
         .append("nmi_watchdog=0")
         .prepare(&format!("list='{list}'"))
         .step("plan", "pmcwatch plan --json -e $list")
-        .step("as given", "pmcwatch stat --frames --as-given -e $list -- $busy")
-        .step("planned", "pmcwatch stat --frames -e $list -- $busy")
+        .step("as given", "pmcwatch stat --frames --as-given -e $list -- $long")
+        .step("planned", "pmcwatch stat --frames -e $list -- $long")
         .step("short", "pmcwatch stat --frames -e $list -- workload loop 1500000")
-        .step("perf", r#"eval "$(pmcwatch plan -e $list | tail -n 1) -j -- $busy""#)
+        .step("perf", r#"eval "$(pmcwatch plan -e $list | tail -n 1) -j -- $long""#)
         .step("perf with topdown", r#"eval "$(pmcwatch plan | tail -n 1) -j -- $busy""#)
         .boot();
     let plan = results["plan"].success().json();

@@ -40,7 +40,7 @@ fn skylake_with_counters_taken() {
         .step("late rival", &overtaken(four, "-a -e r1:D,r2:D"))
         .prepare("sysctl kernel.nmi_watchdog=1")
         .step("plan", &format!("pmcwatch plan --json -e {group}"))
-        .step("split", &format!("{stat} -e {group} -- $busy"))
+        .step("split", &format!("{stat} -e {group} -- $long"))
         .step("as given", &format!("{stat} --as-given -e {group} -- $busy"))
         .prepare("sysctl kernel.nmi_watchdog=0; hold -a -e cycles:D,r1:D,r2:D")
         .step("two left", &format!("{stat} -- $busy"))
