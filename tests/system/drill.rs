@@ -74,8 +74,10 @@ static SHIFTING: LazyLock<Outputs> = LazyLock::new(|| {
         .step("replay", "pmcwatch replay run.pmc --frames")
         .step("system", &format!("pmcwatch stat -a {drill} 500 -- {load}"))
         .step("step", "pmcwatch stat --frames -M tma_memory_bound_group -- workload burn 100")
-        .step("children", &format!("pmcwatch stat --frames --drill -- {children}"))
         .step("forks", &format!("pmcwatch stat --frames --drill -- {forks}"))
+        // In longer turns, less is lost while the emulated kernel changes the events.
+        .prepare("echo 12 >/sys/bus/event_source/devices/cpu/perf_event_mux_interval_ms")
+        .step("children", &format!("pmcwatch stat --frames --drill -- {children}"))
         .outputs()
 });
 
