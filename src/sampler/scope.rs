@@ -123,14 +123,17 @@ impl Scope {
         let note = match (self.tasks.population(), held) {
             (Population::Family { .. }, Some(pid)) => self.tasks.follow_command(pid, sysfs),
             (Population::Family { roots, .. }, None) => {
-                for pid in roots {
-                    require_countable(*pid, &tasks::list_threads(*pid)?)?;
-                }
+                require_countable_processes(roots)?;
                 self.tasks.follow(sysfs)?
             }
             (Population::Threads(tids), _) => {
-                for tid in tids {
-                    require_countable(*tid, &[*tid])?;
+                // Threads that were only listed, and not named by the user, are free to exit.
+                if let Target::Processes { pids, .. } = &self.target {
+                    require_countable_processes(pids)?;
+                } else {
+                    for tid in tids {
+                        require_countable(*tid, &[*tid])?;
+                    }
                 }
                 self.tasks.follow(sysfs)?
             }
@@ -181,6 +184,13 @@ fn process_of(id: u32) -> anyhow::Result<u32> {
         Some(pid) => Ok(pid),
         None => bail!("there is no process {id}: `pgrep NAME` gives the id of a running one"),
     }
+}
+
+fn require_countable_processes(pids: &[u32]) -> anyhow::Result<()> {
+    for pid in pids {
+        require_countable(*pid, &tasks::list_threads(*pid)?)?;
+    }
+    Ok(())
 }
 
 /// A process may be counted if any of its threads may: the first of them can have exited.

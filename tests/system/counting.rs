@@ -119,10 +119,12 @@ fn the_log_has_each_open_and_the_layout() {
 }
 
 fn workers_count_after_the_main_thread_exits() {
-    let workload = Workload::start("headless 10000");
-    let (monitor, _) = watch(workload.pid(), "-e faults");
-    workload.go();
-    assert_near("page faults", total(&monitor.finish().frames(), "faults"), 10_000.0, 0.005);
+    for flags in ["-e faults", "-e faults --no-inherit"] {
+        let workload = Workload::start("headless 10000");
+        let (monitor, _) = watch(workload.pid(), flags);
+        workload.go();
+        assert_near(flags, total(&monitor.finish().frames(), "faults"), 10_000.0, 0.005);
+    }
 }
 
 fn a_zombie_has_exited() {
