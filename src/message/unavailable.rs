@@ -233,7 +233,7 @@ impl Message for Unavailable {
                 Wording::new("starved", "starved", "it never got a counter while the target ran")
             }
             Self::Jumped => Wording::new(
-                "count_jumped",
+                "count_dropped",
                 "count dropped",
                 "the driver added another event's leftover to its group",
             ),
