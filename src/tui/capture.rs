@@ -10,6 +10,9 @@ use std::thread;
 use std::time::Duration;
 
 use anyhow::Context;
+use signal_hook::consts::SIGXFSZ;
+
+use crate::kernel::signals;
 
 const TAIL_BYTES: usize = 32 * 1024;
 /// Once the file takes no more, this much of the rest is kept in memory.
@@ -41,6 +44,9 @@ impl Capture {
     pub fn new(command: &mut Command) -> anyhow::Result<Self> {
         let file = tempfile::tempfile()
             .context("cannot keep the command's output; set TMPDIR to a writable directory")?;
+        // The command can reach a file size limit before the screen catches its signals.
+        signals::keep_ignored(command, &[SIGXFSZ]);
+        signal_hook::flag::register(SIGXFSZ, Arc::default())?;
         // Not the file itself: `echo > /dev/stderr` would truncate that.
         let (reader, writer) = io::pipe()?;
         if io::stdin().is_terminal() {
