@@ -304,10 +304,7 @@ fn assert_topdown_is_the_machines(report: &Value, core: &LabCore) {
         let mut checks = report["checks"].as_array().unwrap().iter();
         let check = checks.find(|check| check["name"] == name && check["pmu"] == core.pmu).unwrap();
         let (_, percent) = core.expected.shares(1).find(|(name, _)| *name == node).unwrap();
-        assert!(
-            is_within((check["seen"].as_f64().unwrap() * 100.0 - percent).abs(), 1.0),
-            "{check:#}"
-        );
+        assert!((check["seen"].as_f64().unwrap() * 100.0 - percent).abs() < 1.0, "{check:#}");
         assert_eq!(check["result"], if node == largest { "pass" } else { "warn" }, "{check:#}");
     }
 }

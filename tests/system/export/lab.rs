@@ -56,10 +56,7 @@ fn every_panel_has_data_and_ipc_and_topdown_are_the_machines() {
     assert_near("busy CPUs", panel("Busy CPUs", "instance", ""), 1.0, 0.05);
     let assert_share = |node: &str, share: f64, percent: f64| {
         show(&format!("{node}: {:.2}% for {percent}%", share * 100.0));
-        assert!(
-            is_within((share * 100.0 - percent).abs(), 1.0),
-            "{node} is {share}, not {percent}%"
-        );
+        assert!((share * 100.0 - percent).abs() < 1.0, "{node} is {share}, not {percent}%");
     };
     for (node, percent) in expected.shares(1) {
         assert_share(node, panel("Topdown", "node", node), percent);

@@ -83,10 +83,7 @@ fn icelake_samples_beside_a_full_pmu() {
         for group in frame.rows("groups") {
             let [counted, predicted] =
                 ["counted", "predicted"].map(|key| group[key].as_f64().unwrap());
-            assert!(
-                counted > 0.0 && is_within((counted - predicted).abs(), 0.1),
-                "{step}: {frame:?}"
-            );
+            assert!(counted > 0.0 && (counted - predicted).abs() < 0.1, "{step}: {frame:?}");
         }
         assert!(!has_warning(&frame, "replanned"), "{step}: {frame:?}");
     }

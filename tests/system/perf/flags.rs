@@ -161,7 +161,7 @@ fn timers_agree_with_the_shell() {
     // Such as `0m0.120000s 0m0.000000s`, in ticks of 10 ms.
     let own = output.stdout.split_whitespace().map(|time| number(&time[2..time.len() - 1]));
     for (event, seconds) in ["user_time", "system_time"].into_iter().zip(own) {
-        assert!(is_within((frame.value(event) / 1e9 - seconds).abs(), 0.03), "{event}: {output:?}");
+        assert!((frame.value(event) / 1e9 - seconds).abs() < 0.03, "{event}: {output:?}");
     }
     assert_near("duration", frame.value("duration_time") / 1e9, frame.interval(), 1e-9);
     assert!(frame.metric("rate") > 0.0 && frame.warnings().is_empty(), "{frame:?}");

@@ -52,10 +52,7 @@ fn core_types_and_repeats_on_a_hybrid_cpu() {
     let [names, shares] = &lines("topdown")[..] else { panic!("{:?}", results["topdown"]) };
     for (node, percent) in large.expected.shares(1) {
         let at = names.iter().position(|name| *name == format!("%  tma_{node} (cpu_core)"));
-        assert!(
-            is_within((number(shares[at.unwrap()]) - percent).abs(), 1.0),
-            "{names:?} {shares:?}"
-        );
+        assert!((number(shares[at.unwrap()]) - percent).abs() < 1.0, "{names:?} {shares:?}");
     }
     assert_contains(&results["groups"].success().stdout, "TopdownL1 ");
 }
